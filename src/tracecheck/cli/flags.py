@@ -1,0 +1,40 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Callable, Collection
+from typing import Annotated, Any
+
+import typer
+
+from tracecheck.model.text import did_you_mean
+from tracecheck.readers.formats import FORMATS
+
+
+def one_of(choices: Collection[str]) -> dict[str, Any]:
+    """The settings of an option that takes one of these words."""
+
+    def check(value: str | None) -> str | None:
+        if value is not None and value not in choices:
+            hint = did_you_mean(value, choices) or f"; choose from {', '.join(choices)}"
+            raise typer.BadParameter(f'"{value}" is not known{hint}')
+        return value
+
+    complete: Callable[[str], list[str]] = lambda incomplete: [c for c in choices if c.startswith(incomplete)]  # noqa: E731
+    return {"callback": check, "autocompletion": complete}
+
+
+def fraction(value: float | None) -> float | None:
+    if value is not None and not 0 <= value <= 1:  # also refuses NaN, which a range check lets through
+        raise typer.BadParameter("must be between 0 and 1")
+    return value
+
+
+Traces = Annotated[
+    list[str],
+    typer.Argument(metavar="TRACE...", help="Files, folders or globs; - is standard input.", show_default=False),
+]
+InputFormat = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help=f"Skip detection and read as: {', '.join(sorted(FORMATS))}.", **one_of(FORMATS)),
+]
+Output = Annotated[str | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")]
+ShowAll = Annotated[bool, typer.Option("--all", help="Show every row, not only the first few.")]

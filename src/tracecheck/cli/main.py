@@ -1,0 +1,65 @@
+"""The `tracecheck` command."""
+
+import gc
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from tracecheck._version import __version__
+from tracecheck.cli.run import run
+from tracecheck.cli.stats import stats
+from tracecheck.cli.terminal import emit
+from tracecheck.cli.validate import validate
+from tracecheck.model.text import printable
+
+EXIT_INTERRUPTED = 130
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(run)
+app.command()(validate)
+app.command()(stats)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        emit(f"tracecheck {__version__}\n")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """A linter for the recorded traces of AI agents.
+
+    Example: tracecheck run rules.toml trace.jsonl
+    """
+
+
+def main() -> None:
+    # Parsing makes many containers and almost no cycles, so frequent collections would only cost time.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    try:
+        app(prog_name="tracecheck")
+    except KeyboardInterrupt:
+        sys.exit(EXIT_INTERRUPTED)
+    except Exception as error:
+        if os.environ.get("TRACECHECK_DEBUG"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        # The exception's text is left out: it may quote the trace, secrets included.
+        print(
+            f"error: internal error ({printable(type(error).__name__)}); nothing was verified. "
+            "Please report it, with the output under TRACECHECK_DEBUG=1.",
+            file=sys.stderr,
+        )
+        sys.exit(2)

@@ -1,0 +1,36 @@
+from typing import Annotated
+
+import typer
+
+from tracecheck.cli import flags
+from tracecheck.cli.terminal import emit, look_for, progress_bar, refuse_to_overwrite
+from tracecheck.engine.stats import collect_stats
+from tracecheck.model.log import Log
+from tracecheck.model.trace import ReadOptions
+from tracecheck.output import json_format, stats_table
+from tracecheck.readers.sources import find_sources
+
+
+def stats(
+    traces: flags.Traces,
+    output_format: Annotated[
+        str, typer.Option("--format", metavar="NAME", help="table or json.", **flags.one_of(("table", "json")))
+    ] = "table",
+    output: flags.Output = None,
+    input_format: flags.InputFormat = None,
+    show_all: flags.ShowAll = False,
+) -> None:
+    """Count each run's model turns, calls, failures and tokens.
+
+    Example: tracecheck stats traces/
+    """
+    refuse_to_overwrite([output], traces)
+    log = Log()
+    sources = find_sources(traces, log)
+    with progress_bar(sum(source.size for source in sources)) as progress:
+        runs = collect_stats(sources, ReadOptions(input_format), log, progress)
+    if output_format == "json":
+        emit(json_format.render_stats(runs, log), output, machine_readable=True)
+    else:
+        emit(stats_table.render(runs, log, look_for(output, show_all=show_all)), output)
+    raise typer.Exit(2 if log.errors else 0)

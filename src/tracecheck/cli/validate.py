@@ -1,0 +1,28 @@
+from typing import Annotated
+
+import typer
+
+from tracecheck.cli.terminal import emit, look_for
+from tracecheck.config.load import load_file
+from tracecheck.config.toml_file import ConfigError
+from tracecheck.model.text import counted
+from tracecheck.output.page import Page
+
+
+def validate(
+    rules: Annotated[list[str], typer.Argument(metavar="RULES...", help="TOML rule files.", show_default=False)],
+) -> None:
+    """List every mistake in rule files, without reading a trace.
+
+    Example: tracecheck validate rules.toml
+    """
+    page = Page(look_for())
+    valid = True
+    for path in rules:
+        try:
+            page.line(("ok:", "bold green"), f" {path}: {counted(len(load_file(path).rules), 'rule')}")
+        except ConfigError as error:
+            page.problems(error.problems, "error", cap=False)
+            valid = False
+    emit(page.text())
+    raise typer.Exit(0 if valid else 2)

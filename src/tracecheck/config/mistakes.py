@@ -1,0 +1,96 @@
+"""Validates one table, and rewords pydantic's errors for the person who wrote it."""
+
+from collections.abc import Iterator
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from tracecheck.config.toml_file import KeyPath, TomlFile
+from tracecheck.model.log import Problem
+from tracecheck.model.text import did_you_mean, shorten
+from tracecheck.model.values import compact
+
+M = TypeVar("M", bound=BaseModel)
+_EXPECTED = {
+    "bool_type": "true or false",
+    "dict_type": "a table",
+    "float_type": "a number",
+    "int_type": "a whole number",
+    "list_type": "a list",
+    "model_type": "a table",
+    "string_type": "a string",
+}
+
+
+def validate(
+    model: type[M], table: Any, file: TomlFile, path: KeyPath, label: str, problems: list[Problem], context: Any = None
+) -> M | None:
+    """The model, or None once its mistakes are added to `problems`. `label` names the table in them."""
+    try:
+        return model.model_validate(table, context=context)
+    except ValidationError as failure:
+        errors = failure.errors(include_url=False)
+    # A misspelt key is one mistake, though it is both unknown and missing.
+    hints = {(error["loc"][:-1], _hint(model, error)) for error in errors if error["type"] == "extra_forbidden"}
+    for error in errors:
+        location = error["loc"]
+        if error["type"] == "missing" and (location[:-1], f'; did you mean "{location[-1]}"?') in hints:
+            continue
+        message = _reword(model, error, _written(location, table))
+        problems.append(file.problem((*path, *location), f"{label}: {message}" if label else message))
+    return None
+
+
+def _written(location: KeyPath, table: Any) -> KeyPath:
+    """The location without the keys that a shorthand, such as `before = "x"`, stands for."""
+    for depth, part in enumerate(location):
+        if isinstance(table, dict):
+            table = table.get(part, {})
+        elif isinstance(table, list) and isinstance(part, int):
+            table = table[part]
+        else:
+            return location[:depth]
+    return location
+
+
+def _reword(model: type[BaseModel], error: ErrorDetails, location: KeyPath) -> str:
+    kind, context = error["type"], error.get("ctx", {})
+    key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location).removeprefix(".")
+    given = shorten(compact(error["input"]), 80)
+    if kind == "extra_forbidden":
+        keys = ", ".join(_keys_at(model, error["loc"][:-1]))
+        return f'unknown key "{key}"{_hint(model, error) or f"; the keys here are {keys}"}'
+    if kind == "missing":
+        return f'the key "{key}" is missing'
+    if kind == "value_error":
+        cause = str(context["error"])
+    elif kind == "literal_error":
+        choices = str(context["expected"]).replace("'", '"')
+        cause = f"must be {choices}, not {given}{did_you_mean(str(error['input']), choices.split(chr(34))[1::2])}"
+    elif kind in _EXPECTED:
+        cause = f"must be {_EXPECTED[kind]}, not {given}"
+    elif kind in ("too_short", "string_too_short"):
+        cause = "must not be empty"
+    else:
+        cause = f"{error['msg'].replace('Input should', 'must')}, not {given}"
+    return f"{key}: {cause}" if key else cause
+
+
+def _hint(model: type[BaseModel], error: ErrorDetails) -> str:
+    return did_you_mean(str(error["loc"][-1]), _keys_at(model, error["loc"][:-1]))
+
+
+def _keys_at(model: type[BaseModel], location: KeyPath) -> list[str]:
+    for part in location:
+        field = next((field for name, field in model.model_fields.items() if (field.alias or name) == part), None)
+        if field is not None:
+            model = next(_models_in(field.annotation), model)
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if not get_args(annotation) and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)

@@ -1,0 +1,15 @@
+"""The tables of a rule file, other than the rules themselves."""
+
+from pydantic import Field
+
+from tracecheck.matching.keys import RegexKey, Table
+
+
+class InputTable(Table):
+    """How traces are read."""
+
+    guess_failures: bool = Field(default=True, description="Whether a result with no flag is judged by its text.")
+    failure_match: RegexKey | None = Field(
+        default=None, description="A result that matches has failed, flagged or not."
+    )
+    ignore_types: list[str] = Field(default=[], description="Event types to skip without an error or a warning.")

@@ -1,0 +1,1 @@
+"""Tests on tool names, arguments and text."""

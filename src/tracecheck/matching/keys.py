@@ -1,0 +1,42 @@
+"""The types of rule-file keys. Each is compiled when the file is loaded, so no mistake waits for a trace."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, PlainValidator
+
+from tracecheck.matching.fields import FieldPath
+from tracecheck.matching.names import Names
+from tracecheck.matching.regex import Regex
+
+T = TypeVar("T")
+
+
+class Table(BaseModel):
+    """A table of a rule file. An unknown key is an error, and no value is coerced."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True, protected_namespaces=())
+
+
+def from_text(build: Callable[[str], Any]) -> PlainValidator:
+    def validate(value: Any) -> Any:
+        if not isinstance(value, str):
+            raise ValueError("must be a string")
+        return build(value)
+
+    return PlainValidator(validate, json_schema_input_type=str)
+
+
+def from_texts(build: Callable[[list[str]], Any]) -> PlainValidator:
+    def validate(value: Any) -> Any:
+        texts = [value] if isinstance(value, str) else value
+        if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+            raise ValueError("must be a string or a list of strings")
+        return build(texts)
+
+    return PlainValidator(validate, json_schema_input_type=str | list[str])
+
+
+RegexKey = Annotated[Regex, from_text(Regex)]
+FieldKey = Annotated[FieldPath, from_text(FieldPath)]
+NamesKey = Annotated[Names, from_texts(Names)]

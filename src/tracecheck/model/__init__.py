@@ -1,0 +1,1 @@
+"""Events, runs, findings and reports: the plain data that every other layer shares."""

@@ -1,0 +1,116 @@
+"""What happens in a run, whatever format recorded it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from tracecheck.model.values import RawText, compact, parse_json, with_exact_integers
+
+if TYPE_CHECKING:
+    from tracecheck.model.run import Run
+
+Gap = Literal["model_calls", "tool_calls", "user"]
+GAPS: tuple[Gap, ...] = ("model_calls", "tool_calls", "user")
+TodoStatus = Literal["pending", "in_progress", "completed"]
+TODO_STATUSES: tuple[TodoStatus, ...] = ("pending", "in_progress", "completed")
+
+
+class MalformedError(Exception):
+    """A record cannot be understood. It is reported with its line, and reading goes on."""
+
+
+class Place(NamedTuple):
+    """The line where a record starts, and a JSON pointer into that record."""
+
+    line: int
+    pointer: str
+
+
+class Turn(NamedTuple):
+    """One response of the model."""
+
+    line: int
+    pointer: str
+    text: str
+    model: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    calls_before: int
+
+
+class Todo(NamedTuple):
+    text: str
+    status: TodoStatus
+
+
+class Call:
+    """A tool call. `ok`, `output` and the result's place are set when its outcome is known."""
+
+    __slots__ = (
+        "_args",
+        "answered",
+        "closing",
+        "hooks",
+        "id",
+        "index",
+        "line",
+        "ok",
+        "output",
+        "pointer",
+        "result_line",
+        "result_pointer",
+        "run",
+        "tool",
+    )
+
+    run: Run
+    index: int
+    line: int
+    pointer: str
+    tool: str
+    id: Any
+    hooks: Any
+    closing: bool
+    _args: Any
+    ok: bool
+    answered: bool
+    output: Any
+    result_line: int
+    result_pointer: str
+
+    @property
+    def args(self) -> Any:
+        """The arguments: None if they were not recorded, RawText if they are not JSON.
+
+        Arguments that came as JSON text are parsed only when a rule looks at them.
+        """
+        args = self._args
+        if type(args) is str:
+            args = self._args = _parse_arguments(args)
+        return args
+
+    @property
+    def args_text(self) -> str | None:
+        """What `args_match` sees."""
+        args = self.args
+        if args is None or type(args) is RawText:
+            return args
+        text = compact(args)
+        if "e+" in text:
+            self._args = with_exact_integers(args, self.run.trace.source_of(self.line))
+            return compact(self._args)
+        return text
+
+    @property
+    def result_place(self) -> Place:
+        return Place(self.result_line, self.result_pointer)
+
+
+def _parse_arguments(text: str) -> Any:
+    try:
+        value = parse_json(text)
+        if type(value) is str:  # encoded twice, as some gateways do
+            value = parse_json(value)
+    except ValueError:
+        return RawText(text) if text.strip() else {}
+    return value if isinstance(value, dict | list) else RawText(text)

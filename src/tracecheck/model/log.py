@@ -1,0 +1,73 @@
+"""What went wrong or was passed over while reading, in bounded memory."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from tracecheck.model.text import counted
+
+MAX_ERRORS = 1000
+MAX_KINDS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """An error or a warning, as opposed to a rule's finding."""
+
+    message: str
+    file: str | None = None
+    line: int | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.file and self.line else self.file or ""
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}" if self.file else self.message
+
+
+@dataclass(slots=True)
+class Log:
+    errors: list[Problem] = field(default_factory=list)
+    error_count: int = 0
+    first_warnings: dict[str, Problem] = field(default_factory=dict)
+    warning_counts: Counter[str] = field(default_factory=Counter)
+    skipped_types: Counter[str] = field(default_factory=Counter)
+
+    def error(self, file: str | None, line: int | None, message: str) -> None:
+        self.error_count += 1
+        if len(self.errors) < MAX_ERRORS:
+            self.errors.append(Problem(message, file, line))
+
+    def warn(self, file: str | None, line: int | None, message: str) -> None:
+        if message not in self.first_warnings:
+            self.first_warnings[message] = Problem(message, file, line)
+        self.warning_counts[message] += 1
+
+    def skip(self, record_type: str) -> None:
+        known = record_type in self.skipped_types or len(self.skipped_types) < MAX_KINDS
+        self.skipped_types[record_type if known else "others"] += 1
+
+    def merge(self, later: "Log") -> None:
+        self.errors += later.errors[: MAX_ERRORS - len(self.errors)]
+        self.error_count += later.error_count
+        for message, first in later.first_warnings.items():
+            self.first_warnings.setdefault(message, first)
+        self.warning_counts.update(later.warning_counts)
+        self.skipped_types.update(later.skipped_types)
+
+    def all_errors(self) -> list[Problem]:
+        unlisted = self.error_count - len(self.errors)
+        return [*self.errors, *([Problem(f"{counted(unlisted, 'more error')} not listed")] if unlisted else [])]
+
+    def all_warnings(self) -> list[Problem]:
+        warnings = []
+        for message, first in self.first_warnings.items():
+            count = self.warning_counts[message]
+            more = f"; {count:,} times, first here" if count > 1 else ""
+            warnings.append(Problem(message + more, first.file, first.line))
+        if self.skipped_types:
+            kinds = ", ".join(f"{kind} ({count:,})" for kind, count in sorted(self.skipped_types.items()))
+            warnings.append(
+                Problem(f"skipped {counted(self.skipped_types.total(), 'record')} of unknown type: {kinds}")
+            )
+        return warnings

@@ -1,0 +1,23 @@
+"""Whether a result that carries no flag is a failure."""
+
+import re
+from typing import Any
+
+from tracecheck.model.values import decoded
+
+_FAILURE_TEXT = re.compile(r"\s*(?:(?i:error)\b|Traceback|<tool_error>|An error occurred)").match
+_MAY_OPEN_FAILURE = frozenset("EeT<A \t\r\n")
+
+
+def looks_failed(output: Any) -> bool:
+    if type(output) is str:
+        first = output[:1]
+        if first in _MAY_OPEN_FAILURE:
+            if _FAILURE_TEXT(output):
+                return True
+        elif first != "{":
+            return False
+        if '"error"' not in output:
+            return False
+        output = decoded(output)
+    return type(output) is dict and bool(output.get("error"))

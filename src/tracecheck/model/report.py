@@ -1,0 +1,88 @@
+"""The result of a check. Outputs see nothing else."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tracecheck.model.log import Problem
+
+Severity = Literal["error", "warning"]
+Verdict = Literal["fail", "abstain"]
+
+
+@dataclass(frozen=True, slots=True)
+class Related:
+    """Another place in the same file that explains a finding."""
+
+    label: str
+    line: int
+    pointer: str
+    exact_line: int
+
+
+@dataclass(slots=True)
+class Finding:
+    """One place where a rule failed, or could not tell.
+
+    `line` is where the record starts and `pointer` leads into it. `exact_line` is the line of the value
+    pointed at, which differs only in a pretty-printed record.
+    """
+
+    id: str
+    rule: str
+    verdict: Verdict
+    severity: Severity
+    blocking: bool
+    file: str
+    line: int
+    pointer: str
+    exact_line: int
+    run: str
+    message: str
+    advice: str | None = None
+    related: tuple[Related, ...] = ()
+    detail: tuple[str, ...] = ()
+
+
+@dataclass(slots=True)
+class RuleResult:
+    """How one rule fared. `findings` counts findings; the other figures count runs."""
+
+    id: str
+    rule: str
+    severity: Severity
+    advice: str | None
+    passed: int = 0
+    failed: int = 0
+    abstained: int = 0
+    skipped: int = 0
+    findings: int = 0
+
+
+@dataclass(slots=True)
+class Report:
+    files: int = 0
+    runs: int = 0
+    failed_runs: int = 0
+    blocking_findings: int = 0
+    warnings_let_through: int = 0
+    abstains_let_through: int = 0
+    rules: list[RuleResult] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    errors: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+
+    @property
+    def total_findings(self) -> int:
+        """Exact, even where `findings` was capped."""
+        return self.blocking_findings + self.warnings_let_through + self.abstains_let_through
+
+    @property
+    def exit_code(self) -> int:
+        """Decided here alone, so that no output format can change it."""
+        if self.errors or not self.runs:
+            return 2
+        return int(self.failed_runs > 0)
+
+    @property
+    def verdict(self) -> str:
+        return ("pass", "fail", "error")[self.exit_code]

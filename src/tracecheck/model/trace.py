@@ -1,0 +1,69 @@
+"""One trace file being read: where a reader opens runs, and says what it could not read."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tracecheck.model.dispatch import Dispatch
+from tracecheck.model.log import Log
+from tracecheck.model.run import Run
+from tracecheck.model.text import Quoter, Test
+
+
+@dataclass(frozen=True, slots=True)
+class ReadOptions:
+    input_format: str | None = None
+    guess_failures: bool = True
+    failure_match: Test | None = None
+    ignore_types: frozenset[str] = frozenset()
+    quote: Quoter = field(default_factory=Quoter)
+    max_hits: int = 10_000
+
+
+class Trace:
+    __slots__ = (
+        "arrays",
+        "dispatch",
+        "failure_match",
+        "file",
+        "find_line",
+        "guess_failures",
+        "input_format",
+        "log",
+        "options",
+        "quote",
+        "runs",
+        "source_of",
+    )
+
+    def __init__(self, file: str, options: ReadOptions, dispatch: Dispatch, log: Log) -> None:
+        self.file = file
+        self.options = options
+        self.guess_failures = options.guess_failures
+        self.failure_match = options.failure_match
+        self.quote = options.quote
+        self.dispatch = dispatch
+        self.log = log
+        self.input_format = ""
+        self.runs = 0
+        # The rest is kept up to date by the code that cuts the file into records.
+        self.arrays = 0
+        self.find_line: Callable[[int, str], int] = lambda line, pointer: line
+        self.source_of: Callable[[int], bytes] = lambda line: b""
+
+    def open_run(self, line: int, pointer: str, name: Any = None, meta: Mapping[str, Any] | None = None) -> Run:
+        self.runs += 1
+        label = None if name is None or name == "" else str(name)
+        return Run(self, self.runs, line, pointer, label, meta if type(meta) is dict else {})
+
+    def error(self, line: int | None, message: str) -> None:
+        """Something could not be read. The check goes on, and ends with exit 2."""
+        self.log.error(self.file, line, message)
+
+    def warn(self, line: int | None, message: str) -> None:
+        """Equal messages become one warning, with their count and the first place."""
+        self.log.warn(self.file, line, message)
+
+    def skip(self, record_type: Any) -> None:
+        """Count a record of a type that this reader does not know."""
+        self.log.skip(self.quote.text(str(record_type), 60))

@@ -1,0 +1,111 @@
+"""JSON values as real logs hold them: with NaN, lone surrogates and very large integers."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import orjson
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_LONG_INTEGER = re.compile(rb"(?<![\d.])-?\d{19,300}(?![\d.eE])")
+
+
+class RawText(str):
+    """Arguments that were recorded as text, and are not JSON."""
+
+    __slots__ = ()
+
+
+def parse_json(text: str) -> Any:
+    """Parse one JSON value, NaN and lone surrogates included. Raises ValueError."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        try:
+            return repair(json.loads(text), text)
+        except RecursionError:
+            raise ValueError("nested too deeply") from None
+
+
+def repair(value: Any, source: str) -> Any:
+    """Replace the lone surrogates that `json` lets through: the regex engine matches nothing in such text."""
+    return map_strings(value, well_formed) if _SURROGATE_ESCAPE.search(source) else value
+
+
+def well_formed(text: str) -> str:
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def decoded(value: Any) -> Any:
+    """The object or array that a string holds as JSON; anything else unchanged."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+        try:
+            return parse_json(value)
+        except ValueError:
+            return value
+    return value
+
+
+def compact(value: Any) -> str:
+    """Compact JSON with sorted keys and unescaped non-ASCII."""
+    try:
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
+    except orjson.JSONEncodeError:  # nesting over 255, or an integer over 64 bits
+        return json.dumps(value, sort_keys=True, ensure_ascii=False, separators=(",", ":"), default=str)
+
+
+def with_exact_integers(value: Any, source: bytes) -> Any:
+    """Undo orjson's reading of integers over 64 bits as floats, from the text that they came from."""
+    exact = {float(digits): int(digits) for digits in _LONG_INTEGER.findall(source)}
+    return _rebuild(value, lambda leaf: exact.get(leaf, leaf) if type(leaf) is float else leaf) if exact else value
+
+
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy with every string changed, keys included."""
+    return _rebuild(value, lambda leaf: change(leaf) if isinstance(leaf, str) else leaf)
+
+
+def _rebuild(value: Any, change: Callable[[Any], Any]) -> Any:
+    root = [value]
+    todo: list[tuple[Any, Any]] = [(root, 0)]
+    while todo:
+        parent, key = todo.pop()
+        node = parent[key]
+        if isinstance(node, dict):
+            parent[key] = copy = {change(name): item for name, item in node.items()}
+            todo.extend((copy, name) for name in copy)
+        elif isinstance(node, list):
+            parent[key] = items = list(node)
+            todo.extend((items, index) for index in range(len(items)))
+        else:
+            parent[key] = change(node)
+    return root[0]
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """Every key and every scalar, in document order."""
+    todo = [value]
+    while todo:
+        node = todo.pop()
+        if isinstance(node, dict):
+            for key, item in reversed(node.items()):
+                todo += (item, key)
+        elif isinstance(node, list):
+            todo.extend(reversed(node))
+        else:
+            yield node
+
+
+def kind_of(value: Any) -> str:
+    """The JSON type of a value, for a message."""
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return "a boolean"
+    if isinstance(value, int | float):
+        return "a number"
+    if isinstance(value, str):
+        return "a string"
+    return "a list" if isinstance(value, list) else "an object"

@@ -1,0 +1,1 @@
+"""From bytes to events. A trace format is known only to its reader."""

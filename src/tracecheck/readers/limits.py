@@ -1,0 +1,6 @@
+"""The sizes past which a trace is refused. They apply after decompression."""
+
+MIB = 1 << 20
+MAX_LINE = 128 * MIB
+MAX_DOCUMENT = 256 * MIB
+TOO_DEEP = "this record is nested too deeply to read (the limit is about 1,000 levels)"

@@ -1,0 +1,165 @@
+"""What every rule kind is made of: its keys, its monitor and its explanation."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
+
+from pydantic import Field, model_validator
+
+from tracecheck.matching.keys import Table
+from tracecheck.matching.names import Names
+from tracecheck.matching.selector import Selector
+from tracecheck.matching.truth import Unknown
+from tracecheck.model.dispatch import Observer
+from tracecheck.model.events import Call, Gap
+from tracecheck.model.report import Severity, Verdict
+from tracecheck.model.run import Run
+from tracecheck.model.text import Test
+
+CALLS: frozenset[Gap] = frozenset({"tool_calls"})
+NOTHING: frozenset[Gap] = frozenset()
+
+
+class Example(NamedTuple):
+    """A rule, and a native trace that fails it and one that passes. `explain` prints them and a test runs them."""
+
+    rule: str
+    failing: str
+    passing: str
+
+
+class Rule(Table):
+    """A subclass's docstring is its explanation for users."""
+
+    example: ClassVar[Example]
+    # True if a run that never reaches the monitor passes. Such a rule costs nothing on runs that do not concern it.
+    passes_when_idle: ClassVar[bool] = True
+
+    rule: str = Field(description="The kind of rule.")
+    id: str = Field(
+        default="", min_length=1, description="A unique name in reports. Default: `forbids`, `forbids-2`, …"
+    )
+    message: str | None = Field(default=None, description="Your advice, shown with each finding.")
+    severity: Severity = Field(default="error", description="A warning blocks only with `--fail-on warning`.")
+    on_abstain: Literal["fail_closed", "fail_open"] = Field(
+        default="fail_closed",
+        description="When the trace lacks what the rule needs: block like a failure, or only report.",
+    )
+
+    def monitor(self) -> "type[Monitor[Any]]":
+        raise NotImplementedError
+
+    def selectors(self) -> Iterator[Selector]:
+        return (value for value in vars(self).values() if isinstance(value, Selector))
+
+    def wants(self, tool: str) -> bool:
+        """Whether the monitor is shown the calls of this tool."""
+        return any(selector.names(tool) for selector in self.selectors())
+
+    def tool_names(self) -> Iterator[Names]:
+        return (selector.tool for selector in self.selectors() if selector.tool is not None)
+
+    def pass_needs(self) -> frozenset[Gap]:
+        """What a run must show in full before "no finding" means a pass."""
+        return CALLS
+
+    def fail_needs(self) -> frozenset[Gap]:
+        """What a run must show in full before a failure is certain, because it rests on something not seen."""
+        return NOTHING
+
+
+class CallRule(Selector, Rule):
+    """A rule that has the selector's keys beside its own."""
+
+    needs_selector: ClassVar[bool] = False
+
+    @model_validator(mode="after")
+    def _selects_something(self) -> Self:
+        if self.needs_selector and self.selects_everything:
+            raise ValueError(f"needs at least one of {', '.join(Selector.model_fields)}")
+        return self
+
+    def selectors(self) -> Iterator[Selector]:
+        yield self
+
+
+class At(Protocol):
+    @property
+    def line(self) -> int: ...
+    @property
+    def pointer(self) -> str: ...
+
+
+Link = tuple[str, At]
+
+
+class Hit(NamedTuple):
+    """Where and what. The engine adds the rule, the run and the severity."""
+
+    verdict: Verdict
+    line: int
+    pointer: str
+    message: str
+    related: tuple[tuple[str, int, str], ...]
+    detail: tuple[str, ...]
+
+
+R = TypeVar("R", bound=Rule)
+
+
+class Monitor(Observer, Generic[R]):
+    """Checks one rule on one run, and keeps only what that rule needs."""
+
+    hits: list[Hit] | None = None
+    failures = 0
+    abstains = 0
+
+    def __init__(self, rule: R, run: Run) -> None:
+        self.rule = rule
+        self.run = run
+
+    def on_end(self) -> None:
+        """The run is over, and every call has its outcome."""
+
+    def fail(self, at: At, message: str, *related: Link | None, detail: tuple[str, ...] = ()) -> None:
+        self.failures += 1
+        self._keep(self.failures, "fail", at, message, related, detail)
+
+    def abstain(self, at: At, message: str, *related: Link | None, detail: tuple[str, ...] = ()) -> None:
+        self.abstains += 1
+        self._keep(self.abstains, "abstain", at, message, related, detail)
+
+    def cannot_tell(self, call: Call, why: Unknown, *related: Link | None) -> None:
+        self.abstain(call, f"cannot check this {self.name(call)} call: {why.reason}", *related)
+
+    def quote(self, value: Any, around: Test | None = None) -> str:
+        return self.run.trace.quote.value(value, around)
+
+    def name(self, call: Call) -> str:
+        return self.run.trace.quote.text(call.tool)
+
+    def show(self, call: Call, around: Test | None = None) -> str:
+        """The tool and its arguments."""
+        return self.name(call) if not call.args else f"{self.name(call)} {self.quote(call.args, around)}"
+
+    def why_failed(self, call: Call) -> str:
+        if not call.answered:
+            return "no result"
+        output = call.output
+        if isinstance(output, dict):
+            output = output.get("error") or output.get("message") or output
+        return "no reason recorded" if output is None else self.quote(output)
+
+    def _keep(
+        self,
+        count: int,
+        verdict: Verdict,
+        at: At,
+        message: str,
+        links: tuple[Link | None, ...],
+        detail: tuple[str, ...],
+    ) -> None:
+        if self.hits is None:
+            self.hits = []
+        if count <= self.run.trace.options.max_hits:
+            related = tuple((link[0], link[1].line, link[1].pointer) for link in links if link is not None)
+            self.hits.append(Hit(verdict, at.line, at.pointer, message, related, detail))

@@ -1,0 +1,71 @@
+from pydantic import Field
+
+from tracecheck.matching.selector import SelectorKey
+from tracecheck.matching.truth import Truth, Unknown
+from tracecheck.model.events import Call, Gap, Place
+from tracecheck.rules.base import NOTHING, Example, Monitor, Rule
+
+
+class Ends(Rule):
+    """The run ended, and its last model turn has text that is not blank.
+
+    In a format with no end marker, a run has ended unless it stops on a call or a result. One finding for each half
+    that is broken.
+    """
+
+    passes_when_idle = False
+    example = Example(
+        rule="",
+        failing='{"type":"model","text":"Let me look."}\n{"type":"tool_call","tool":"search"}',
+        passing='{"type":"model","text":"It ships on Monday."}\n{"type":"end"}',
+    )
+
+    or_tool: SelectorKey | None = Field(
+        default=None,
+        description="A successful last call of this tool serves as the text, "
+        "and as the end where the format has no marker.",
+    )
+
+    def monitor(self) -> type["EndsMonitor"]:
+        return EndsMonitor
+
+    def pass_needs(self) -> frozenset[Gap]:
+        return NOTHING
+
+
+class EndsMonitor(Monitor[Ends]):
+    closer: Call | None = None
+
+    def on_call(self, call: Call) -> None:
+        self.closer = call
+
+    def on_end(self) -> None:
+        run = self.run
+        turn = run.last_turn
+        has_text = turn is not None and bool(turn.text) and not turn.text.isspace()
+        if run.ended and has_text:
+            return
+        closed = self._closed_by_tool()
+        if not run.ended:
+            cause = "it has no end marker" if run.has_end_marker else "it stops on a tool call or its result"
+            self._report(run.last_place, f"the run did not end: {cause}", False if run.has_end_marker else closed)
+        if turn is None and "model_calls" in run.unknown and closed is not True:
+            self.abstain(run.last_place, f"cannot see the last model turn: {run.unknown['model_calls']}")
+        elif turn is None:
+            self._report(run.last_place, "the run has no model turn, so no answer", closed)
+        elif not has_text:
+            self._report(Place(turn.line, turn.pointer), "the last model turn has no text", closed)
+
+    def _closed_by_tool(self) -> Truth:
+        call, selector = self.closer, self.rule.or_tool
+        if selector is None:
+            return False
+        if call is not None and call.index == self.run.tool_calls - 1 and call.ok:
+            return selector.accepts(call)
+        return Unknown(self.run.unknown["tool_calls"]) if "tool_calls" in self.run.unknown else False
+
+    def _report(self, at: Place, message: str, closed: Truth) -> None:
+        if closed is False:
+            self.fail(at, message)
+        elif closed is not True:
+            self.abstain(at, f"{message}, and the last call cannot be checked: {closed.reason}")

@@ -1,0 +1,29 @@
+from tracecheck.model.events import Call
+from tracecheck.rules.base import CallRule, Example, Monitor
+
+
+class Forbids(CallRule):
+    """No call is selected, whether it failed or not.
+
+    The attempt is what counts. One finding a call.
+    """
+
+    needs_selector = True
+    example = Example(
+        rule="""tool = "shell"\nargs_match = 'git add (-A|--all)'""",
+        failing='{"type":"tool_call","tool":"shell","args":{"command":"git add -A"},"ok":true}',
+        passing='{"type":"tool_call","tool":"shell","args":{"command":"git add src/app.py"},"ok":true}',
+    )
+
+    def monitor(self) -> type["ForbidsMonitor"]:
+        return ForbidsMonitor
+
+
+class ForbidsMonitor(Monitor[Forbids]):
+    def on_call(self, call: Call) -> None:
+        rule = self.rule
+        selected = rule.accepts(call)
+        if selected is True:
+            self.fail(call, f"forbidden call: {self.show(call, rule.args_match.search if rule.args_match else None)}")
+        elif selected is not False:
+            self.cannot_tell(call, selected)

@@ -1,0 +1,62 @@
+"""The rule behind `--golden`. It has no place in a rule file."""
+
+from rapidfuzz.distance import Levenshtein
+
+from tracecheck.model.events import Call, Gap, Place
+from tracecheck.model.run import Run
+from tracecheck.model.text import counted
+from tracecheck.rules.base import CALLS, Monitor, Rule
+
+
+class Golden(Rule):
+    """The run's list of tool names is within `max_drift` of a known good run's."""
+
+    passes_when_idle = False
+
+    tools: list[str]
+    max_drift: float
+
+    def monitor(self) -> type["GoldenMonitor"]:
+        return GoldenMonitor
+
+    def wants(self, tool: str) -> bool:
+        return True
+
+    def fail_needs(self) -> frozenset[Gap]:
+        return CALLS
+
+
+class GoldenMonitor(Monitor[Golden]):
+    def __init__(self, rule: Golden, run: Run) -> None:
+        super().__init__(rule, run)
+        self.tools: list[str] = []
+        self.first_difference: Place | None = None
+
+    def on_call(self, call: Call) -> None:
+        if self.first_difference is None and self.rule.tools[call.index : call.index + 1] != [call.tool]:
+            self.first_difference = Place(call.line, call.pointer)
+        self.tools.append(call.tool)
+
+    def on_end(self) -> None:
+        golden, actual = self.rule.tools, self.tools
+        # Numbers, since rapidfuzz compares other elements by their hashes.
+        numbers: dict[str, int] = {}
+        edits = Levenshtein.distance(
+            *([numbers.setdefault(t, len(numbers)) for t in tools] for tools in (golden, actual))
+        )
+        drift = edits / max(len(golden), len(actual), 1)
+        if drift > self.rule.max_drift:
+            same = next(
+                (i for i, (a, b) in enumerate(zip(golden, actual, strict=False)) if a != b),
+                min(len(golden), len(actual)),
+            )
+            self.fail(
+                self.first_difference or self.run.last_place,
+                f"drift {drift:.2f} is above {self.rule.max_drift:g}: {counted(edits, 'edit')} from the golden run, "
+                f"starting at call {same + 1}",
+                detail=(f"- {self._list(golden[same:])}", f"+ {self._list(actual[same:])}"),
+            )
+
+    def _list(self, tools: list[str]) -> str:
+        names = [self.run.trace.quote.text(tool) for tool in tools[:8]]
+        return ", ".join(names) + ", …" * (len(tools) > 8) if names else "(no more calls)"

@@ -1,0 +1,85 @@
+from typing import Self
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from tracecheck.model.events import Call, Gap, Place
+from tracecheck.model.text import counted
+from tracecheck.rules.base import NOTHING, Example, Monitor, Rule
+
+
+class MaxSteps(Rule):
+    """No total of the run is above its limit.
+
+    One finding a limit, where it was passed. The rule abstains if a total is not fully known and not already above.
+    """
+
+    passes_when_idle = False
+    example = Example(
+        rule="tokens = 1000",
+        failing='{"type":"model","text":"Done.","input_tokens":990,"output_tokens":20}',
+        passing='{"type":"model","text":"Done.","input_tokens":900,"output_tokens":20}',
+    )
+
+    model_calls: NonNegativeInt | None = Field(default=None, description="The most model responses.")
+    tool_calls: NonNegativeInt | None = Field(default=None, description="The most tool calls, failed ones included.")
+    tokens: NonNegativeInt | None = Field(default=None, description="The most input plus output tokens.")
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        if self.model_calls is None and self.tool_calls is None and self.tokens is None:
+            raise ValueError("needs at least one of model_calls, tool_calls, tokens")
+        return self
+
+    def monitor(self) -> type["MaxStepsMonitor"]:
+        return MaxStepsMonitor
+
+    def wants(self, tool: str) -> bool:
+        return self.tool_calls is not None
+
+    def pass_needs(self) -> frozenset[Gap]:
+        return NOTHING
+
+
+class MaxStepsMonitor(Monitor[MaxSteps]):
+    past_model_calls: Place | None = None
+    past_tool_calls: Place | None = None
+    past_tokens: Place | None = None
+
+    def on_model(self, line: int, pointer: str) -> None:
+        rule, run = self.rule, self.run
+        if run.model_calls - 1 == rule.model_calls:
+            self.past_model_calls = Place(line, pointer)
+        if rule.tokens is not None and run.tokens_so_far > rule.tokens and self.past_tokens is None:
+            self.past_tokens = Place(line, pointer)
+
+    def on_call(self, call: Call) -> None:
+        if call.index == self.rule.tool_calls:
+            self.past_tool_calls = Place(call.line, call.pointer)
+
+    def on_end(self) -> None:
+        rule, run = self.rule, self.run
+        if rule.model_calls is not None and (self.past_model_calls or not run.shows_model_calls):
+            gap = None if run.shows_model_calls else run.unknown.get("model_calls", "it has calls but no model turn")
+            self._report("model call", rule.model_calls, run.model_calls, self.past_model_calls, gap)
+        if rule.tool_calls is not None and (self.past_tool_calls or "tool_calls" in run.unknown):
+            self._report(
+                "tool call", rule.tool_calls, run.tool_calls, self.past_tool_calls, run.unknown.get("tool_calls")
+            )
+        if rule.tokens is not None:
+            input_tokens, output_tokens = run.tokens
+            known = input_tokens is not None and output_tokens is not None
+            total = max(run.tokens_so_far, (input_tokens or 0) + (output_tokens or 0))
+            if total > rule.tokens or not known:
+                passed_at = (self.past_tokens or run.last_place) if total > rule.tokens else None
+                self._report(
+                    "token", rule.tokens, total, passed_at, None if known else "usage is not recorded for every turn"
+                )
+
+    def _report(self, noun: str, limit: int, total: int, passed_at: Place | None, gap: str | None) -> None:
+        if passed_at is None:
+            self.abstain(self.run, f"cannot count the {noun}s of this run: {gap}")
+        else:
+            at_least = "at least " if gap else ""
+            self.fail(
+                passed_at, f"the run used {at_least}{counted(total, noun)}; the limit of {limit:,} was passed here"
+            )

@@ -1,0 +1,46 @@
+"""Whole-process cost: CPU time, wall time and peak memory."""
+
+import json
+import subprocess
+import sys
+from typing import NamedTuple
+
+FLOOR = "import sys, orjson\nwith open(sys.argv[1], 'rb') as f:\n    for line in f: orjson.loads(line)"
+# Linux counts the memory of the process that forks in its child's peak, so a small process does the forking.
+LAUNCHER = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
+_, status, usage = os.wait4(child.pid, 0)
+unit = 1e6 if sys.platform == "darwin" else 1e3
+print([os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime, time.perf_counter() - start,
+       usage.ru_maxrss / unit])
+"""
+
+
+class Cost(NamedTuple):
+    cpu: float
+    wall: float
+    peak_mb: float
+
+
+def once(command):
+    output = subprocess.check_output([sys.executable, "-S", "-c", LAUNCHER, *map(str, command)])
+    exit_code, *cost = json.loads(output)
+    if exit_code not in (0, 1):
+        raise SystemExit(f"exit {exit_code} from {command}")
+    return Cost(*cost)
+
+
+def best(*commands, repeats=3):
+    """The least cost of each command. They take turns, so that a slow spell of the machine hits them alike."""
+    rounds = [[once(command) for command in commands] for _ in range(repeats)]
+    return [Cost(*map(min, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
+
+
+def floor(trace):
+    return [sys.executable, "-c", FLOOR, trace]
+
+
+def tracecheck(rules, *arguments):
+    return [sys.executable, "-m", "tracecheck", "run", rules, *arguments]
