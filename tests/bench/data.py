@@ -1,4 +1,7 @@
-"""Seeded benchmark traces. The runs are shaped like a customer-service agent's: about 10 KB and 6 calls each."""
+"""Seeded benchmark traces.
+
+The runs have the proportions of tau-bench's GPT-4o airline runs: about 16 KB, 12 model turns and 6 calls each.
+"""
 
 import random
 
@@ -57,16 +60,16 @@ def prose(rng, words):
 
 def conversation(rng):
     """Steps of one run: ("system" | "user" | "model", text) or ("call", id, tool, args, ok, output)."""
-    steps = [("system", "\n".join(prose(rng, 14) for _ in range(40)))]
+    steps = [("system", "\n".join(prose(rng, 14) for _ in range(85)))]
     careless = rng.random() < 0.05
     calls = 0
-    for _ in range(rng.randint(4, 8)):
+    for _ in range(rng.randint(4, 9)):
         steps.append(("user", prose(rng, rng.randint(8, 35))))
-        for _ in range(rng.randint(0, 2) if calls else 2):
+        for _ in range(rng.choice((0, 0, 1, 2)) if calls else 2):
             tool = ("get_user", "get_order")[calls] if calls < 2 and not careless else rng.choice(TOOLS)
             args = {"order_id": f"A{rng.randrange(10**6)}", "note": prose(rng, rng.randint(1, 12))}
             ok = calls < 2 or rng.random() > 0.08
-            rows = [{"id": rng.randrange(10**9), "item": prose(rng, 4), "price": rng.randrange(500)} for _ in range(9)]
+            rows = [{"id": rng.randrange(10**9), "item": prose(rng, 4), "price": rng.randrange(500)} for _ in range(12)]
             output = orjson.dumps({"rows": rows}).decode() if ok else "Error: no such order"
             steps.append(("call", f"call_{rng.getrandbits(80):x}", tool, args, ok, output))
             calls += 1

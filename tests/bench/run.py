@@ -1,7 +1,9 @@
 """Prints the figures of docs/performance.md: python tests/bench/run.py [SECTION...]"""
 
 import argparse
+import compileall
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import data
@@ -27,6 +29,7 @@ def main():
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--scale", type=float, default=1, help="multiply every input size by this")
     options = parser.parse_args()
+    compileall.compile_dir(Path(find_spec("tracecheck").origin).parent, quiet=1)  # as pip does on install
     for name in options.sections or SECTIONS:
         print(f"\n{SECTIONS[name].__doc__}\n")
         with tempfile.TemporaryDirectory() as folder:

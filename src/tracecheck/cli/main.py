@@ -1,5 +1,6 @@
 """The `tracecheck` command."""
 
+import atexit
 import gc
 import os
 import sys
@@ -46,8 +47,8 @@ def _root(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # spares a last collection of everything that was imported
     # Parsing makes many containers and almost no cycles, so frequent collections would only cost time.
-    gc.freeze()
     gc.set_threshold(50_000, 20, 100)
     try:
         app(prog_name="tracecheck")

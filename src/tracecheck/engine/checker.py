@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import repeat
 from operator import attrgetter
 from typing import Any
 
@@ -33,7 +34,9 @@ class Checker:
         self.rules = rule_set.rules
         self.options = options
         self.log = Log()
-        self.dispatch = Dispatch([Watch(rule.monitor(), rule, rule.wants) for rule in self.rules], self._judge)
+        self.dispatch = Dispatch(
+            [Watch(rule.monitor(), rule, rule.wants, rule.budget()) for rule in self.rules], self._judge
+        )
         self.read_options = replace(
             rule_set.read_options,
             input_format=options.input_format,
@@ -42,7 +45,8 @@ class Checker:
         self._report = Report(
             rules=[RuleResult(rule.id, rule.rule, rule.severity, rule.message) for rule in self.rules]
         )
-        self._never_idle = [slot for slot, rule in enumerate(self.rules) if not rule.passes_when_idle]
+        idle_tests = enumerate(rule.passes_when_idle() for rule in self.rules)
+        self._may_fail_when_idle = [(slot, test or None) for slot, test in idle_tests if test is not True]
         self._kept: Counter[tuple[str, Verdict]] = Counter()
         self._active_runs = 0
 
@@ -77,8 +81,8 @@ class Checker:
         if run.model_calls or run.tool_calls or run.unknown:
             self._active_runs += 1
         monitors = run.observers
-        for slot in range(len(monitors)) if run.unknown else self._never_idle:
-            if monitors[slot] is None:
+        for slot, passes in zip(range(len(monitors)), repeat(None)) if run.unknown else self._may_fail_when_idle:
+            if monitors[slot] is None and not (passes and passes(run)):
                 run.start(slot)
         with_hits = []
         for slot in run.started:

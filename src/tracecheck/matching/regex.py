@@ -17,7 +17,7 @@ class Regex:
             self.search = _compile(f"^(?:{pattern}(?x)\n)", pattern)
 
     def __str__(self) -> str:
-        return f"/{self.pattern}/"
+        return f"'{self.pattern}'"
 
 
 def _compile(source: str, written: str) -> Callable[[str], bool]:

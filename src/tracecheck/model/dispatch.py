@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tracecheck.model.events import Call, MalformedError
@@ -13,6 +14,16 @@ if TYPE_CHECKING:
 
 Hooks = tuple[tuple[int, Callable[..., None]], ...]
 MAX_ROUTES = 10_000
+UNLIMITED = 2**63
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """The hooks that one tool's calls go to."""
+
+    started: Hooks
+    succeeded: Hooks
+    failed: Hooks
 
 
 class Observer:
@@ -33,6 +44,12 @@ class Observer:
     def on_result(self, call: Call) -> None:
         """A call's outcome is known. Calls that were never answered come when the run closes."""
 
+    def on_failure(self, call: Call) -> None:
+        """As `on_result`, for failed calls only."""
+
+    def on_over_budget(self, line: int, pointer: str) -> None:
+        """A turn or a call took a total past the smallest budget that any watch has for it, or further past."""
+
     def on_todos(self, line: int, pointer: str) -> None:
         """The to-do list was replaced by `run.todos`."""
 
@@ -44,15 +61,40 @@ def _every_tool(tool: str) -> bool:
     return True
 
 
+class Budget(NamedTuple):
+    model_calls: int = UNLIMITED
+    tool_calls: int = UNLIMITED
+    tokens: int = UNLIMITED
+
+
+NO_BUDGET = Budget()
+
+
 class Watch(NamedTuple):
     """An observer class, what it is built from, and the tools whose calls it wants."""
 
     observer: type[Observer]
     config: Any = None
     wants: Callable[[str], bool] = _every_tool
+    budget: Budget = NO_BUDGET
 
 
 class Dispatch:
+    __slots__ = (
+        "_tool_hooks",
+        "budget_hooks",
+        "compaction_hooks",
+        "message_hooks",
+        "model_call_budget",
+        "model_hooks",
+        "on_close",
+        "routes",
+        "todo_hooks",
+        "token_budget",
+        "tool_call_budget",
+        "watches",
+    )
+
     def __init__(self, watches: Sequence[Watch], on_close: Callable[[Run], None]) -> None:
         self.watches = watches
         self.on_close = on_close
@@ -60,18 +102,20 @@ class Dispatch:
         self.model_hooks = self._hooks("on_model")
         self.todo_hooks = self._hooks("on_todos")
         self.compaction_hooks = self._hooks("on_compaction")
-        self._call_hooks = self._hooks("on_call")
-        self._result_hooks = self._hooks("on_result")
-        self.routes: dict[str, tuple[Hooks, Hooks]] = {}
+        self.budget_hooks = self._hooks("on_over_budget")
+        least: Iterable[int] = map(min, zip(NO_BUDGET, *(watch.budget for watch in watches), strict=True))
+        self.model_call_budget, self.tool_call_budget, self.token_budget = least
+        self._tool_hooks = self._hooks("on_call"), self._hooks("on_result"), self._hooks("on_failure")
+        self.routes: dict[str, Route] = {}
 
-    def route(self, tool: Any) -> tuple[Hooks, Hooks]:
-        """The call hooks and the result hooks for a tool name that `routes` does not hold."""
+    def route(self, tool: Any) -> Route:
+        """The hooks for a tool name that `routes` does not hold."""
         if not isinstance(tool, str) or not tool:
             raise MalformedError(f"a call needs a tool name, but has {'an empty one' if tool == '' else kind_of(tool)}")
-        route = (
-            tuple(hook for hook in self._call_hooks if self.watches[hook[0]].wants(tool)),
-            tuple(hook for hook in self._result_hooks if self.watches[hook[0]].wants(tool)),
+        on_call, on_result, on_failure = (
+            tuple(hook for hook in hooks if self.watches[hook[0]].wants(tool)) for hooks in self._tool_hooks
         )
+        route = Route(on_call, on_result, on_result + on_failure)
         if len(self.routes) < MAX_ROUTES:
             self.routes[tool] = route
         return route

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from tracecheck.model.values import RawText, compact, parse_json, with_exact_integers
 
 if TYPE_CHECKING:
+    from tracecheck.model.dispatch import Route
     from tracecheck.model.run import Run
 
 Gap = Literal["model_calls", "tool_calls", "user"]
@@ -44,13 +45,11 @@ class Todo(NamedTuple):
 
 
 class Call:
-    """A tool call. `ok`, `output` and the result's place are set when its outcome is known."""
+    """A tool call. `ok`, `output` and the result's place are set once `on_result` is shown it."""
 
     __slots__ = (
         "_args",
         "answered",
-        "closing",
-        "hooks",
         "id",
         "index",
         "line",
@@ -59,6 +58,7 @@ class Call:
         "pointer",
         "result_line",
         "result_pointer",
+        "route",
         "run",
         "tool",
     )
@@ -69,8 +69,7 @@ class Call:
     pointer: str
     tool: str
     id: Any
-    hooks: Any
-    closing: bool
+    route: Route
     _args: Any
     ok: bool
     answered: bool

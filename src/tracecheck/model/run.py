@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict, deque
+from collections.abc import Container
 from typing import TYPE_CHECKING, Any
 
+from tracecheck.model.dispatch import Hooks
 from tracecheck.model.events import Call, Gap, MalformedError, Place, Todo, Turn
+from tracecheck.model.open_calls import OpenCalls
 from tracecheck.model.outcome import looks_failed
-from tracecheck.model.values import compact, kind_of
+from tracecheck.model.values import kind_of
 
 if TYPE_CHECKING:
     from tracecheck.model.trace import Trace
@@ -16,21 +18,23 @@ GUESSED = (
     "failure was guessed from the text of results that carry no flag "
     "(see guess_failures and failure_match under [input])"
 )
-_new = object.__new__
 
 
 class Run:
-    """Each event method takes the line of its record and a JSON pointer into that record."""
+    """Each event method takes the line of its record and a JSON pointer into that record.
+
+    They run for every event of every trace, so they test before they loop and do without helpers.
+    """
 
     __slots__ = (
         "_dispatch",
+        "_earlier",
         "_input",
-        "_open",
-        "_output",
-        "_repeats",
+        "_lacks_input",
+        "_lacks_output",
+        "_latest",
         "_stated",
         "_turn",
-        "_unmetered",
         "compactions",
         "ended",
         "failed_calls",
@@ -44,11 +48,11 @@ class Run:
         "observers",
         "pointer",
         "position",
-        "results",
         "started",
         "stops_on_tool",
         "system_messages",
         "todos",
+        "tokens_so_far",
         "tool_calls",
         "trace",
         "turns_before_user",
@@ -66,19 +70,19 @@ class Run:
         self.name = name
         self.meta = meta
         self.unknown: dict[Gap, str] = {}
-        self.model_calls = self.tool_calls = self.failed_calls = self.results = self.compactions = 0
+        self.model_calls = self.tool_calls = self.failed_calls = self.compactions = 0
         self.system_messages = self.user_messages = self.turns_before_user = 0
         self.todos: tuple[Todo, ...] = ()
         self.ended = self.has_end_marker = self.stops_on_tool = False
         self._dispatch = dispatch = trace.dispatch
         self.observers: list[Any] = [None] * len(dispatch.watches)
         self.started: list[int] = []
-        self._input = self._output = 0
-        self._unmetered = (False, False)
+        self._input = self.tokens_so_far = 0
+        self._lacks_input = self._lacks_output = False
         self._stated: tuple[int | None, int | None] = (None, None)
-        self._turn: Any = None
-        self._open: OrderedDict[Any, Call] = OrderedDict()
-        self._repeats: dict[Any, deque[Call]] = {}
+        self._turn: tuple[int, str, str, str | None, int | None, int | None, int] | None = None
+        self._latest: Call | None = None
+        self._earlier: OpenCalls | None = None
 
     # What readers call.
 
@@ -86,8 +90,8 @@ class Run:
         self.system_messages += 1
         self.last_line = line
         self.last_pointer = pointer
-        for slot, hook in self._dispatch.message_hooks:
-            hook(self.observers[slot] or self.start(slot), line, pointer, "system", text)
+        if self._dispatch.message_hooks:
+            self._tell(self._dispatch.message_hooks, line, pointer, "system", text)
 
     def user(self, line: int, pointer: str, text: str) -> None:
         """What the person said: not a tool result, and not text that the harness injected."""
@@ -96,8 +100,8 @@ class Run:
         self.last_line = line
         self.last_pointer = pointer
         self.stops_on_tool = False
-        for slot, hook in self._dispatch.message_hooks:
-            hook(self.observers[slot] or self.start(slot), line, pointer, "user", text)
+        if self._dispatch.message_hooks:
+            self._tell(self._dispatch.message_hooks, line, pointer, "user", text)
 
     def model(
         self,
@@ -105,53 +109,57 @@ class Run:
         pointer: str,
         text: str,
         model: str | None = None,
-        input_tokens: int | None = None,
-        output_tokens: int | None = None,
+        input_tokens: Any = None,
+        output_tokens: Any = None,
     ) -> None:
         """One API response, pushed before its calls. Input includes cached tokens, and output reasoning."""
+        dispatch = self._dispatch
         if input_tokens is None and output_tokens is None:
-            self._unmetered = (True, True)
+            self._lacks_input = self._lacks_output = True
         else:
-            if not (type(input_tokens) is type(output_tokens) is int and input_tokens >= 0 <= output_tokens):
-                input_tokens, output_tokens = token_count(input_tokens), token_count(output_tokens)
-                no_input, no_output = self._unmetered
-                self._unmetered = (no_input or input_tokens is None, no_output or output_tokens is None)
-            self._input += input_tokens or 0
-            self._output += output_tokens or 0
+            if type(input_tokens) is int and type(output_tokens) is int and input_tokens >= 0 and output_tokens >= 0:
+                self._input += input_tokens
+                self.tokens_so_far += input_tokens + output_tokens
+            else:
+                input_tokens, output_tokens = self._add_odd_usage(input_tokens, output_tokens)
+            if self.tokens_so_far > dispatch.token_budget:
+                self._tell(dispatch.budget_hooks, line, pointer)
         self.model_calls += 1
         self._turn = (line, pointer, text, model, input_tokens, output_tokens, self.tool_calls)
         self.last_line = line
         self.last_pointer = pointer
         self.stops_on_tool = False
-        for slot, hook in self._dispatch.model_hooks:
-            hook(self.observers[slot] or self.start(slot), line, pointer)
+        if self.model_calls > dispatch.model_call_budget:
+            self._tell(dispatch.budget_hooks, line, pointer)
+        if dispatch.model_hooks:
+            self._tell(dispatch.model_hooks, line, pointer)
 
     def call(self, line: int, pointer: str, tool: str, args: Any, call_id: Any = None) -> Call:
-        """A call starts. `args` is None if not recorded; a string is taken as JSON text.
-
-        Set `closing` on the returned call if its format never answers it.
-        """
-        call_hooks, result_hooks = self._dispatch.routes.get(tool) or self._dispatch.route(tool)
-        call = _new(Call)  # filled in here: a Python __init__ would double the cost of a call
+        """A call starts. `args` is None if not recorded; a string is taken as JSON text."""
+        dispatch = self._dispatch
+        try:
+            route = dispatch.routes[tool]
+        except KeyError:
+            route = dispatch.route(tool)
+        call = Call()  # filled in here: a Python __init__ would double the cost of a call
         call.run = self
         call.index = self.tool_calls
         call.line = self.last_line = line
         call.pointer = self.last_pointer = pointer
         call.tool = tool
         call._args = args
-        call.hooks = result_hooks
-        call.closing = False
-        if call_id is None:
-            call_id = call
-        elif call_id in self._open or call_id in self._repeats:
-            self._repeats.setdefault(call_id, deque()).append(call)
-            call_id = call
+        call.route = route
         call.id = call_id
-        self._open[call_id] = call
+        if self._latest is not None:
+            self._waiting().add(self._latest)
+        self._latest = call
         self.tool_calls += 1
         self.stops_on_tool = True
-        for slot, hook in call_hooks:
-            hook(self.observers[slot] or self.start(slot), call)
+        if self.tool_calls > dispatch.tool_call_budget:
+            self._tell(dispatch.budget_hooks, line, pointer)
+        if route.started:
+            for slot, hook in route.started:
+                hook(self.observers[slot] or self.start(slot), call)
         return call
 
     def result(self, line: int, pointer: str, call_id: Any, output: Any, ok: bool | None = None) -> None:
@@ -159,40 +167,47 @@ class Run:
 
         `output` is None if not recorded, and `ok` is None if nothing flags the result.
         """
-        call = self._open.pop(call_id, None) or self._take(call_id)
+        call = self._latest
+        if call is not None and (call_id is call or (self._earlier is None and call_id == call.id)):
+            self._latest = None
+        else:
+            call = self._take(call_id)
         trace = self.trace
-        matches = trace.failure_match
-        if matches is not None and output is not None and matches(output if type(output) is str else compact(output)):
+        if trace.failure_match is not None and trace.marks_failed(output):
             ok = False
-        if ok is None:
-            ok = not (trace.guess_failures and looks_failed(output))
-            if not ok:
+        elif ok is None:
+            ok = True
+            if trace.guess_failures and looks_failed(output):
+                ok = False
                 trace.warn(line, GUESSED)
-        if not ok:
-            self.failed_calls += 1
-        self.results += 1
+        self.last_line = line
+        self.last_pointer = pointer
         self.stops_on_tool = True
-        call.ok = ok
-        call.answered = True
-        call.output = output
-        call.id = None
-        call.result_line = self.last_line = line
-        call.result_pointer = self.last_pointer = pointer
-        for slot, hook in call.hooks:
-            hook(self.observers[slot] or self.start(slot), call)
+        if ok:
+            hooks = call.route.succeeded
+        else:
+            hooks = call.route.failed
+            self.failed_calls += 1
+        if hooks:
+            call.ok = ok
+            call.answered = True
+            call.output = output
+            call.result_line = line
+            call.result_pointer = pointer
+            for slot, hook in hooks:
+                hook(self.observers[slot] or self.start(slot), call)
 
     def is_open(self, call_id: Any) -> bool:
-        return call_id in self._open or any(call in self._open for call in self._repeats.get(call_id, ()))
+        latest = self._latest
+        return (latest is not None and latest.id == call_id) or (self._earlier is not None and call_id in self._earlier)
 
     def set_todos(self, line: int, pointer: str, todos: tuple[Todo, ...]) -> None:
         self.todos = todos
-        for slot, hook in self._dispatch.todo_hooks:
-            hook(self.observers[slot] or self.start(slot), line, pointer)
+        self._tell(self._dispatch.todo_hooks, line, pointer)
 
     def compaction(self, line: int, pointer: str) -> None:
         self.compactions += 1
-        for slot, hook in self._dispatch.compaction_hooks:
-            hook(self.observers[slot] or self.start(slot), line, pointer)
+        self._tell(self._dispatch.compaction_hooks, line, pointer)
 
     def hide(self, gap: Gap, reason: str) -> None:
         """Say that the trace does not show something in full, so that rules that need it abstain."""
@@ -204,20 +219,24 @@ class Run:
         self.last_line = line
         self.last_pointer = pointer
 
-    def close(self, ended: bool | None = None) -> None:
-        """Finish the run. `ended` is None for a format with no end marker."""
+    def close(self, ended: bool | None = None, closing_tools: Container[str] = ()) -> None:
+        """Finish the run. `ended` is None for a format with no end marker.
+
+        A call that is still open has failed, unless it is one of the `closing_tools`, which the format never answers.
+        """
         self.has_end_marker = ended is not None
         self.ended = not self.stops_on_tool if ended is None else ended
-        if self._open:
-            self._abandon_open_calls()
+        if self._latest is not None or self._earlier is not None:
+            self._abandon_open_calls(closing_tools)
         self._dispatch.on_close(self)
+        self._latest = self._earlier = None
         self.observers.clear()  # they point back here, and a cycle would wait for the collector
 
     # What observers read.
 
     def start(self, slot: int) -> Any:
-        observer_type, config, _ = self._dispatch.watches[slot]
-        observer = self.observers[slot] = observer_type(config, self)
+        watch = self._dispatch.watches[slot]
+        observer = self.observers[slot] = watch.observer(watch.config, self)
         self.started.append(slot)
         return observer
 
@@ -234,6 +253,10 @@ class Run:
         return None if self._turn is None else Turn._make(self._turn)
 
     @property
+    def last_text(self) -> str:
+        return "" if self._turn is None else self._turn[2]
+
+    @property
     def final_text(self) -> str:
         """The last model turn's text if no call follows it."""
         turn = self.last_turn
@@ -244,46 +267,60 @@ class Run:
         return "model_calls" not in self.unknown and (self.model_calls > 0 or self.tool_calls == 0)
 
     @property
-    def tokens_so_far(self) -> int:
-        """A lower bound, from the turns that state their usage."""
-        return self._input + self._output
+    def results(self) -> int:
+        return self.tool_calls - (self._latest is not None) - len(self._earlier or ())
 
     @property
     def tokens(self) -> tuple[int | None, int | None]:
-        """Input and output tokens, each None unless it is known for the whole run."""
+        """Input and output tokens, each None unless it is known for the whole run. `tokens_so_far` is a lower bound."""
         stated_input, stated_output = self._stated
         if not self.shows_model_calls:
             return self._stated
         if not self.model_calls:
             return stated_input or 0, stated_output or 0
-        no_input, no_output = self._unmetered
-        return stated_input if no_input else self._input, stated_output if no_output else self._output
+        return (
+            stated_input if self._lacks_input else self._input,
+            stated_output if self._lacks_output else self.tokens_so_far - self._input,
+        )
+
+    def _tell(self, hooks: Hooks, *event: Any) -> None:
+        for slot, hook in hooks:
+            hook(self.observers[slot] or self.start(slot), *event)
+
+    def _add_odd_usage(self, input_tokens: Any, output_tokens: Any) -> tuple[int | None, int | None]:
+        read, written = token_count(input_tokens), token_count(output_tokens)
+        self._lacks_input |= read is None
+        self._lacks_output |= written is None
+        self._input += read or 0
+        self.tokens_so_far += (read or 0) + (written or 0)
+        return read, written
+
+    def _waiting(self) -> OpenCalls:
+        """Most calls are answered before the next one starts, so only the others are indexed."""
+        if self._earlier is None:
+            self._earlier = OpenCalls()
+        return self._earlier
 
     def _take(self, call_id: Any) -> Call:
-        if call_id is None and self._open:
-            return self._open.popitem(last=False)[1]
-        if type(call_id) is Call and self._open.get(call_id.id) is call_id:
-            return self._open.pop(call_id.id)
-        waiting = self._repeats.get(call_id)
-        while waiting:
-            call = self._open.pop(waiting.popleft(), None)
-            if not waiting:
-                del self._repeats[call_id]
-            if call is not None:
-                return call
-        named = f" with the id {self.trace.quote.value(call_id)}" if isinstance(call_id, str | int) else ""
-        raise MalformedError(f"this result answers no open call{named}")
+        waiting = self._waiting()
+        if self._latest is not None:
+            waiting.add(self._latest)
+            self._latest = None
+        call = waiting.take(call_id)
+        if not waiting:
+            self._earlier = None
+        if call is None:
+            named = f" with the id {self.trace.quote.value(call_id)}" if isinstance(call_id, str | int) else ""
+            raise MalformedError(f"this result answers no open call{named}")
+        return call
 
-    def _abandon_open_calls(self) -> None:
-        for call in self._open.values():
-            call.ok = call.answered = call.closing
-            call.output = call.id = None
+    def _abandon_open_calls(self, closing_tools: Container[str]) -> None:
+        for call in (*(self._earlier or ()), *filter(None, [self._latest])):
+            call.ok = call.answered = call.tool in closing_tools
+            call.output = None
             call.result_line, call.result_pointer = call.line, call.pointer
             self.failed_calls += not call.ok
-            for slot, hook in call.hooks:
-                hook(self.observers[slot] or self.start(slot), call)
-        self._open.clear()
-        self._repeats.clear()
+            self._tell(call.route.succeeded if call.ok else call.route.failed, call)
 
 
 def token_count(value: Any) -> int | None:

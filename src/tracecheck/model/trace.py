@@ -8,6 +8,7 @@ from tracecheck.model.dispatch import Dispatch
 from tracecheck.model.log import Log
 from tracecheck.model.run import Run
 from tracecheck.model.text import Quoter, Test
+from tracecheck.model.values import compact
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +56,11 @@ class Trace:
         self.runs += 1
         label = None if name is None or name == "" else str(name)
         return Run(self, self.runs, line, pointer, label, meta if type(meta) is dict else {})
+
+    def marks_failed(self, output: Any) -> bool:
+        if self.failure_match is None or output is None:
+            return False
+        return self.failure_match(output if isinstance(output, str) else compact(output))
 
     def error(self, line: int | None, message: str) -> None:
         """Something could not be read. The check goes on, and ends with exit 2."""

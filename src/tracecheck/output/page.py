@@ -39,19 +39,28 @@ class Page:
         """One line that is never wrapped or cut, so that a location in it can be clicked and copied."""
         self._out.write((" " * indent + "".join(map(self._styled, spans))).rstrip() + "\n")
 
-    def paragraph(self, text: str, indent: int = 0, label: tuple[str, str] | None = None, style: str = "") -> None:
+    def paragraph(
+        self,
+        text: str,
+        indent: int = 0,
+        label: tuple[str, str] | None = None,
+        style: str = "",
+        *,
+        has_location: bool = False,
+    ) -> None:
         """Text wrapped at spaces, after an optional label."""
         lead = cell_len(label[0]) + 1 if label else 0
         hang = lead if lead <= 10 else 2
         width = max(self.look.width - indent, 20)
         text = " ".join(map(printable, text.splitlines())) if "\n" in text else printable(text)
+        # A long value may be broken anywhere, but a location must stay whole.
         lines = textwrap.wrap(
             text,
             width,
             initial_indent=" " * lead,
             subsequent_indent=" " * hang,
             break_on_hyphens=False,
-            break_long_words=False,
+            break_long_words=not has_location,
         )
         first, *rest = lines or [""]
         lead_in: list[Span] = [label, " "] if label else []
@@ -87,7 +96,9 @@ class Page:
         self.gap()
         shown = problems[:PROBLEMS_SHOWN] if cap and not self.look.show_all else problems
         for problem in shown:
-            self.paragraph(str(problem), label=(f"{kind}:", "bold red" if kind == "error" else "bold yellow"))
+            self.paragraph(
+                str(problem), label=(f"{kind}:", "bold red" if kind == "error" else "bold yellow"), has_location=True
+            )
         if len(shown) < len(problems):
             self.line((f"… and {counted(len(problems) - len(shown), f'more {kind}')}; --all shows them", "dim"))
 

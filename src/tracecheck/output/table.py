@@ -84,7 +84,7 @@ def add_finding(page: Page, finding: Finding, *, mark_abstain: bool = True) -> N
         page.paragraph(line[2:], 6, label=(line[:1], ""), style={"-": "red", "+": "green"}.get(line[:1], "dim"))
     for related in finding.related:
         where = f"{finding.file}:{related.exact_line} {related.pointer}".rstrip()
-        page.paragraph(f"{where}: {related.label}", 4, label=("see", "dim"), style="dim")
+        page.paragraph(f"{where}: {related.label}", 4, label=("see", "dim"), style="dim", has_location=True)
 
 
 def _add_rules(page: Page, rules: Sequence[RuleResult]) -> None:

@@ -24,11 +24,12 @@ class ChatReader(Reader):
             self.finish()
             run = self.trace.open_run(line, pointer)
             self._read_messages(run, line, _pointers(pointer, len(record)), record)
-            run.close()
+            run.close(None, _CLOSING_TOOLS)
             return
         for key in MESSAGE_LIST_KEYS:
             if type(record.get(key)) is list:
-                self.finish()
+                if self._loose_run is not None:
+                    self.finish()
                 self._read_conversation(line, pointer, record, key)
                 return
         if "role" not in record:
@@ -40,42 +41,48 @@ class ChatReader(Reader):
 
     def finish(self) -> None:
         if self._loose_run is not None:
-            self._loose_run.close()
+            self._loose_run.close(None, _CLOSING_TOOLS)
             self._loose_run = None
 
     def _read_conversation(self, line: int, pointer: str, record: dict[str, Any], key: str) -> None:
         messages = record.pop(key)
-        name = next((record[key] for key in _NAME_KEYS if type(record.get(key)) in (str, int)), None)
+        name = None
+        if not record.keys().isdisjoint(_NAME_KEYS):
+            name = next((record[key] for key in _NAME_KEYS if type(record.get(key)) in (str, int)), None)
         run = self.trace.open_run(line, pointer, name, record)
         self._read_messages(run, line, _pointers(f"{pointer}/{key}", len(messages)), messages)
         if record.get("choices"):  # a stored completion keeps its last turn, and that turn's usage, apart
             reply = {**record["choices"][0]["message"], "usage": record.get("usage"), "model": record.get("model")}
             self._read_messages(run, line, (f"{pointer}/choices/0/message",), [reply])
-        run.close()
+        run.close(None, _CLOSING_TOOLS)
 
     def _read_messages(self, run: Run, line: int, pointers: tuple[str, ...], messages: list[Any]) -> None:
-        for pointer, message in zip(pointers, messages, strict=False):
+        for pointer, message in zip(pointers, messages):  # noqa: B905 - there are pointers to spare
             try:
                 role = message["role"]
                 text = message.get("content")
                 if type(text) is not str:
                     text = "" if text is None else _text_of_parts(text)
                 if role == "assistant":
-                    usage = message.get("usage")
-                    if usage is None:
-                        run.model(line, pointer, text, message.get("model"))
-                    else:
+                    if text and len(message) == 2:
+                        run.model(line, pointer, text, None, None, None)
+                        continue
+                    if "usage" in message or "model" in message:
+                        usage = message.get("usage") or {}
                         tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
                         run.model(line, pointer, text, message.get("model"), *tokens)
-                    if calls := message.get("tool_calls"):
-                        for call in calls:
-                            _read_call(run, line, pointer, call)
-                    elif legacy := message.get("function_call"):
-                        _read_call(run, line, pointer, {"id": legacy["name"], "function": legacy})
-                elif role == "tool":
-                    run.result(line, pointer, message.get("tool_call_id"), text)
+                    else:
+                        run.model(line, pointer, text, None, None, None)
+                    if requests := message.get("tool_calls"):
+                        for request in requests:
+                            function = request.get("function") or _custom_function(request["custom"])
+                            run.call(line, pointer, function["name"], function.get("arguments"), request.get("id"))
+                    elif function := message.get("function_call"):
+                        run.call(line, pointer, function["name"], function.get("arguments"), function["name"])
                 elif role == "user":
                     run.user(line, pointer, text)
+                elif role == "tool":
+                    run.result(line, pointer, message.get("tool_call_id"), text, None)
                 elif role == "system" or role == "developer":
                     run.system(line, pointer, text)
                 elif role == "function":
@@ -86,15 +93,8 @@ class ChatReader(Reader):
                 self.reject(line, message, error, pointer)
 
 
-def _read_call(run: Run, line: int, pointer: str, request: dict[str, Any]) -> None:
-    function = request.get("function")
-    if function is not None:
-        call = run.call(line, pointer, function["name"], function.get("arguments"), request.get("id"))
-    else:
-        custom = request["custom"]
-        call = run.call(line, pointer, custom["name"], {"input": custom.get("input")}, request.get("id"))
-    if call.tool in _CLOSING_TOOLS:
-        call.closing = True
+def _custom_function(custom: dict[str, Any]) -> dict[str, Any]:
+    return {"name": custom["name"], "arguments": {"input": custom.get("input")}}
 
 
 def _text_of_parts(content: Any) -> str:

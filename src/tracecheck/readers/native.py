@@ -24,10 +24,13 @@ class NativeReader(Reader):
         runs = self._runs
         for line, pointer, event in records:
             try:
-                kind = event.get("type")
-                run = runs.get(event.get("run")) or self._open(line, pointer, event)
-                if run is None:
-                    continue
+                try:
+                    kind = event["type"]
+                    run = runs[event["run"] if "run" in event else None]  # noqa: SIM401 - faster than get
+                except KeyError:
+                    if (opened := self._open(line, pointer, event)) is None:
+                        continue
+                    run = opened
                 if kind == "model":
                     text = event.get("text")
                     if type(text) is not str:

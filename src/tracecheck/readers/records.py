@@ -2,7 +2,9 @@
 
 import io
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, count, repeat
 from typing import Any, BinaryIO
 
 from orjson import JSONDecodeError, loads
@@ -11,45 +13,53 @@ from tracecheck.model.trace import Trace
 from tracecheck.model.values import repair
 from tracecheck.readers import limits
 from tracecheck.readers.documents import DECODER, STRAY, Documents, Record, describe, skip_space
-from tracecheck.readers.encoding import BLOCK, UnreadableError, decode
+from tracecheck.readers.encoding import UnreadableError, decode
+
+# Small enough that the records of one block stay in the processor's cache.
+LINES_BLOCK = 1 << 16
 
 
 def read_records(stream: BinaryIO, trace: Trace, progress: Callable[[], None]) -> Iterator[Record]:
     """Yield (line, pointer, value). The elements of a top-level array are records of their own."""
-    number = 0
-    raw = b""
-    trace.source_of = lambda line: raw if line == number else b""
-    while block := stream.read(BLOCK):
-        if number == 0 and block.lstrip().startswith(b"["):
-            yield from Documents(block, stream, 1, trace, progress)
+    return chain.from_iterable(_batches(stream, trace, progress))
+
+
+def _batches(stream: BinaryIO, trace: Trace, progress: Callable[[], None]) -> Iterator[Iterable[Record]]:
+    """Lines are parsed a block at a time, so that no Python code runs for a line that orjson accepts."""
+    first = 1
+    lines: list[bytes] = []
+    trace.source_of = lambda line: lines[line - first] if 0 <= line - first < len(lines) else b""
+    while block := stream.read(LINES_BLOCK):
+        first += len(lines)
+        if first == 1 and block.lstrip().startswith(b"["):
+            yield Documents(block, stream, 1, trace, progress)
             return
-        rest = stream.readline(limits.MAX_LINE)
-        if len(rest) == limits.MAX_LINE and not rest.endswith(b"\n"):
-            too_long = UnreadableError(
-                f"this line is longer than the limit of {limits.MAX_LINE // limits.MIB} MiB; the rest was not read",
-                number + block.count(b"\n") + 1,
-            )
-            block, rest = block[: block.rfind(b"\n") + 1], b""
-        else:
-            too_long = None
-        lines = io.BytesIO(block + rest)
-        for raw in lines:
-            number += 1
-            try:
-                value = loads(raw)
-            except JSONDecodeError:
-                if raw.isspace():
-                    continue
-                values = _read_leniently(raw, number, trace)
-                if values is None and too_long is None:
-                    yield from Documents(raw + lines.read(), stream, number, trace, progress)
+        lines = io.BytesIO(block).readlines()
+        too_long = False
+        if not block.endswith(b"\n"):
+            rest = stream.readline(limits.MAX_LINE)
+            too_long = len(rest) == limits.MAX_LINE and not rest.endswith(b"\n")
+            lines[-1:] = [] if too_long else [lines[-1] + rest]
+        parsed = map(loads, lines)
+        done = 0
+        while done < len(lines):
+            values: list[Any] = []
+            with suppress(JSONDecodeError):
+                values.extend(parsed)  # what came before a refusal stays, and `parsed` goes on after it
+            yield zip(count(first + done), repeat(""), values)
+            done += len(values)
+            if done < len(lines) and not lines[done].isspace():
+                lenient = _read_leniently(lines[done], first + done, trace)
+                if lenient is None and not too_long:
+                    yield Documents(b"".join(lines[done:]), stream, first + done, trace, progress)
                     return
-                for value in values or ():
-                    yield number, "", value
-            else:
-                yield number, "", value
-        if too_long is not None:
-            raise too_long
+                yield zip(repeat(first + done), repeat(""), lenient or ())
+            done += 1
+        if too_long:
+            message = (
+                f"this line is longer than the limit of {limits.MAX_LINE // limits.MIB} MiB; the rest was not read"
+            )
+            raise UnreadableError(message, first + len(lines))
         progress()
 
 

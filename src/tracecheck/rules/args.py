@@ -30,7 +30,7 @@ class Args(CallRule):
 class ArgsMonitor(Monitor[Args]):
     def on_call(self, call: Call) -> None:
         rule = self.rule
-        selected = rule.accepts(call)
+        selected = rule.selector.accepts(call)
         if selected is False:
             return
         value = rule.field.get(call.args)

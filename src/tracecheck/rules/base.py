@@ -1,15 +1,16 @@
 """What every rule kind is made of: its keys, its monitor and its explanation."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic import Field, model_validator
 
 from tracecheck.matching.keys import Table
 from tracecheck.matching.names import Names
-from tracecheck.matching.selector import Selector
+from tracecheck.matching.selector import Selector, SelectorKeys
 from tracecheck.matching.truth import Unknown
-from tracecheck.model.dispatch import Observer
+from tracecheck.model.dispatch import NO_BUDGET, Budget, Observer
 from tracecheck.model.events import Call, Gap
 from tracecheck.model.report import Severity, Verdict
 from tracecheck.model.run import Run
@@ -31,8 +32,6 @@ class Rule(Table):
     """A subclass's docstring is its explanation for users."""
 
     example: ClassVar[Example]
-    # True if a run that never reaches the monitor passes. Such a rule costs nothing on runs that do not concern it.
-    passes_when_idle: ClassVar[bool] = True
 
     rule: str = Field(description="The kind of rule.")
     id: str = Field(
@@ -55,6 +54,16 @@ class Rule(Table):
         """Whether the monitor is shown the calls of this tool."""
         return any(selector.names(tool) for selector in self.selectors())
 
+    def budget(self) -> Budget:
+        return NO_BUDGET
+
+    def passes_when_idle(self) -> bool | Callable[[Run], bool]:
+        """Whether a run that never reached the monitor passes, or a quick test that says so of most such runs.
+
+        No monitor is made for those, so a rule costs nothing on runs that do not concern it.
+        """
+        return True
+
     def tool_names(self) -> Iterator[Names]:
         return (selector.tool for selector in self.selectors() if selector.tool is not None)
 
@@ -67,7 +76,7 @@ class Rule(Table):
         return NOTHING
 
 
-class CallRule(Selector, Rule):
+class CallRule(SelectorKeys, Rule):
     """A rule that has the selector's keys beside its own."""
 
     needs_selector: ClassVar[bool] = False
@@ -75,11 +84,15 @@ class CallRule(Selector, Rule):
     @model_validator(mode="after")
     def _selects_something(self) -> Self:
         if self.needs_selector and self.selects_everything:
-            raise ValueError(f"needs at least one of {', '.join(Selector.model_fields)}")
+            raise ValueError(f"needs at least one of {', '.join(SelectorKeys.model_fields)}")
         return self
 
+    @cached_property
+    def selector(self) -> Selector:
+        return Selector(self)
+
     def selectors(self) -> Iterator[Selector]:
-        yield self
+        yield self.selector
 
 
 class At(Protocol):
@@ -109,13 +122,13 @@ R = TypeVar("R", bound=Rule)
 class Monitor(Observer, Generic[R]):
     """Checks one rule on one run, and keeps only what that rule needs."""
 
-    hits: list[Hit] | None = None
     failures = 0
     abstains = 0
 
     def __init__(self, rule: R, run: Run) -> None:
         self.rule = rule
         self.run = run
+        self.hits: list[Hit] | None = None
 
     def on_end(self) -> None:
         """The run is over, and every call has its outcome."""

@@ -1,8 +1,11 @@
+from collections.abc import Callable
+
 from pydantic import Field
 
 from tracecheck.matching.selector import SelectorKey
 from tracecheck.matching.truth import Truth, Unknown
 from tracecheck.model.events import Call, Gap, Place
+from tracecheck.model.run import Run
 from tracecheck.rules.base import NOTHING, Example, Monitor, Rule
 
 
@@ -13,7 +16,6 @@ class Ends(Rule):
     that is broken.
     """
 
-    passes_when_idle = False
     example = Example(
         rule="",
         failing='{"type":"model","text":"Let me look."}\n{"type":"tool_call","tool":"search"}',
@@ -26,6 +28,9 @@ class Ends(Rule):
         "and as the end where the format has no marker.",
     )
 
+    def passes_when_idle(self) -> Callable[[Run], bool]:
+        return _ended_with_text
+
     def monitor(self) -> type["EndsMonitor"]:
         return EndsMonitor
 
@@ -33,18 +38,22 @@ class Ends(Rule):
         return NOTHING
 
 
+def _ended_with_text(run: Run) -> bool:
+    return run.ended and run.last_text.strip() != ""
+
+
 class EndsMonitor(Monitor[Ends]):
     closer: Call | None = None
 
-    def on_call(self, call: Call) -> None:
-        self.closer = call
+    def on_result(self, call: Call) -> None:
+        if self.closer is None or call.index > self.closer.index:
+            self.closer = call
 
     def on_end(self) -> None:
         run = self.run
-        turn = run.last_turn
-        has_text = turn is not None and bool(turn.text) and not turn.text.isspace()
-        if run.ended and has_text:
+        if _ended_with_text(run):
             return
+        turn = run.last_turn
         closed = self._closed_by_tool()
         if not run.ended:
             cause = "it has no end marker" if run.has_end_marker else "it stops on a tool call or its result"
@@ -53,7 +62,7 @@ class EndsMonitor(Monitor[Ends]):
             self.abstain(run.last_place, f"cannot see the last model turn: {run.unknown['model_calls']}")
         elif turn is None:
             self._report(run.last_place, "the run has no model turn, so no answer", closed)
-        elif not has_text:
+        elif not turn.text.strip():
             self._report(Place(turn.line, turn.pointer), "the last model turn has no text", closed)
 
     def _closed_by_tool(self) -> Truth:

@@ -21,9 +21,9 @@ class Forbids(CallRule):
 
 class ForbidsMonitor(Monitor[Forbids]):
     def on_call(self, call: Call) -> None:
-        rule = self.rule
-        selected = rule.accepts(call)
+        selector = self.rule.selector
+        selected = selector.accepts(call)
         if selected is True:
-            self.fail(call, f"forbidden call: {self.show(call, rule.args_match.search if rule.args_match else None)}")
+            self.fail(call, f"forbidden call: {self.show(call, selector.highlight)}")
         elif selected is not False:
             self.cannot_tell(call, selected)

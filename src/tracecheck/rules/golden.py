@@ -11,10 +11,11 @@ from tracecheck.rules.base import CALLS, Monitor, Rule
 class Golden(Rule):
     """The run's list of tool names is within `max_drift` of a known good run's."""
 
-    passes_when_idle = False
-
     tools: list[str]
     max_drift: float
+
+    def passes_when_idle(self) -> bool:
+        return False
 
     def monitor(self) -> type["GoldenMonitor"]:
         return GoldenMonitor

@@ -1,8 +1,12 @@
+from collections.abc import Callable
+from operator import attrgetter
 from typing import Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from tracecheck.model.events import Call, Gap, Place
+from tracecheck.model.dispatch import UNLIMITED, Budget
+from tracecheck.model.events import Gap, Place
+from tracecheck.model.run import Run
 from tracecheck.model.text import counted
 from tracecheck.rules.base import NOTHING, Example, Monitor, Rule
 
@@ -13,7 +17,6 @@ class MaxSteps(Rule):
     One finding a limit, where it was passed. The rule abstains if a total is not fully known and not already above.
     """
 
-    passes_when_idle = False
     example = Example(
         rule="tokens = 1000",
         failing='{"type":"model","text":"Done.","input_tokens":990,"output_tokens":20}',
@@ -33,8 +36,12 @@ class MaxSteps(Rule):
     def monitor(self) -> type["MaxStepsMonitor"]:
         return MaxStepsMonitor
 
-    def wants(self, tool: str) -> bool:
-        return self.tool_calls is not None
+    def budget(self) -> Budget:
+        limits = (self.model_calls, self.tool_calls, self.tokens)
+        return Budget(*(UNLIMITED if limit is None else limit for limit in limits))
+
+    def passes_when_idle(self) -> bool | Callable[[Run], bool]:
+        return self.tokens is None and attrgetter("shows_model_calls")
 
     def pass_needs(self) -> frozenset[Gap]:
         return NOTHING
@@ -45,16 +52,14 @@ class MaxStepsMonitor(Monitor[MaxSteps]):
     past_tool_calls: Place | None = None
     past_tokens: Place | None = None
 
-    def on_model(self, line: int, pointer: str) -> None:
+    def on_over_budget(self, line: int, pointer: str) -> None:
         rule, run = self.rule, self.run
-        if run.model_calls - 1 == rule.model_calls:
+        if self.past_model_calls is None and rule.model_calls is not None and run.model_calls > rule.model_calls:
             self.past_model_calls = Place(line, pointer)
-        if rule.tokens is not None and run.tokens_so_far > rule.tokens and self.past_tokens is None:
+        if self.past_tool_calls is None and rule.tool_calls is not None and run.tool_calls > rule.tool_calls:
+            self.past_tool_calls = Place(line, pointer)
+        if self.past_tokens is None and rule.tokens is not None and run.tokens_so_far > rule.tokens:
             self.past_tokens = Place(line, pointer)
-
-    def on_call(self, call: Call) -> None:
-        if call.index == self.rule.tool_calls:
-            self.past_tool_calls = Place(call.line, call.pointer)
 
     def on_end(self) -> None:
         rule, run = self.rule, self.run

@@ -46,9 +46,7 @@ class RepeatedFailureMonitor(Monitor[NoRepeatedFailure]):
         super().__init__(rule, run)
         self.by_call: dict[tuple[str, str | None], _Failures] = {}
 
-    def on_result(self, call: Call) -> None:
-        if call.ok:
-            return
+    def on_failure(self, call: Call) -> None:
         failures = self.by_call.setdefault((call.tool, call.args_text), _Failures())
         failures.count += 1
         # Parallel calls may be answered out of order, and the finding goes by the order of the calls.
@@ -56,9 +54,9 @@ class RepeatedFailureMonitor(Monitor[NoRepeatedFailure]):
         del failures.earliest[self.rule.times :]
 
     def on_end(self) -> None:
-        if not self.by_call:
-            return
         times = self.rule.times
+        if self.run.failed_calls < times:
+            return
         most_alike: Counter[str] = Counter()
         for (tool, args), failures in self.by_call.items():
             if failures.count >= times and (args is not None or times == 1):

@@ -38,6 +38,8 @@ class FirstCallMonitor(Monitor[Order]):
     maybe_before: tuple[Call, Unknown] | None = None
 
     def on_result(self, call: Call) -> None:
+        if self.before is not None and call.index > self.before.index and self.after is None:
+            return
         if self.after is None or call.index < self.after.index:
             selected = self.rule.after.selects(call)
             if selected is True:

@@ -10,12 +10,14 @@ class Requires(CallRule):
     """
 
     needs_selector = True
-    passes_when_idle = False
     example = Example(
         rule='tool = "run_tests"',
         failing='{"type":"tool_call","tool":"run_tests","ok":false,"output":"2 failed"}',
         passing='{"type":"tool_call","tool":"run_tests","ok":true}',
     )
+
+    def passes_when_idle(self) -> bool:
+        return False
 
     def monitor(self) -> type["RequiresMonitor"]:
         return RequiresMonitor
@@ -35,7 +37,7 @@ class RequiresMonitor(Monitor[Requires]):
     def on_result(self, call: Call) -> None:
         if self.met:
             return
-        selected = self.rule.accepts(call)
+        selected = self.rule.selector.accepts(call)
         if selected is True:
             self.met = call.ok
             self.last_failure = call
@@ -45,7 +47,7 @@ class RequiresMonitor(Monitor[Requires]):
     def on_end(self) -> None:
         if self.met:
             return
-        wanted = self.rule.description
+        wanted = self.rule.selector.description
         if self.doubt is not None:
             self.cannot_tell(*self.doubt)
         elif self.last_failure is not None:

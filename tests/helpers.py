@@ -1,0 +1,96 @@
+"""Short ways to write traces and run the command."""
+
+import json
+import sys
+from pathlib import Path
+
+from typer.testing import CliRunner
+
+from tracecheck.cli.main import app
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "tracecheck"]
+END = {"type": "end"}
+
+
+def call(tool, args=None, **keys):
+    """A call that holds its own result, by default a success."""
+    return {"type": "tool_call", "tool": tool, "args": args or {}, "ok": True, **keys}
+
+
+def start_call(tool, args=None, **keys):
+    return {"type": "tool_call", "tool": tool, "args": args or {}, **keys}
+
+
+def result(call_id, ok=True, output=""):
+    return {"type": "tool_result", "id": call_id, "ok": ok, "output": output}
+
+
+def model(text="", **keys):
+    return {"type": "model", "text": text, **keys}
+
+
+def user(text):
+    return {"type": "user", "text": text}
+
+
+def start(**keys):
+    return {"type": "start", **keys}
+
+
+def jsonl(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def rule(kind, body=""):
+    return f'[[rules]]\nrule = "{kind}"\n{body}\n'
+
+
+def brief(report):
+    """Each finding as `kind@line`, with a `?` for an abstain."""
+    return [f"{f['rule']}{'?' * (f['verdict'] == 'abstain')}@{f['line']}" for f in report["findings"]]
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def write(self, name, content):
+        """Bytes and text are written as they are, and a list as JSONL."""
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        content = jsonl(content) if isinstance(content, list) else content
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def cli(self, *args, stdin=None):
+        return CliRunner().invoke(app, [str(arg) for arg in args], input=stdin, catch_exceptions=False)
+
+    def json(self, *args, stdin=None):
+        """The JSON that a command prints, with its exit code under "exit"."""
+        done = self.cli(*args, "--format", "json", stdin=stdin)
+        return {**json.loads(done.stdout), "exit": done.exit_code}
+
+    def check(self, rules, trace, *flags):
+        self.write("rules.toml", rules)
+        self.write("trace.jsonl", trace)
+        return self.json("run", "rules.toml", "trace.jsonl", *flags)
+
+    def table(self, rules, trace, *flags):
+        self.write("rules.toml", rules)
+        self.write("trace.jsonl", trace)
+        return self.cli("run", "rules.toml", "trace.jsonl", *flags).stdout
+
+    def findings(self, rules, trace, *flags):
+        report = self.check(rules, trace, *flags)
+        assert report["errors"] == []
+        return brief(report)
+
+    def stats(self, trace, *flags):
+        self.write("trace.jsonl", trace)
+        return self.json("stats", "trace.jsonl", *flags)
+
+    def mistakes(self, rules):
+        report = self.check(rules, [call("t")])
+        assert report["exit"] == 2
+        return [f"{error['line']}: {error['message']}" for error in report["errors"]]

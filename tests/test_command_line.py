@@ -1,0 +1,110 @@
+import os
+import signal
+import subprocess
+
+import pytest
+
+from helpers import COMMAND, END, ROOT, call, jsonl, rule
+from tracecheck import __version__
+from tracecheck.cli import main
+
+WIPE = rule("forbids", 'tool = "wipe"\nmessage = "Ask first."')
+
+
+def test_the_example_passes_and_fails_all_seven_rules(project):
+    assert project.json("run", ROOT / "rules.example.toml", ROOT / "traces/pass.jsonl")["findings"] == []
+    report = project.json("run", ROOT / "rules.example.toml", ROOT / "traces/fail.jsonl")
+    assert report["exit"] == 1
+    assert len({finding["rule"] for finding in report["findings"]}) == 7
+
+
+def test_the_table(project):
+    assert project.table(WIPE, [call("ls"), END, call("wipe", {"all": True})]) == (
+        "error[forbids] 1 finding in 1 run\n"
+        "  trace.jsonl:3  run 2\n"
+        '    forbidden call: wipe {"all":true}\n'
+        "  advice: Ask first.\n"
+        "\n"
+        "rule     passed  failed  abstained\n"
+        "forbids       1       1          0\n"
+        "\n"
+        "FAIL: 1 of 2 runs failed, with 1 finding\n"
+    )
+
+
+def test_many_findings_are_capped_until_asked_for(project):
+    trace = [call("wipe"), END] * 200
+    assert "… and 195 more; --all shows them" in project.table(WIPE, trace)
+    assert project.table(WIPE, trace, "--all").count("forbidden call") == 200
+
+
+def test_at_80_columns_values_wrap_and_locations_do_not(project, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    name = "long-folder-name/" * 6 + "t.jsonl"
+    project.write("rules.toml", rule("forbids", "args_match = 'needle'"))
+    project.write(name, [call("t", {"x": "y" * 5000 + "needle" + "z" * 5000})])
+    lines = project.cli("run", "rules.toml", name).stdout.splitlines()
+    assert [line for line in lines if len(line) > 80] == [f"  {name}:1"]
+    assert "needle" in "".join(line.strip() for line in lines)
+
+
+def test_trace_text_stays_text(project):
+    hostile = "[/INST] \x1b[2J \u202e ##[error]x\n::stop-commands::x"
+    text = project.table(rule("forbids", "tool = '*'"), [{**call(hostile, {"x": hostile}), "run": hostile}])
+    assert "[/INST]" in text
+    assert not {"\x1b", "\u202e"} & set(text)
+    assert "##[" not in text
+    assert not any(line.lstrip().startswith("::") for line in text.splitlines())
+
+
+def test_colour(project, monkeypatch):
+    assert "\x1b[" not in project.table(WIPE, [call("wipe")])
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    assert "\x1b[" in project.table(WIPE, [call("wipe")])
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert "\x1b[" not in project.table(WIPE, [call("wipe")])
+
+
+def test_output_goes_to_a_file_but_never_over_an_input(project):
+    project.table(WIPE, [call("wipe")], "--output", "out/report.txt")
+    assert "FAIL" in (project.folder / "out/report.txt").read_text()
+    assert project.cli("run", "rules.toml", "trace.jsonl", "--output", "trace.jsonl").exit_code == 2
+    assert (project.folder / "trace.jsonl").read_text() == jsonl([call("wipe")])
+
+
+@pytest.mark.parametrize("flags", [["--format", "jsno"], ["--max-drift", "nan"], ["--input-format", "x"]])
+def test_usage_errors(project, flags):
+    project.table(WIPE, [call("t")])
+    assert project.cli("run", "rules.toml", "trace.jsonl", *flags).exit_code == 2
+
+
+def test_version():
+    assert subprocess.check_output([*COMMAND, "--version"], text=True) == f"tracecheck {__version__}\n"
+
+
+def test_a_closed_pipe_is_quiet_and_not_green(project):
+    project.table(WIPE, [call("t")])
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*COMMAND, "run", "rules.toml", "trace.jsonl"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_ctrl_c_is_quiet_and_not_green(project):
+    project.write("rules.toml", WIPE)
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    child = subprocess.Popen(
+        [*COMMAND, "run", "rules.toml", "-"], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **pipes
+    )
+    child.stdin.write(jsonl([call("t")] * 20_000).encode())  # more than a pipe holds, so the child is reading
+    child.send_signal(signal.SIGINT)
+    assert child.communicate() == (b"", b"")
+    assert child.returncode == 130
+
+
+def test_an_internal_error_is_exit_2_without_a_traceback(monkeypatch, capsys):
+    monkeypatch.setattr(main, "app", lambda **_: 1 / 0)
+    with pytest.raises(SystemExit, match="2"):
+        main.main()
+    assert capsys.readouterr().err.startswith("error: internal error (ZeroDivisionError)")
