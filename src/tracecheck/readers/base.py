@@ -1,8 +1,9 @@
 """What every reader has in common."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import IntEnum
-from typing import Any
+from importlib import import_module
+from typing import Any, NamedTuple
 
 from tracecheck.model.events import MalformedError
 from tracecheck.model.trace import Trace
@@ -55,6 +56,22 @@ class Reader:
         else:
             cause = f"this {self.trace.input_format} record has a value of the wrong type"
         self.trace.error(line, f"{cause} (at {pointer})" if pointer else cause)
+
+
+class Format(NamedTuple):
+    """A reader, as "module:Class" under this package, and the test that recognises one of its records."""
+
+    reader: str
+    recognises: Callable[[dict[str, Any]], Match]
+
+    def load(self) -> type[Reader]:
+        module, _, name = self.reader.partition(":")
+        reader: type[Reader] = getattr(import_module(f"tracecheck.readers.{module}"), name)
+        return reader
+
+
+def sure(signs: Any) -> Match:
+    return Match.SURE if signs else Match.NO
 
 
 def text_of(content: Any) -> str:

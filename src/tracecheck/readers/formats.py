@@ -1,29 +1,17 @@
 """The table of trace formats, and how each is told from one of its records.
 
-The tests live here, apart from the readers, so that a check imports only the reader that it uses.
+The tests live here and in each `signs` module, apart from the readers, so that a check imports only the reader that it uses.
 """
 
-from collections.abc import Callable
-from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
-from tracecheck.readers.base import Match, Reader
-
-MESSAGE_LIST_KEYS = ("messages", "traj")
-
-
-class Format(NamedTuple):
-    reader: str
-    recognises: Callable[[dict[str, Any]], Match]
-
-    def load(self) -> type[Reader]:
-        module, _, name = self.reader.partition(":")
-        reader: type[Reader] = getattr(import_module(f"tracecheck.readers.{module}"), name)
-        return reader
-
-
-def _sure(signs: Any) -> Match:
-    return Match.SURE if signs else Match.NO
+from tracecheck.readers.agents import signs as agents
+from tracecheck.readers.base import Format, Match, sure
+from tracecheck.readers.claude import signs as claude
+from tracecheck.readers.codex import signs as codex
+from tracecheck.readers.messages import signs as messages
+from tracecheck.readers.platforms import signs as platforms
+from tracecheck.readers.spans import signs as spans
 
 
 def _native(record: dict[str, Any]) -> Match:
@@ -38,17 +26,17 @@ def _native(record: dict[str, Any]) -> Match:
 
 
 def _harness(record: dict[str, Any]) -> Match:
-    return _sure("kind" in record and ("ts_ms" in record or record["kind"] in ("pre_tool", "post_model")))
+    return sure("kind" in record and ("ts_ms" in record or record["kind"] in ("pre_tool", "post_model")))
 
 
-def _openai_chat(record: dict[str, Any]) -> Match:
-    lists = [record[key] for key in MESSAGE_LIST_KEYS if type(record.get(key)) is list]
-    return _sure(any(type(message) is dict and "role" in message for message in (lists[0] if lists else [record])))
-
-
-# The first format to be sure of a record wins.
+# The first format to be sure of a record wins. Message lists come last, since other formats wrap them.
 FORMATS = {
     "harness": Format("harness:HarnessReader", _harness),
     "native": Format("native:NativeReader", _native),
-    "openai-chat": Format("chat:ChatReader", _openai_chat),
+    **claude.FORMATS,
+    **codex.FORMATS,
+    **agents.FORMATS,
+    **spans.FORMATS,
+    **platforms.FORMATS,
+    **messages.FORMATS,
 }

@@ -7,7 +7,7 @@ from tracecheck.model.events import MalformedError
 from tracecheck.model.run import Run
 from tracecheck.model.trace import Trace
 from tracecheck.readers.base import SHAPE_ERRORS, Reader, text_of
-from tracecheck.readers.formats import MESSAGE_LIST_KEYS
+from tracecheck.readers.messages.signs import MESSAGE_LIST_KEYS
 
 _NAME_KEYS = ("run", "run_id", "id", "conversation_id", "session_id")
 _CLOSING_TOOLS = frozenset({"finish", "Finish", "submit", "Submit"})

@@ -1,0 +1,1 @@
+"""Message lists: one core, and a dialect for each API."""

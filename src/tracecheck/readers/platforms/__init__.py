@@ -1,0 +1,1 @@
+"""The exports of tracing platforms, read through the span-tree core."""

@@ -1,0 +1,1 @@
+"""Span trees: one core, with the containers and vocabularies of OpenTelemetry."""
