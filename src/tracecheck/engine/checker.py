@@ -19,7 +19,12 @@ from tracecheck.rules.ruleset import RuleSet
 
 # Past the cap a rule still gets this many findings of each verdict, so that none is left without an example.
 FINDINGS_ALWAYS_KEPT = 20
-_GAP_NAMES = {"model_calls": "model turns", "tool_calls": "tool calls", "user": "user messages"}
+_GAP_NAMES = {
+    "model_calls": "model turns",
+    "tool_calls": "tool calls",
+    "user": "user messages",
+    "model_text": "model text",
+}
 
 
 @dataclass(frozen=True, slots=True)

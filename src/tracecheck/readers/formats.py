@@ -1,6 +1,7 @@
 """The table of trace formats, and how each is told from one of its records.
 
-The tests live here and in each `signs` module, apart from the readers, so that a check imports only the reader that it uses.
+The tests live here and in each `signs` module, apart from the readers, so that a check imports only the reader
+that it uses.
 """
 
 from typing import Any

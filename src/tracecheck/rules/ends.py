@@ -58,8 +58,9 @@ class EndsMonitor(Monitor[Ends]):
         if not run.ended:
             cause = "it has no end marker" if run.has_end_marker else "it stops on a tool call or its result"
             self._report(run.last_place, f"the run did not end: {cause}", False if run.has_end_marker else closed)
-        if turn is None and "model_calls" in run.unknown and closed is not True:
-            self.abstain(run.last_place, f"cannot see the last model turn: {run.unknown['model_calls']}")
+        gap = run.unknown.get("model_calls") if turn is None else run.unknown.get("model_text")
+        if gap and not run.last_text.strip() and closed is not True:
+            self.abstain(run.last_place, f"cannot see the last model turn: {gap}")
         elif turn is None:
             self._report(run.last_place, "the run has no model turn, so no answer", closed)
         elif not turn.text.strip():
