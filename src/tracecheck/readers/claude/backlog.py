@@ -1,0 +1,62 @@
+"""Events that wait, in file order, behind a response whose text and usage may still grow."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from tracecheck.model.run import Run
+from tracecheck.readers.base import SHAPE_ERRORS, Reader
+from tracecheck.readers.claude.response import Response, input_tokens
+
+MAX_HELD = 500
+
+# A method of the run and its arguments, of which the first is the line.
+Event = tuple[Callable[..., Any], tuple[Any, ...]]
+
+
+class Backlog:
+    def __init__(self, run: Run, reader: Reader, trusts_output: bool) -> None:
+        self.events: deque[Response | Event] = deque()
+        self.input_tokens = self.output_tokens = self.late_output = 0
+        self._run = run
+        self._reader = reader
+        self._trusts_output = trusts_output
+
+    def release(self, keep: int = MAX_HELD) -> None:
+        """Push events up to the first open response, and past it while more than `keep` are held."""
+        events = self.events
+        while events:
+            event = events.popleft()
+            if type(event) is tuple:
+                try:
+                    event[0](*event[1])
+                except SHAPE_ERRORS as error:
+                    self._reader.reject(event[1][0], {}, error)
+            elif isinstance(event, Response):
+                if event.is_open and len(events) < keep:
+                    events.appendleft(event)
+                    return
+                self._push(event)
+
+    def move_to_end(self, response: Response) -> None:
+        if not response.is_pushed:
+            self.events.remove(response)
+            self.events.append(response)
+
+    def _push(self, response: Response) -> None:
+        response.is_pushed = True
+        read, written = None, response.output
+        if response.usage is not None:
+            try:
+                read = input_tokens(response.usage)
+            except SHAPE_ERRORS as error:
+                self._reader.reject(response.line, {}, error)
+            self.input_tokens += read or 0
+        if written is not None:
+            written += self.late_output
+            self.late_output = 0
+            self.output_tokens += written
+        text = "\n".join(response.texts)
+        self._run.model(
+            response.line, response.pointer, text, response.model, read, written if self._trusts_output else None
+        )
