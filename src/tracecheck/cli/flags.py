@@ -1,11 +1,16 @@
 """Arguments and options that several commands share."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
 
+from tracecheck.cli.terminal import stop
+from tracecheck.config.load import load_file
+from tracecheck.config.toml_file import ConfigError
 from tracecheck.model.text import did_you_mean
+from tracecheck.model.trace import ReadOptions
 from tracecheck.readers.formats import FORMATS
 
 
@@ -28,6 +33,18 @@ def fraction(value: float | None) -> float | None:
     return value
 
 
+def read_options(rules: str | None, input_format: str | None) -> ReadOptions:
+    """For a command that checks no rules, but may take its `[input]` table and its secrets from a rule file."""
+    try:
+        options = ReadOptions() if rules is None else load_file(rules, needs_rules=False).read_options
+    except ConfigError as error:
+        stop(error.problems)
+    return replace(options, input_format=input_format)
+
+
+RulesForInput = Annotated[
+    str | None, typer.Option("--rules", metavar="FILE", help="Read the traces as this rule file's input table says.")
+]
 Traces = Annotated[
     list[str],
     typer.Argument(metavar="TRACE...", help="Files, folders or globs; - is standard input.", show_default=False),

@@ -10,6 +10,7 @@ import typer
 
 from tracecheck._version import __version__
 from tracecheck.cli.run import run
+from tracecheck.cli.show import show
 from tracecheck.cli.stats import stats
 from tracecheck.cli.terminal import emit
 from tracecheck.cli.validate import validate
@@ -26,6 +27,7 @@ app = typer.Typer(
 app.command()(run)
 app.command()(validate)
 app.command()(stats)
+app.command()(show)
 
 
 def _print_version(wanted: bool) -> None:

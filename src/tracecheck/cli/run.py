@@ -62,7 +62,7 @@ def _check(
 
         log = Log()
         rule_set = with_golden(rule_set, golden, max_drift, log)
-        if log.errors:
+        if log.all_errors():
             return Report(errors=log.all_errors())
     checker = Checker(rule_set, options)
     sources = find_sources(traces, checker.log)

@@ -6,7 +6,6 @@ from tracecheck.cli import flags
 from tracecheck.cli.terminal import emit, look_for, progress_bar, refuse_to_overwrite
 from tracecheck.engine.stats import collect_stats
 from tracecheck.model.log import Log
-from tracecheck.model.trace import ReadOptions
 from tracecheck.output import json_format, stats_table
 from tracecheck.readers.sources import find_sources
 
@@ -18,6 +17,7 @@ def stats(
     ] = "table",
     output: flags.Output = None,
     input_format: flags.InputFormat = None,
+    rules: flags.RulesForInput = None,
     show_all: flags.ShowAll = False,
 ) -> None:
     """Count each run's model turns, calls, failures and tokens.
@@ -28,9 +28,9 @@ def stats(
     log = Log()
     sources = find_sources(traces, log)
     with progress_bar(sum(source.size for source in sources)) as progress:
-        runs = collect_stats(sources, ReadOptions(input_format), log, progress)
+        runs = collect_stats(sources, flags.read_options(rules, input_format), log, progress)
     if output_format == "json":
         emit(json_format.render_stats(runs, log), output, machine_readable=True)
     else:
         emit(stats_table.render(runs, log, look_for(output, show_all=show_all)), output)
-    raise typer.Exit(2 if log.errors else 0)
+    raise typer.Exit(2 if log.all_errors() else 0)

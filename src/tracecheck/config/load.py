@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tracecheck.config.mistakes import validate
-from tracecheck.config.tables import InputTable
 from tracecheck.config.toml_file import ConfigError, KeyPath, TomlFile, parse_toml, read_toml
 from tracecheck.model.log import Problem
 from tracecheck.model.text import did_you_mean
@@ -19,12 +18,12 @@ from tracecheck.rules.ruleset import RuleSet
 TOP_LEVEL_KEYS = ("include", "input", "rules")
 
 
-def load_file(path: str | os.PathLike[str]) -> RuleSet:
+def load_file(path: str | os.PathLike[str], *, needs_rules: bool = True) -> RuleSet:
     """Raises ConfigError."""
     file = read_toml(Path(path), os.fspath(path))
     loader = Loader()
     loader.add(file, Path(path).parent, (os.path.realpath(path),))
-    return loader.finish(file)
+    return loader.finish(file, needs_rules=needs_rules)
 
 
 def load_text(text: str, folder: str | os.PathLike[str] = ".") -> RuleSet:
@@ -59,15 +58,17 @@ class Loader:
                 self._problem(file, (key,), f'unknown key "{key}"{hint}')
         self._add_includes(file, folder, chain)
         if "input" in file.data:
+            from tracecheck.config.tables import InputTable
+
             table = validate(InputTable, file.data["input"], file, ("input",), "[input]", self.problems)
             if table is not None:
                 self._input |= {key: getattr(table, key) for key in table.model_fields_set}
         for index, rule in enumerate(self._tables(file, "rules")):
             self._add_rule(rule, file, ("rules", index), f"rule {index + 1}")
 
-    def finish(self, root: TomlFile) -> RuleSet:
+    def finish(self, root: TomlFile, *, needs_rules: bool = True) -> RuleSet:
         rules = self._named_rules()
-        if not rules and not self.problems:
+        if needs_rules and not rules and not self.problems:
             self._problem(root, (), "this file has no rules; add a [[rules]] table")
         if self.problems:
             files = list(dict.fromkeys(problem.file for problem in self.problems))
@@ -77,6 +78,7 @@ class Loader:
             guess_failures=self._input.get("guess_failures", True),
             failure_match=failure_match and failure_match.search,
             ignore_types=frozenset(self._input.get("ignore_types", ())),
+            input_map=self._input.get("map"),
         )
         return RuleSet(rules, options)
 

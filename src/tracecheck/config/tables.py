@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from tracecheck.matching.keys import RegexKey, Table
+from tracecheck.readers.map_table import MapTable
 
 
 class InputTable(Table):
@@ -13,3 +14,4 @@ class InputTable(Table):
         default=None, description="A result that matches has failed, flagged or not."
     )
     ignore_types: list[str] = Field(default=[], description="Event types to skip without an error or a warning.")
+    map: MapTable | None = Field(default=None, description="How to read a home-made log.")

@@ -56,12 +56,11 @@ class Checker:
         self._active_runs = 0
 
     def check_source(self, source: Source, progress: Progress | None = None) -> None:
-        read_source(source, self.read_options, self.dispatch, self.log, progress)
-        self._report.files += 1
+        self._report.files += read_source(source, self.read_options, self.dispatch, self.log, progress)
 
     def report(self) -> Report:
         report, log = self._report, self.log
-        if not self._active_runs and not log.error_count:
+        if not self._active_runs and not log.all_errors():
             log.error(None, None, "nothing to check: no run has a model turn or a tool call")
         elif self._active_runs < report.runs and self._active_runs:
             log.warn(

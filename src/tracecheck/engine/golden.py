@@ -32,9 +32,9 @@ def with_golden(rule_set: RuleSet, path: str, max_drift: float, log: Log) -> Rul
     dispatch = Dispatch([Watch(_ToolList)], closed)
     for source in find_sources([path], log):
         read_source(source, rule_set.read_options, dispatch, log)
-    if len(runs) != 1 and not log.error_count:
+    if len(runs) != 1 and not log.all_errors():
         log.error(path, None, f"a golden trace must hold one run, but this holds {len(runs):,}")
-    if log.error_count:
+    if log.all_errors():
         return rule_set
     name = "golden" if all(rule.id != "golden" for rule in rule_set.rules) else "--golden"
     return replace(

@@ -22,6 +22,10 @@ class FieldPath:
             ) from None
         self._steps = [(part, _index(part) if name.startswith("/") else None) for part in parts]
 
+    @property
+    def pointer(self) -> str:
+        return self.name if self.name.startswith("/") else "/" + self.name.replace("~", "~0").replace("/", "~1")
+
     def get(self, value: Any) -> Any:
         """The value there, or MISSING. (jsonpointer's own walk would index into strings.)"""
         for key, index in self._steps:

@@ -7,6 +7,7 @@ from tracecheck.model.text import counted
 
 MAX_ERRORS = 1000
 MAX_KINDS = 200
+FILES_NAMED = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,10 @@ class Log:
     first_warnings: dict[str, Problem] = field(default_factory=dict)
     warning_counts: Counter[str] = field(default_factory=Counter)
     skipped_types: Counter[str] = field(default_factory=Counter)
+    skipped_files: int = 0
+    first_skipped_files: list[str] = field(default_factory=list)
+    # For each folder that was given, whether a trace was found in it.
+    folders: dict[str, bool] = field(default_factory=dict)
 
     def error(self, file: str | None, line: int | None, message: str) -> None:
         self.error_count += 1
@@ -47,6 +52,10 @@ class Log:
         known = record_type in self.skipped_types or len(self.skipped_types) < MAX_KINDS
         self.skipped_types[record_type if known else "others"] += 1
 
+    def skip_file(self, file: str) -> None:
+        self.skipped_files += 1
+        self.first_skipped_files = [*self.first_skipped_files, file][:FILES_NAMED]
+
     def merge(self, later: "Log") -> None:
         self.errors += later.errors[: MAX_ERRORS - len(self.errors)]
         self.error_count += later.error_count
@@ -54,10 +63,14 @@ class Log:
             self.first_warnings.setdefault(message, first)
         self.warning_counts.update(later.warning_counts)
         self.skipped_types.update(later.skipped_types)
+        self.skipped_files += later.skipped_files
+        self.first_skipped_files = [*self.first_skipped_files, *later.first_skipped_files][:FILES_NAMED]
+        self.folders |= {folder: True for folder, has_trace in later.folders.items() if has_trace}
 
     def all_errors(self) -> list[Problem]:
         unlisted = self.error_count - len(self.errors)
-        return [*self.errors, *([Problem(f"{counted(unlisted, 'more error')} not listed")] if unlisted else [])]
+        empty = [Problem("this folder holds no trace", folder) for folder, found in self.folders.items() if not found]
+        return [*empty, *self.errors, *([Problem(f"{counted(unlisted, 'more error')} not listed")] if unlisted else [])]
 
     def all_warnings(self) -> list[Problem]:
         warnings = []
@@ -70,4 +83,8 @@ class Log:
             warnings.append(
                 Problem(f"skipped {counted(self.skipped_types.total(), 'record')} of unknown type: {kinds}")
             )
+        if self.skipped_files:
+            names = ", ".join(self.first_skipped_files) + ", …" * (self.skipped_files > FILES_NAMED)
+            files = counted(self.skipped_files, "file that is not a trace", "files that are not traces")
+            warnings.append(Problem(f"skipped {files}: {names}"))
         return warnings

@@ -33,7 +33,6 @@ class Run:
         "_lacks_input",
         "_lacks_output",
         "_latest",
-        "_stated",
         "_turn",
         "compactions",
         "ended",
@@ -49,6 +48,7 @@ class Run:
         "pointer",
         "position",
         "started",
+        "stated_tokens",
         "stops_on_tool",
         "system_messages",
         "todos",
@@ -79,7 +79,7 @@ class Run:
         self.started: list[int] = []
         self._input = self.tokens_so_far = 0
         self._lacks_input = self._lacks_output = False
-        self._stated: tuple[int | None, int | None] = (None, None)
+        self.stated_tokens: tuple[int | None, int | None] = (None, None)
         self._turn: tuple[int, str, str, str | None, int | None, int | None, int] | None = None
         self._latest: Call | None = None
         self._earlier: OpenCalls | None = None
@@ -215,7 +215,7 @@ class Run:
 
     def state_totals(self, line: int, pointer: str, input_tokens: Any, output_tokens: Any) -> None:
         """The whole run's tokens, used where its turns do not give them."""
-        self._stated = (token_count(input_tokens), token_count(output_tokens))
+        self.stated_tokens = (token_count(input_tokens), token_count(output_tokens))
         self.last_line = line
         self.last_pointer = pointer
 
@@ -273,9 +273,9 @@ class Run:
     @property
     def tokens(self) -> tuple[int | None, int | None]:
         """Input and output tokens, each None unless it is known for the whole run. `tokens_so_far` is a lower bound."""
-        stated_input, stated_output = self._stated
+        stated_input, stated_output = self.stated_tokens
         if not self.shows_model_calls:
-            return self._stated
+            return self.stated_tokens
         if not self.model_calls:
             return stated_input or 0, stated_output or 0
         return (

@@ -17,6 +17,7 @@ class ReadOptions:
     guess_failures: bool = True
     failure_match: Test | None = None
     ignore_types: frozenset[str] = frozenset()
+    input_map: Any = None
     quote: Quoter = field(default_factory=Quoter)
     max_hits: int = 10_000
 

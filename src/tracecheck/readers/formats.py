@@ -32,6 +32,7 @@ def _harness(record: dict[str, Any]) -> Match:
 
 # The first format to be sure of a record wins. Message lists come last, since other formats wrap them.
 FORMATS = {
+    "map": Format("mapped:MappedReader", lambda record: Match.NO),  # only the rule file can tell
     "harness": Format("harness:HarnessReader", _harness),
     "native": Format("native:NativeReader", _native),
     **claude.FORMATS,

@@ -86,7 +86,7 @@ class NativeReader(Reader):
         kind = event.get("type")
         if kind == "end":
             run.state_totals(line, pointer, event.get("input_tokens"), event.get("output_tokens"))
-            self._runs.pop(event.get("run")).close(ended=True)
+            self._runs.pop(event.get("run")).close(ended=event.get("cut_off") is not True)
         elif kind == "system":
             run.system(line, pointer, _text(event))
         elif kind == "start":

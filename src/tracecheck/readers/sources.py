@@ -19,7 +19,7 @@ SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
 class Source:
     path: str
     size: int = 0
-    in_folder: bool = False
+    folder: str | None = None
 
     @property
     def name(self) -> str:
@@ -38,37 +38,38 @@ def find_sources(arguments: Iterable[str], log: Log) -> list[Source]:
     """Each file once, in a fixed order. An argument that leads to no file is an error."""
     sources: dict[str, Source] = {}
     for argument in arguments:
-        found = list(_expand(argument, log))
-        for source in found:
-            sources.setdefault(source.path if source.path == STDIN else os.path.realpath(source.path), source)
-        if not found:
-            log.error(well_formed(argument), None, _why_nothing(argument))
+        paths = [argument] if argument == STDIN or os.path.lexists(argument) else glob.glob(argument, recursive=True)
+        if not paths:
+            cause = "no file matches this pattern" if glob.has_magic(argument) else "no such file or folder"
+            log.error(well_formed(argument), None, cause)
+        elif all(map(os.path.isdir, paths)):
+            log.folders.setdefault(well_formed(argument), False)
+        for path in sorted(paths):
+            found = _walk(path, well_formed(argument), log) if os.path.isdir(path) else [Source(path, _size(path))]
+            for source in found:
+                first = sources.setdefault(STDIN if source.path == STDIN else os.path.realpath(source.path), source)
+                if first.folder != source.folder and source.folder is not None:
+                    log.folders[source.folder] = True  # it is read under an earlier argument
     return list(sources.values())
 
 
-def _expand(argument: str, log: Log) -> Iterator[Source]:
-    if argument == STDIN:
-        yield Source(STDIN)
-        return
-    for path in [argument] if os.path.lexists(argument) else sorted(glob.glob(argument, recursive=True)):
-        if os.path.isdir(path):
-            yield from _walk(path, log)
-        else:
-            yield Source(path, _size(path))
-
-
-def _walk(root: str, log: Log) -> Iterator[Source]:
+def _walk(root: str, argument: str, log: Log) -> Iterator[Source]:
     def unlistable(error: OSError) -> None:
         log.error(well_formed(str(error.filename)), None, f"cannot list this folder: {error.strerror}")
 
     seen = set()
     for folder, subfolders, names in os.walk(root, onerror=unlistable, followlinks=True):
         seen.add(os.path.realpath(folder))
-        subfolders[:] = sorted(name for name in subfolders if os.path.realpath(os.path.join(folder, name)) not in seen)
+        subfolders[:] = sorted(
+            name for name in subfolders if name != ".git" and os.path.realpath(os.path.join(folder, name)) not in seen
+        )
         for name in sorted(names):
             path = os.path.join(folder, name)
-            if name.lower().endswith(SUFFIXES):
-                yield Source(path, _size(path), in_folder=True)
+            # macOS leaves a binary "._name" beside each file that it copies to another file system.
+            if name.lower().removesuffix(".gz").removesuffix(".zst").endswith(SUFFIXES) and not name.startswith("._"):
+                yield Source(path, _size(path), argument)
+            else:
+                log.skip_file(well_formed(path))
 
 
 def _size(path: str) -> int:
@@ -76,9 +77,3 @@ def _size(path: str) -> int:
         return os.path.getsize(path)
     except OSError:
         return 0  # opening it will say why
-
-
-def _why_nothing(argument: str) -> str:
-    if os.path.isdir(argument):
-        return f"this folder holds no trace (no {', '.join(SUFFIXES)} file)"
-    return "no file matches this pattern" if glob.has_magic(argument) else "no such file or folder"
