@@ -16,7 +16,9 @@ _ROLES = {
     "function": "tool",
     "chatbot": "assistant",
 }
-_CALL_TYPES = frozenset({"tool_call", "tool-call", "tool_use", "function_call", "server_tool_use", "custom_tool_call"})
+_CALL_TYPES = frozenset(
+    {"tool_call", "tool-call", "tool_use", "function_call", "server_tool_use", "server_tool_call", "custom_tool_call"}
+)
 _RESULT_TYPES = frozenset(
     {"tool_call_response", "tool-result", "tool_result", "function_call_output", "custom_tool_call_output"}
 )
@@ -44,7 +46,8 @@ def reply_of(value: Any) -> tuple[str | None, list[Request]]:
     """A model's text, None if not recorded, and the calls that it asked for."""
     if value is None:
         return None, []
-    texts, requests = [], []
+    texts = []
+    requests: list[Request] = []
     messages = list(_messages(value, "assistant"))
     for message in messages:
         parts = _parts(message)

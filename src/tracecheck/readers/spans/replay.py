@@ -10,6 +10,7 @@ from tracecheck.model.trace import Trace
 from tracecheck.readers.spans.nesting import Nesting
 from tracecheck.readers.spans.requests import Asked, arguments, pair
 from tracecheck.readers.spans.span import Answer, Message, Request, Span
+from tracecheck.readers.todos import TODO_TOOLS, todos_in
 
 _CLOSING_TOOLS = frozenset({"final_answer", "final_result", "finish", "submit"})
 _PROVIDER_TOOLS = frozenset(
@@ -97,10 +98,10 @@ class _Player:
             call = run.call(span.line, span.pointer, request.tool, request.args)
             output, ok = (None, None) if answer is None else (answer.output, answer.ok)
             if _needs_no_span(request):
-                run.result(span.line, span.pointer, call, output, ok)
+                self._result(span, call, output, ok)
             elif answer is not None:
                 never_ran = self._has_tool_spans and request.tool not in _CLOSING_TOOLS
-                run.result(span.line, span.pointer, call, output, False if never_ran else ok)
+                self._result(span, call, output, False if never_ran else ok)
 
     def _start_tool(self, span: Span) -> None:
         asked = self._asked_for.get(span.span_id)
@@ -116,7 +117,14 @@ class _Player:
         if answer is not None:
             output = answer.output if output is None else output
             ok = False if answer.ok is False else ok
-        self._run.result(span.line, span.pointer, call, output, ok)
+        self._result(span, call, output, ok)
+
+    def _result(self, span: Span, call: Call, output: Any, ok: bool | None) -> None:
+        run = self._run
+        failed_before = run.failed_calls
+        run.result(span.line, span.pointer, call, output, ok)
+        if call.tool in TODO_TOOLS and run.failed_calls == failed_before and (todos := todos_in(call.args)) is not None:
+            run.set_todos(span.line, span.pointer, todos)
 
 
 def _got_no_response(span: Span) -> bool:

@@ -1,0 +1,111 @@
+"""Where each GenAI dialect keeps the prompt and the reply of a model span."""
+
+from typing import Any
+
+from tracecheck.model.values import decoded
+from tracecheck.readers.spans.attributes import Attributes, first, indexed
+from tracecheck.readers.spans.containers import Event, events_of
+from tracecheck.readers.spans.content import message_list, read_prompt, read_reply
+from tracecheck.readers.spans.span import Span
+
+Exchange = tuple[list[Any] | None, list[Any] | None]
+_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "tool")}
+_BEDROCK_PARTS = frozenset({"text", "toolUse", "toolResult", "reasoningContent", "image", "document", "cachePoint"})
+_HOLDERS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
+
+
+def read_messages(span: Span, raw: Any, attributes: Attributes) -> None:
+    prompt, reply = _standard(attributes)
+    for dialect in (_vercel, _adk, _numbered):
+        if prompt or reply:
+            break
+        prompt, reply = dialect(attributes)
+    if not (prompt and reply):
+        asked, said = _in_events(raw, attributes)
+        prompt, reply = prompt or asked, reply or said
+    if "gen_ai.system_instructions" in attributes:
+        read_prompt(span, [{"role": "system", "content": _content(attributes["gen_ai.system_instructions"])}])
+    read_prompt(span, prompt or [])
+    read_reply(span, reply)
+
+
+def _standard(attributes: Attributes) -> Exchange:
+    prompt = message_list(first(attributes, "gen_ai.input.messages", "gen_ai.prompt"))
+    output = attributes.get("gen_ai.output")  # any-agent
+    if type(output) is str:
+        calls = message_list(output) if '"tool.name"' in output else None
+        if calls:
+            named = [{"name": call["tool.name"], "arguments": call.get("tool.args")} for call in calls]
+            return prompt, [{"tool_calls": named}]
+        return prompt, [{"content": output}]
+    return prompt, message_list(first(attributes, "gen_ai.output.messages", "gen_ai.completion"))
+
+
+def _vercel(attributes: Attributes) -> Exchange:
+    if "ai.operationId" not in attributes:
+        return None, None
+    text = first(attributes, "ai.response.text", "ai.response.object", "ai.result.text", "ai.result.object")
+    calls = message_list(first(attributes, "ai.response.toolCalls", "ai.result.toolCalls"))
+    reply = None if text is None and calls is None else [{"content": text, "tool_calls": calls}]
+    return message_list(attributes.get("ai.prompt.messages")), reply
+
+
+def _adk(attributes: Attributes) -> Exchange:
+    request = decoded(attributes.get("gcp.vertex.agent.llm_request"))
+    response = decoded(attributes.get("gcp.vertex.agent.llm_response"))
+    prompt = None
+    if type(request) is dict and request:
+        instruction = (request.get("config") or {}).get("system_instruction")
+        prompt = [{"role": "system", "content": instruction}, *(request.get("contents") or ())]
+    return prompt, [response["content"]] if type(response) is dict and response.get("content") else None
+
+
+def _numbered(attributes: Attributes) -> Exchange:
+    """OpenLLMetry's `gen_ai.prompt.N.*` and `gen_ai.completion.N.*`."""
+    prompt = [{**item, "content": _content(item.get("content"))} for item in indexed(attributes, "gen_ai.prompt.")]
+    reply = []
+    for item in indexed(attributes, "gen_ai.completion."):
+        calls = [
+            {**call, "name": first(call, "name", "function.name"), "args": call.get("function.arguments")}
+            for call in indexed(item, "tool_calls.")
+        ]
+        if not calls and "function_call.name" in item:
+            calls = [{"name": item["function_call.name"], "arguments": item.get("function_call.arguments")}]
+        if item.get("role") != "thinking":
+            reply.append({"content": _content(item.get("content")), "tool_calls": calls})
+    return prompt, reply
+
+
+def _in_events(raw: Any, attributes: Attributes) -> Exchange:
+    events: list[Event] = events_of(raw)
+    if "events" in attributes:  # older pydantic-ai
+        events += [(event.get("event.name"), event) for event in message_list(attributes["events"]) or ()]
+    prompt: list[Any] = []
+    reply: list[Any] = []
+    for name, fields in events:
+        if name in _ROLES:
+            prompt.append(
+                {"role": _ROLES[name], "content": _content(fields.get("content")), "tool_call_id": fields.get("id")}
+            )
+        elif name == "gen_ai.choice" and (message := _content(fields.get("message"))) is not None:
+            body = decoded(message)
+            is_whole = type(body) is dict and ("role" in body or "tool_calls" in body)
+            reply.append(body if is_whole else {"content": message})
+        elif name in _HOLDERS:
+            asked, said = _standard(fields)
+            prompt += asked or ()
+            reply += said or ()
+    return prompt, reply
+
+
+def _content(value: Any) -> Any:
+    """The parts that a string holds as JSON. Other JSON is what somebody wrote, and stays text."""
+    if type(value) is str and value.startswith("[{"):
+        parts = decoded(value)
+        if type(parts) is list and all(type(part) is dict and _is_part(part) for part in parts):
+            return parts
+    return value
+
+
+def _is_part(part: dict[str, Any]) -> bool:
+    return "type" in part or _BEDROCK_PARTS.issuperset(part)
