@@ -1,0 +1,283 @@
+import pytest
+
+from helpers import rule
+from tracecheck.model.run import Run
+
+WIPE = rule("forbids", "tool = 'wipe'\nargs_match = 'disk'")
+ARGS = {"what": "disk"}
+JSON_ARGS = '{"what": "disk"}'
+HI = {"role": "user", "content": "hi"}
+DONE = {"role": "assistant", "content": "Done."}
+
+
+def says(*blocks, role="assistant", **keys):
+    return {"role": role, "content": list(blocks), **keys}
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+def use(call_id="c", name="wipe", args=ARGS, kind="tool_use"):
+    return {"type": kind, "id": call_id, "name": name, "input": args}
+
+
+def answer(call_id="c", **keys):
+    return says({"type": "tool_result", "tool_use_id": call_id, "content": "no", **keys}, role="user")
+
+
+def item(kind, **keys):
+    return {"type": kind, **keys}
+
+
+def function_call(call_id="c"):
+    return item("function_call", id="fc", call_id=call_id, name="wipe", arguments=JSON_ARGS)
+
+
+def function_output(call_id="c"):
+    return item("function_call_output", call_id=call_id, output="")
+
+
+def reply(words="Done."):
+    return says({"type": "output_text", "text": words}, type="message")
+
+
+@pytest.fixture
+def runs(project, monkeypatch):
+    """Reads a trace that has no errors, and gives its closed runs."""
+    closed = []
+    close = Run.close
+    monkeypatch.setattr(Run, "close", lambda run, *args: (close(run, *args), closed.append(run)))
+
+    def read_runs(*records):
+        closed.clear()
+        assert project.stats(list(records))["errors"] == []
+        return closed
+
+    return read_runs
+
+
+def counts(run):
+    return run.model_calls, run.tool_calls, run.failed_calls
+
+
+FAILED_WIPES = {
+    "anthropic": [says(use()), answer(is_error=True)],
+    "responses": [function_call(), {**function_output(), "output": "An error occurred while running the tool"}],
+    "langchain": [
+        item("ai", content="", tool_calls=[{"id": "c", "name": "wipe", "args": ARGS}]),
+        item("tool", content="no", tool_call_id="c", status="error"),
+    ],
+    "langchain-wrapped": [
+        item("ai", data={"content": "", "invalid_tool_calls": [{"id": "c", "name": "wipe", "args": "{disk"}]})
+    ],
+    "langchain-constructor": [
+        item("constructor", lc=1, id=["langchain_core", "AIMessageChunk"], kwargs={"content": [use()]})
+    ],
+    "langchain-provider": [
+        item("ai", content="", additional_kwargs={"function_call": {"name": "wipe", "arguments": JSON_ARGS}})
+    ],
+    "tau2": [
+        {**DONE, "tool_calls": [{"id": "", "name": "wipe", "arguments": ARGS}]},
+        {"role": "tool", "id": "", "content": "no", "requestor": "assistant", "error": True},
+    ],
+    "gemini": [
+        {"role": "model", "parts": [{"functionCall": {"name": "wipe", "args": ARGS}}]},
+        {"role": "user", "parts": [{"functionResponse": {"name": "wipe", "response": {"error": "no"}}}]},
+    ],
+    "bedrock": [
+        says({"toolUse": {"toolUseId": "c", "name": "wipe", "input": ARGS}}),
+        says({"toolResult": {"toolUseId": "c", "content": [{"text": "no"}], "status": "error"}}, role="user"),
+    ],
+    "vercel": [
+        says(item("tool-call", toolCallId="c", toolName="wipe", input=ARGS)),
+        says(item("tool-result", toolCallId="c", output=item("error-text", value="no")), role="tool"),
+    ],
+    "camel-case": [
+        {**DONE, "toolCalls": [{"id": "c", "function": {"name": "wipe", "arguments": JSON_ARGS}}]},
+        {"role": "tool", "toolCallId": "c", "content": "no", "isError": True},
+    ],
+    "custom": [{"role": "assistant", "tool_calls": [{"id": "c", "custom": {"name": "wipe", "input": "disk"}}]}],
+    "legacy": [
+        {**DONE, "function_call": {"name": "wipe", "arguments": JSON_ARGS}},
+        {"role": "function", "name": "wipe", "content": "Error"},
+    ],
+}
+
+
+@pytest.mark.parametrize("messages", FAILED_WIPES.values(), ids=FAILED_WIPES)
+def test_tool_use_that_shows_only_after_detection(project, runs, messages):
+    trace = [{"messages": [HI, DONE]}] * 1001 + [{"messages": [HI, DONE, HI, *messages]}]
+    assert [(f["line"], f["pointer"]) for f in project.check(WIPE, trace)["findings"]] == [(1002, "/messages/3")]
+    for run in (runs(*trace)[-1], runs(HI, DONE, HI, *messages)[0]):
+        assert (*counts(run), run.user_messages) == (2, 1, 1, 2)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"from": "gpt", "value": "x"},
+        {**DONE, "toolInvocations": [{"toolName": "wipe"}]},
+        {**DONE, "tool_call": {"name": "wipe"}},
+        {**DONE, "type": "tool_use", "name": "wipe"},
+        {**DONE, "parts": [item("tool-wipe", input=ARGS)]},
+        {"role": "model", "parts": [{"executableCode": {"code": "wipe()"}}]},
+        says(item("future_tool_use")),
+        says(item("tool_use", input={})),
+        item("tool_invocation", name="wipe"),
+        answer("nobody"),
+        5,
+    ],
+)
+def test_other_shapes_are_errors_and_the_rest_is_read(project, message):
+    report = project.check(WIPE, [{"messages": [HI, message, says(use())]}])
+    (error,) = report["errors"]
+    assert error["message"].endswith("(at /messages/1)")
+    assert [finding["pointer"] for finding in report["findings"]] == ["/messages/2"]
+
+
+def test_a_header_opens_no_run(runs):
+    (run,) = runs(item("header", version=1), item("request", input=[HI, function_call()]))
+    assert run.tool_calls == 1
+
+
+def test_anthropic_cache_is_added_and_a_split_response_is_one_call(runs):
+    usage = {"input_tokens": 3, "cache_creation_input_tokens": 10, "cache_read_input_tokens": None, "output_tokens": 2}
+    about = {"type": "message", "id": "m", "stop_reason": "max_tokens", "usage": usage}
+    (run,) = runs(HI, says(text("a"), **about), says(text("b"), **about))
+    assert (run.model_calls, run.tokens, run.ended) == (1, (13, 2), False)
+
+
+def test_server_tools_are_answered_inside_the_response(runs):
+    failure = item("web_search_tool_result", tool_use_id="c", content=item("web_search_tool_result_error"))
+    (run,) = runs(HI, says(item("compaction", content="s"), use(kind="server_tool_use"), failure, text("None.")))
+    assert (*counts(run), run.final_text, run.ended, run.compactions) == (1, 1, 1, "None.", True, 1)
+
+
+def test_only_text_beside_a_result_is_the_user(runs):
+    def beside(words):
+        return says(*answer()["content"], text(words), role="user")
+
+    (run,) = runs(says(use()), beside("<system-reminder>x"), says(use()), beside("stop"))
+    assert (run.user_messages, run.system_messages) == (1, 1)
+
+
+def test_todos_follow_calls_that_did_not_fail(runs):
+    def plan(words):
+        function = {"name": "write_todos", "arguments": f'{{"todos": [{{"content": "{words}"}}]}}'}
+        return {"role": "assistant", "content": None, "tool_calls": [{"id": "c", "function": function}]}
+
+    result = {"role": "tool", "tool_call_id": "c", "content": "ok"}
+    (run,) = runs({"messages": [plan("kept"), result, plan("lost"), {**result, "is_error": True}]})
+    assert run.todos == (("kept", "pending"),)
+
+
+def test_a_stored_reply_is_the_last_turn(runs):
+    usage = {"prompt_tokens": 5, "completion_tokens": 1}
+    stored, logged = runs(
+        {"messages": [HI], "model": "m", "choices": [{"message": DONE}], "usage": usage},
+        {"messages": [HI], "response": says(use())},
+    )
+    assert (stored.tokens, stored.last_turn.model, logged.tool_calls) == ((5, 1), "m", 1)
+
+
+@pytest.mark.parametrize("opening", [[DONE], [item("reasoning", summary=[]), reply()], []])
+def test_a_stretch_of_items_is_one_turn(runs, opening):
+    calls = [function_call("a"), function_call("b"), function_output("b"), function_output("a")]
+    (run,) = runs(HI, *opening, *calls, reply())
+    assert counts(run) == (2, 2, 0)
+
+
+@pytest.mark.parametrize(
+    ("items", "failed"),
+    [
+        ([item("web_search_call", id="w", status="completed")], 0),
+        ([item("mcp_call", id="m", name="t", arguments="{}", error="down")], 1),
+        (
+            [
+                item("shell_call", call_id="c", action={"commands": ["x"]}),
+                item("shell_call_output", call_id="c", output=[{"outcome": item("timeout")}]),
+            ],
+            1,
+        ),
+        ([item("local_shell_call", call_id="c"), item("local_shell_call_output", id="c", output="")], 0),
+        ([item("apply_patch_call", call_id="c"), item("apply_patch_call_output", call_id="c", status="failed")], 1),
+        (
+            [
+                item("mcp_approval_request", id="a", name="t", arguments="{}"),
+                item("mcp_approval_response", approval_request_id="a", approve=True),
+                item("mcp_call", id="m", name="t", approval_request_id="a", output="x"),
+            ],
+            0,
+        ),
+    ],
+)
+def test_built_in_tools(runs, items, failed):
+    (run,) = runs({"input": [HI, *items, reply()]})
+    assert (run.tool_calls, run.failed_calls, run.final_text) == (1, failed, "Done.")
+
+
+def test_usage_counts_only_for_a_response_of_one_turn(runs):
+    response = {"object": "response", "usage": {"input_tokens": 9, "output_tokens": 1}}
+    steps = [function_call(), function_output(), reply()]
+    single, merged = runs(
+        {**response, "output": [reply()], "status": "incomplete"},
+        {"responses_create_params": {"input": "hi"}, "response": {**response, "output": steps}},
+    )
+    assert (single.tokens, single.ended, list(single.unknown)) == ((9, 1), False, ["user"])
+    assert (merged.tokens, merged.model_calls, merged.user_messages) == ((None, None), 2, 1)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"object": "list", "data": [reply()], "has_more": True},
+        {"input": [function_output()], "previous_response_id": "r"},
+        {"input": [item("item_reference", id="i"), reply()]},
+    ],
+)
+def test_a_part_of_a_conversation_hides_calls(runs, record):
+    assert "tool_calls" in runs(record)[0].unknown
+
+
+def test_agents_sdk_turns_and_tasks_are_not_added_twice(runs):
+    def span(kind, error=None, **data):
+        return {"object": "trace.span", "trace_id": "t", "span_data": item(kind, **data), "error": error}
+
+    used = {"usage": {"input_tokens": 9, "output_tokens": 1}}
+    (run,) = runs(
+        span("response", **used),
+        span("function", {"message": "raised"}, name="wipe", input=JSON_ARGS, output="no"),
+        span("custom", name="turn", data=used),
+        span("custom", name="task", data=used),
+    )
+    assert (run.tokens, run.failed_calls, run.shows_model_calls) == ((9, 1), 1, False)
+
+
+def test_langchain_repeats_count_once(runs):
+    message = item(
+        "ai",
+        content=[use()],
+        tool_calls=[{"id": "c", "name": "wipe", "args": ARGS}],
+        usage_metadata={"input_tokens": 100, "output_tokens": 2},
+        response_metadata={"model_name": "m", "usage": {"input_tokens": 3, "output_tokens": 2}},
+    )
+    result = item("tool", content="Error: as data", tool_call_id="c", status="success")
+    (run,) = runs({"messages": [["user", "hi"], message, result]})
+    assert (*counts(run), run.tokens, run.last_turn.model) == (1, 1, 0, (100, 2), "m")
+
+
+def test_tau2_counts_the_agent_alone(runs):
+    usage = {"prompt_tokens": 5, "completion_tokens": 1}
+    calls = [{"id": "c", "name": "t", "arguments": {}}]
+    result = {"role": "tool", "id": "c", "content": "x", "requestor": "assistant", "error": False}
+    messages = [
+        {"role": "assistant", "tool_calls": calls, "usage": None},
+        {"role": "tool", "tool_messages": [result]},
+        {"role": "user", "tool_calls": calls, "usage": usage},
+        {**result, "requestor": "user", "error": True},
+        {**DONE, "usage": usage},
+    ]
+    simulation = {"task_id": "a", "trial": 0, "termination_reason": "max_steps", "messages": messages}
+    for run in runs({"tasks": [], "simulations": [simulation]}, {"result": simulation}, simulation):
+        assert (run.name, *counts(run), run.tokens, run.ended, run.user_messages) == ("a/0", 1, 1, 0, (5, 1), False, 0)
