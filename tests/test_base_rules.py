@@ -135,4 +135,5 @@ def test_counts_stay_exact_when_findings_are_capped(project):
 
 def test_a_trace_in_which_nothing_happened_is_an_error(project):
     assert project.check(WIPE, [user("hi"), END])["exit"] == 2
+    assert project.check(WIPE, [start(unknown=["user"]), END])["exit"] == 2
     assert project.stats([user("hi"), END])["exit"] == 0

@@ -255,3 +255,13 @@ def test_a_todo_list_counts_unless_its_call_failed(project, monkeypatch, status,
     todos = {"gen_ai.tool.name": "write_todos", "gen_ai.tool.call.arguments": '{"todos": [{"content": "a"}]}'}
     project.stats([span(todos, status={"code": status})])
     assert lists == expected
+
+
+def test_a_structured_answer_is_the_final_text_and_not_a_call(project):
+    reply = [{"role": "assistant", "parts": [{"type": "tool_call", "name": "final_result", "arguments": {"n": 1}}]}]
+    attributes = {"gen_ai.operation.name": "chat", "gen_ai.output.messages": json.dumps(reply)}
+    trace = [
+        {"trace_id": "t", "span_id": "s", "name": "chat", "start_time": 1, "attributes": attributes, "end_time": 2}
+    ]
+    assert project.stats(trace)["runs"][0]["tool_calls"] == 0
+    assert project.findings(rule("ends"), trace) == []

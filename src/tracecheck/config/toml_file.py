@@ -122,6 +122,8 @@ def _syntax_problem(error: str, text: str, name: str) -> Problem:
         hint = "; use straight quotes, not curly ones"
     elif found and not found.isprintable():
         hint = f"; there is an invisible character, U+{ord(found):04X}"
+    elif source.startswith("```"):
+        hint = "; remove the Markdown fence"
     elif source.lstrip().startswith("{"):
         hint = "; this looks like a trace, and the rule file comes first"
     else:

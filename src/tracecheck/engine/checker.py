@@ -82,7 +82,7 @@ class Checker:
 
     def _judge(self, run: Run) -> None:
         self._report.runs += 1
-        if run.model_calls or run.tool_calls or run.unknown:
+        if run.model_calls or run.tool_calls:
             self._active_runs += 1
         monitors = run.observers
         for slot, passes in zip(range(len(monitors)), repeat(None)) if run.unknown else self._may_fail_when_idle:

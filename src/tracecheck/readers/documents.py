@@ -36,6 +36,8 @@ def describe(error: json.JSONDecodeError, column: int | None = None) -> str:
         return "not valid JSON: the record is cut off"
     if (found in "}]" and text[max(0, at - 200) : at].rstrip().endswith(",")) or "trailing comma" in error.msg:
         cause = "a trailing comma"
+    elif text.startswith("```", at):
+        cause = "a Markdown fence"
     elif text.startswith(("//", "/*", "#"), at):
         cause = "JSON has no comments"
     elif found in "'“”‘’":  # noqa: RUF001

@@ -56,7 +56,11 @@ class EndsMonitor(Monitor[Ends]):
         turn = run.last_turn
         closed = self._closed_by_tool()
         if not run.ended:
-            cause = "it was cut off, or stopped by an error" if run.has_end_marker else "it stops on a tool call or its result"
+            cause = (
+                "it was cut off, or stopped by an error"
+                if run.has_end_marker
+                else "it stops on a tool call or its result"
+            )
             self._report(run.last_place, f"the run did not end: {cause}", False if run.has_end_marker else closed)
         gap = run.unknown.get("model_calls") if turn is None else run.unknown.get("model_text")
         if gap and not run.last_text.strip() and closed is not True:

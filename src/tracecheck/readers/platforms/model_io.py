@@ -17,10 +17,7 @@ def set_prompt(span: Span, recorded: Any) -> None:
 
 
 def set_reply(span: Span, recorded: Any) -> None:
-    value = decoded(recorded)
-    if type(value) is dict and not value.get("tool_calls") and type(value.get("additional_kwargs")) is dict:
-        value = {**value, "tool_calls": value["additional_kwargs"].get("tool_calls")}
-    span.text, span.requests = reply_of(value)
+    span.text, span.requests = reply_of(recorded)
 
 
 def _defines_tool(message: Any) -> bool:

@@ -8,6 +8,9 @@ from tracecheck.readers.base import text_of
 from tracecheck.readers.spans.span import Answer, Message, Request
 
 _LIST_KEYS = ("messages", "contents", "choices", "generations", "candidates", "output", "input")
+_MESSAGE_KEYS = frozenset(
+    {"role", "type", "content", "text", "tool_calls", "toolCalls", "toolName", "additional_kwargs"}
+)
 _ROLES = {
     "human": "user",
     "ai": "assistant",
@@ -53,9 +56,8 @@ def reply_of(value: Any) -> tuple[str | None, list[Request]]:
         parts = _parts(message)
         texts.append(_text(parts))
         # LangChain lists an Anthropic call twice: among the content, and under tool_calls.
-        listed = message.get("tool_calls") or message.get("toolCalls")
-        if listed:
-            requests += (_request(call) for call in decoded(listed))
+        if listed := _listed_calls(message):
+            requests += map(_request, listed)
         elif type(message.get("function_call")) is dict:
             requests.append(_request(message["function_call"]))
         else:
@@ -63,6 +65,12 @@ def reply_of(value: Any) -> tuple[str | None, list[Request]]:
     if not messages and type(value) is str:
         return value, []  # structured output that only looks like messages
     return "\n".join(filter(None, texts)) if messages else text_of(value), requests
+
+
+def _listed_calls(message: dict[str, Any]) -> list[Any]:
+    parsed = decoded(message.get("tool_calls") or message.get("toolCalls")) or ()
+    calls = [*parsed, *(message.get("invalid_tool_calls") or ())]
+    return calls or (message.get("additional_kwargs") or {}).get("tool_calls") or []
 
 
 def _messages(value: Any, plain_role: str) -> Iterator[dict[str, Any]]:
@@ -88,7 +96,7 @@ def _messages(value: Any, plain_role: str) -> Iterator[dict[str, Any]]:
                 todo.append(node[key])
                 if instructions and plain_role == "user":
                     todo.append({"role": "system", "content": instructions})
-            elif not node.keys().isdisjoint(("role", "type", "content", "text", "tool_calls", "toolCalls", "toolName")):
+            elif not _MESSAGE_KEYS.isdisjoint(node):
                 yield node
 
 

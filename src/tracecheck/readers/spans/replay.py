@@ -7,12 +7,15 @@ from typing import Any
 from tracecheck.model.events import Call
 from tracecheck.model.run import Run, token_count
 from tracecheck.model.trace import Trace
+from tracecheck.model.values import compact, decoded
 from tracecheck.readers.spans.nesting import Nesting
 from tracecheck.readers.spans.requests import Asked, arguments, pair
 from tracecheck.readers.spans.span import Answer, Message, Request, Span
 from tracecheck.readers.todos import TODO_TOOLS, todos_in
 
-_CLOSING_TOOLS = frozenset({"final_answer", "final_result", "finish", "submit"})
+_CLOSING_TOOLS = frozenset({"final_answer", "finish", "submit"})
+# pydantic-ai gets structured output as a request for this tool, which never runs: it is the answer, not a call.
+_OUTPUT_TOOL = "final_result"
 _PROVIDER_TOOLS = frozenset(
     {
         "code_execution",
@@ -62,7 +65,10 @@ class _Player:
         self._asked_for: dict[str, Asked] = {}
         self._spanless: dict[str, list[Asked]] = {}
         for asked in pair(steps):
-            if asked.span is None:
+            if asked.span is None and asked.request.tool == _OUTPUT_TOOL:
+                answer = decoded(asked.request.args)
+                asked.by.text = asked.by.text or (None if answer is None else compact(answer))
+            elif asked.span is None:
                 self._spanless.setdefault(asked.by.span_id, []).append(asked)
             else:
                 self._asked_for[asked.span.span_id] = asked
@@ -148,6 +154,8 @@ def _hide_what_was_not_recorded(run: Run, steps: list[Span], summary: Span | Non
     turns = [summary] if summary else [step for step in steps if step.kind == "model"]
     if not run.user_messages:
         run.hide("user", "its prompts were not recorded")
+    elif not turns[-1].prompt:  # the last prompt repeats the others, and is the first to pass a length limit
+        run.hide("user", "its last prompt was not recorded")
     silent = [turn for turn in turns if turn.text is None and not turn.requests]
     if silent:
         run.hide("model_text", "the model's replies were not recorded")
