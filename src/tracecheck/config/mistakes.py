@@ -1,7 +1,7 @@
 """Validates one table, and rewords pydantic's errors for the person who wrote it."""
 
-from collections.abc import Iterator
-from typing import Any, TypeVar, get_args
+from types import UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -43,15 +43,19 @@ def validate(
 
 
 def _written(location: KeyPath, table: Any) -> KeyPath:
-    """The location without the keys that a shorthand, such as `before = "x"`, stands for."""
-    for depth, part in enumerate(location):
+    """The location without the steps that a shorthand, such as `before = "x"`, stands for."""
+    written: list[str | int] = []
+    for part in location:
+        if isinstance(table, dict) and isinstance(part, int):
+            continue
         if isinstance(table, dict):
             table = table.get(part, {})
         elif isinstance(table, list) and isinstance(part, int):
             table = table[part]
         else:
-            return location[:depth]
-    return location
+            break
+        written.append(part)
+    return tuple(written)
 
 
 def _reword(model: type[BaseModel], error: ErrorDetails, location: KeyPath) -> str:
@@ -82,15 +86,18 @@ def _hint(model: type[BaseModel], error: ErrorDetails) -> str:
 
 
 def _keys_at(model: type[BaseModel], location: KeyPath) -> list[str]:
+    table: Any = model
     for part in location:
-        field = next((field for name, field in model.model_fields.items() if (field.alias or name) == part), None)
-        if field is not None:
-            model = next(_models_in(field.annotation), model)
-    return [field.alias or name for name, field in model.model_fields.items()]
+        fields = getattr(table, "model_fields", None)
+        if fields is None:
+            table = _bare(get_args(table)[-1])
+        else:
+            table = _bare(next(field for name, field in fields.items() if (field.alias or name) == part).annotation)
+    return [field.alias or name for name, field in table.model_fields.items()]
 
 
-def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if not get_args(annotation) and isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-    for argument in get_args(annotation):
-        yield from _models_in(argument)
+def _bare(annotation: Any) -> Any:
+    """The type without its validators, and without `| None`."""
+    while get_origin(annotation) in (Annotated, Union, UnionType):
+        annotation = get_args(annotation)[0]
+    return annotation

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from tracecheck.matching.keys import RegexKey, Table
+from tracecheck.model.report import OnAbstain, Severity
 from tracecheck.readers.map_table import MapTable
 
 
@@ -15,3 +16,12 @@ class InputTable(Table):
     )
     ignore_types: list[str] = Field(default=[], description="Event types to skip without an error or a warning.")
     map: MapTable | None = Field(default=None, description="How to read a home-made log.")
+
+
+class OverrideTable(Table):
+    """Changes to one rule, usually an included one, by its id."""
+
+    enabled: bool = Field(default=True, description="`false` switches the rule off.")
+    severity: Severity | None = Field(default=None, description="Replaces the rule's severity.")
+    on_abstain: OnAbstain | None = Field(default=None, description="Replaces the rule's `on_abstain`.")
+    message: str | None = Field(default=None, description="Replaces the rule's advice.")

@@ -1,7 +1,9 @@
 """The types of rule-file keys. Each is compiled when the file is loaded, so no mistake waits for a trace."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, PlainValidator
 
@@ -9,7 +11,14 @@ from tracecheck.matching.fields import FieldPath
 from tracecheck.matching.names import Names
 from tracecheck.matching.regex import Regex
 
-T = TypeVar("T")
+
+@dataclass(frozen=True, slots=True)
+class LoadContext:
+    """What a validator gets as pydantic's context."""
+
+    folder: Path
+    # The text of a file that the rule file names, relative to it. Raises ValueError.
+    read: Callable[[str], str]
 
 
 class Table(BaseModel):

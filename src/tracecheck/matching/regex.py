@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
+from tracecheck.model.text import shorten
+
 
 class Regex:
     __slots__ = ("pattern", "search")
@@ -17,7 +19,8 @@ class Regex:
             self.search = _compile(f"^(?:{pattern}(?x)\n)", pattern)
 
     def __str__(self) -> str:
-        return f"'{self.pattern}'"
+        """For a message. A long pattern would bury the finding."""
+        return f"'{shorten(self.pattern.strip(), 60)}'"
 
 
 def _compile(source: str, written: str) -> Callable[[str], bool]:

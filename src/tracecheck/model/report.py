@@ -6,6 +6,7 @@ from typing import Literal
 from tracecheck.model.log import Problem
 
 Severity = Literal["error", "warning"]
+OnAbstain = Literal["fail_closed", "fail_open"]
 Verdict = Literal["fail", "abstain"]
 
 

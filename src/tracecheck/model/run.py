@@ -245,6 +245,10 @@ class Run:
         return str(self.position) if self.name is None else self.trace.quote.text(self.name)
 
     @property
+    def cwd(self) -> Any:
+        return self.meta.get("cwd")
+
+    @property
     def last_place(self) -> Place:
         return Place(self.last_line, self.last_pointer)
 

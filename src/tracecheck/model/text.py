@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from tracecheck.model.values import RawText, compact, map_strings
+from tracecheck.model.values import RawText, compact, map_strings, strings_in
 
 REDACTED = "[redacted]"
 QUOTE_LENGTH = 200
@@ -19,14 +19,19 @@ class Quoter:
     def __init__(self, is_secret: Test | None = None) -> None:
         self.is_secret = is_secret
 
-    def redact(self, value: Any) -> Any:
-        is_secret = self.is_secret
-        if is_secret is None:
-            return value
-        return map_strings(value, lambda text: REDACTED if is_secret(text) else text)
+    def holds_secret(self, value: Any) -> bool:
+        return self.is_secret is not None and any(map(self.is_secret, strings_in(value)))
 
-    def value(self, value: Any, around: Test | None = None, length: int = QUOTE_LENGTH) -> str:
+    def redact(self, value: Any) -> Any:
+        """The value with each string that holds a secret replaced whole."""
+        if self.is_secret is None:
+            return value
+        return map_strings(value, lambda text: REDACTED if self.holds_secret(text) else text)
+
+    def value(self, value: Any, around: Test | None = None, length: int = QUOTE_LENGTH, *, part_of: Any = None) -> str:
         """The value as JSON. A long one is cut down to the part where `around` matches."""
+        if self.holds_secret(part_of):
+            return REDACTED
         safe = self.redact(value)
         if isinstance(value, RawText):
             return printable(shorten(safe, length, around))
@@ -36,7 +41,7 @@ class Quoter:
 
     def text(self, text: str, length: int = QUOTE_LENGTH, *, part_of: Any = None) -> str:
         """Bare text, such as a name. Text cut out of a value that holds a secret is hidden too."""
-        if part_of is not None and self.redact(part_of) != part_of:
+        if self.holds_secret(part_of):
             return REDACTED
         return printable(shorten(self.redact(text), length))
 

@@ -1,6 +1,7 @@
 """JSON values as real logs hold them: with NaN, lone surrogates and very large integers."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -54,6 +55,29 @@ def compact(value: Any) -> str:
         return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
     except orjson.JSONEncodeError:  # nesting over 255, or an integer over 64 bits
         return json.dumps(value, sort_keys=True, ensure_ascii=False, separators=(",", ":"), default=str)
+
+
+def canonical(value: Any) -> str:
+    """Text that is the same for values that are equal as JSON: 1 is 1.0, but not true."""
+    if type(value) is str or type(value) is int:
+        return compact(value)
+    return compact(_rebuild(value, _canonical_number))
+
+
+def _canonical_number(leaf: Any) -> Any:
+    if type(leaf) is not float:
+        return leaf
+    return int(leaf) if leaf.is_integer() else leaf if math.isfinite(leaf) else f"\0{leaf}"
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    """Every key and string, and also those of any JSON that a string holds."""
+    for leaf in leaves(value):
+        if isinstance(leaf, str):
+            yield leaf
+            inner = decoded(leaf)
+            if inner is not leaf:
+                yield from strings_in(inner)
 
 
 def with_exact_integers(value: Any, source: bytes) -> Any:

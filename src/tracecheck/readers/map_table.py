@@ -1,36 +1,25 @@
 """`[input.map]`: how the records of a home-made log become events."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from tracecheck.matching.fields import MISSING, FieldPath
 from tracecheck.matching.keys import FieldKey, Table
+from tracecheck.matching.where import Where, WhereKey
 
 
-class Equals:
-    def __init__(self, table: Any) -> None:
-        if not isinstance(table, dict) or not table:
-            raise ValueError('must be a table of fields and their values, such as { "/event" = "call" }')
-        self._fields = [(FieldPath(name), value) for name, value in table.items()]
-
-    def holds(self, record: Any) -> bool:
-        return all(field.get(record) == value for field, value in self._fields)
-
-
-WhereKey = Annotated[Equals, PlainValidator(Equals, json_schema_input_type=dict[str, Any])]
-
-
-def _outcome(value: Any) -> bool | FieldPath | Equals:
+def _field_or_test(value: Any, as_test: ValidatorFunctionWrapHandler) -> Any:
     if isinstance(value, bool):
         return value
-    return FieldPath(value) if isinstance(value, str) else Equals(value)
+    return FieldPath(value) if isinstance(value, str) else as_test(value)
 
 
-OutcomeKey = Annotated[
-    bool | FieldPath | Equals, PlainValidator(_outcome, json_schema_input_type=bool | str | dict[str, Any])
-]
+if TYPE_CHECKING:
+    OutcomeKey = bool | FieldPath | Where
+else:
+    OutcomeKey = Annotated[WhereKey, WrapValidator(_field_or_test, json_schema_input_type=bool | str | dict[str, Any])]
 
 
 class Part(Table):

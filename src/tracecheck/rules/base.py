@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic import Field, model_validator
 
@@ -12,7 +12,7 @@ from tracecheck.matching.selector import Selector, SelectorKeys
 from tracecheck.matching.truth import Unknown
 from tracecheck.model.dispatch import NO_BUDGET, Budget, Observer
 from tracecheck.model.events import Call, Gap
-from tracecheck.model.report import Severity, Verdict
+from tracecheck.model.report import OnAbstain, Severity, Verdict
 from tracecheck.model.run import Run
 from tracecheck.model.text import Test
 
@@ -39,10 +39,11 @@ class Rule(Table):
     )
     message: str | None = Field(default=None, description="Your advice, shown with each finding.")
     severity: Severity = Field(default="error", description="A warning blocks only with `--fail-on warning`.")
-    on_abstain: Literal["fail_closed", "fail_open"] = Field(
+    on_abstain: OnAbstain = Field(
         default="fail_closed",
         description="When the trace lacks what the rule needs: block like a failure, or only report.",
     )
+    enabled: bool = Field(default=True, description="`false` switches the rule off.")
 
     def monitor(self) -> "type[Monitor[Any]]":
         raise NotImplementedError
@@ -53,6 +54,10 @@ class Rule(Table):
     def wants(self, tool: str) -> bool:
         """Whether the monitor is shown the calls of this tool."""
         return any(selector.names(tool) for selector in self.selectors())
+
+    def secret_test(self) -> Test | None:
+        """Strings that pass this are hidden in every output."""
+        return None
 
     def budget(self) -> Budget:
         return NO_BUDGET
@@ -150,9 +155,9 @@ class Monitor(Observer, Generic[R]):
     def name(self, call: Call) -> str:
         return self.run.trace.quote.text(call.tool)
 
-    def show(self, call: Call, around: Test | None = None) -> str:
+    def show(self, call: Call) -> str:
         """The tool and its arguments."""
-        return self.name(call) if not call.args else f"{self.name(call)} {self.quote(call.args, around)}"
+        return self.name(call) if not call.args else f"{self.name(call)} {self.quote(call.args)}"
 
     def why_failed(self, call: Call) -> str:
         if not call.answered:

@@ -24,6 +24,6 @@ class ForbidsMonitor(Monitor[Forbids]):
         selector = self.rule.selector
         selected = selector.accepts(call)
         if selected is True:
-            self.fail(call, f"forbidden call: {self.show(call, selector.highlight)}")
+            self.fail(call, f"forbidden call: {selector.evidence(call)}")
         elif selected is not False:
             self.cannot_tell(call, selected)

@@ -12,6 +12,18 @@ KINDS = {
     "max_steps": "max_steps:MaxSteps",
     "no_repeated_failure": "no_repeated_failure:NoRepeatedFailure",
     "ends": "ends:Ends",
+    "allows": "allows:Allows",
+    "count": "count:Count",
+    "followed_by": "followed_by:FollowedBy",
+    "never_after": "never_after:NeverAfter",
+    "confirmed": "confirmed:Confirmed",
+    "grounded": "grounded:Grounded",
+    "schema": "schema:Schema",
+    "text": "text:Text",
+    "claim": "claim:Claim",
+    "no_repeated_call": "no_repeated_call:NoRepeatedCall",
+    "calls": "calls:Calls",
+    "meta": "meta:Meta",
 }
 
 
