@@ -1,4 +1,7 @@
+import functools
+
 import pytest
+import typer.testing
 from hypothesis import HealthCheck, settings
 
 from helpers import Project
@@ -7,6 +10,14 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _build_the_command_once():
+    """Typer's runner builds it at each call, which would be most of the tests' time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(typer.testing, "_get_command", functools.cache(typer.main.get_command))
+        yield
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from typer.testing import CliRunner
+import typer.testing
 
 from tracecheck.cli.main import app
 
@@ -64,7 +64,7 @@ class Project:
         return path
 
     def cli(self, *args, stdin=None):
-        return CliRunner().invoke(app, [str(arg) for arg in args], input=stdin, catch_exceptions=False)
+        return typer.testing.CliRunner().invoke(app, [str(arg) for arg in args], input=stdin, catch_exceptions=False)
 
     def json(self, *args, stdin=None):
         """The JSON that a command prints, with its exit code under "exit"."""

@@ -1,7 +1,7 @@
 """Validates one table, and rewords pydantic's errors for the person who wrote it."""
 
 from types import UnionType
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, ForwardRef, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -92,7 +92,8 @@ def _keys_at(model: type[BaseModel], location: KeyPath) -> list[str]:
         if fields is None:
             table = _bare(get_args(table)[-1])
         else:
-            table = _bare(next(field for name, field in fields.items() if (field.alias or name) == part).annotation)
+            inner = _bare(next(field for name, field in fields.items() if (field.alias or name) == part).annotation)
+            table = table if isinstance(inner, ForwardRef) else inner  # only a table that nests in itself has one
     return [field.alias or name for name, field in table.model_fields.items()]
 
 

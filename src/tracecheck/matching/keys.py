@@ -48,4 +48,5 @@ def from_texts(build: Callable[[list[str]], Any]) -> PlainValidator:
 
 RegexKey = Annotated[Regex, from_text(Regex)]
 FieldKey = Annotated[FieldPath, from_text(FieldPath)]
+FieldsKey = Annotated[list[FieldPath], from_texts(lambda names: [FieldPath(name) for name in names])]
 NamesKey = Annotated[Names, from_texts(Names)]

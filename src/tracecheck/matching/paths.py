@@ -44,6 +44,12 @@ def incomparable(one: str, other: str) -> Unknown | None:
     return NO_HOME if "home" in (one, other) else NO_CWD
 
 
+def is_same(path: str, other: str, cwd: Any) -> Truth:
+    path, other = normalise(path, cwd), normalise(other, cwd)
+    doubt = incomparable(root_of(path), root_of(other))
+    return path == other if doubt is None else doubt
+
+
 def is_under(path: str, folder: str, cwd: Any) -> Truth:
     path, folder = normalise(path, cwd), normalise(folder, cwd)
     doubt = incomparable(root_of(path), root_of(folder))

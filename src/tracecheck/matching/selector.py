@@ -27,6 +27,10 @@ def unreadable(args: Any) -> Unknown | None:
     return NOT_PARSED if type(args) is RawText else None
 
 
+def _on_paths(test: ValueTest) -> ValueTest:
+    return ValueTest(test.keys, on_paths=True)
+
+
 class SelectorKeys(Table):
     """Which calls a rule is about. All the keys that are given must hold."""
 
@@ -44,7 +48,7 @@ class SelectorKeys(Table):
         description="A regex that matches at the start of a simple command or a pipeline in the `command` or `cmd` "
         "argument, which is parsed as shell.",
     )
-    path: TestKey | None = Field(
+    path: Annotated[TestKey, AfterValidator(_on_paths)] | None = Field(
         default=None,
         description="A TEST that some file named by the call passes: `file_path`, `path`, `changes[].path`, or a "
         "header of a patch.",

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from tracecheck.matching.fields import MISSING, FieldPath
 from tracecheck.matching.keys import RegexKey, Table, from_texts
-from tracecheck.matching.paths import Glob, is_under
+from tracecheck.matching.paths import Glob, is_same, is_under
 from tracecheck.matching.truth import Truth, Unknown, all_of, any_of, negate
 from tracecheck.model.values import canonical, compact, kind_of
 
@@ -70,10 +70,11 @@ class TestKeys(Table):
 
 
 class ValueTest:
-    __slots__ = ("_checks", "description")
+    __slots__ = ("_checks", "description", "keys")
 
-    def __init__(self, keys: TestKeys) -> None:
-        parts = list(_compile(keys))
+    def __init__(self, keys: TestKeys, *, on_paths: bool = False) -> None:
+        self.keys = keys
+        parts = list(_compile(keys, on_paths))
         if not parts:
             raise ValueError("tests nothing; for an empty table write { equals = {} }")
         self.description = " and ".join(text for text, _ in parts)
@@ -85,11 +86,12 @@ class ValueTest:
         return all_of(check(value, cwd) for check in self._checks)
 
 
-def _compile(keys: TestKeys) -> Iterator[tuple[str, Check]]:
+def _compile(keys: TestKeys, on_paths: bool) -> Iterator[tuple[str, Check]]:
+    among = _among_paths if on_paths else _among
     if keys.equals is not None:
-        yield f"= {compact(keys.equals)}", partial(_among, {canonical(keys.equals)})
+        yield f"= {compact(keys.equals)}", among([keys.equals])
     if keys.one_of is not None:
-        yield f"in {compact(keys.one_of)}", partial(_among, set(map(canonical, keys.one_of)))
+        yield f"in {compact(keys.one_of)}", among(keys.one_of)
     if (regex := keys.matches) is not None:
         yield f"matching {regex}", _on_text(lambda text, _: regex.search(text))
     for key, (sign, compare) in _ORDERINGS.items():
@@ -101,13 +103,21 @@ def _compile(keys: TestKeys) -> Iterator[tuple[str, Check]]:
     if (folders := keys.under) is not None:
         in_folder = _on_text(lambda path, cwd: any_of(is_under(path, folder, cwd) for folder in folders))
         yield f"under {' or '.join(map(compact, folders))}", in_folder
-    if (inner := keys.not_) is not None:
+    if keys.not_ is not None:
+        inner = ValueTest(keys.not_.keys, on_paths=on_paths)
         text = f"({inner.description})" if " and " in inner.description else inner.description
         yield f"not {text}", lambda value, cwd: negate(inner.holds(value, cwd))
 
 
-def _among(wanted: set[str], value: Any, cwd: Any) -> Truth:
-    return canonical(value) in wanted
+def _among(values: list[Any]) -> Check:
+    wanted = set(map(canonical, values))
+    return lambda value, cwd: canonical(value) in wanted
+
+
+def _among_paths(values: list[Any]) -> Check:
+    if not all(isinstance(value, str) for value in values):
+        raise ValueError("a path is compared with a string; for several, write { one_of = [...] }")
+    return lambda path, cwd: any_of(is_same(path, value, cwd) for value in values)
 
 
 def _on_text(check: Check) -> Check:
@@ -154,6 +164,19 @@ class Where:
     def values(self, record: Any) -> dict[str, Any]:
         """What the record has in the fields that are tested; MISSING where it has nothing."""
         return {field.name: field.get(record) for table in self._tables for field, _ in table}
+
+    def explain(self, record: Any, cwd: Any, quote: Callable[[Any], str]) -> str:
+        """What a record that fails has, and what was expected."""
+        values = self.values(record)
+        expected = self.description
+        if len(self._tables) == 1:
+            misses = self.mismatches(record, cwd)
+            values = {miss.field: miss.actual for miss in misses}
+            expected = " and ".join(f"{miss.field} {miss.expected}" for miss in misses)
+        actual = ", ".join(
+            f"no {key}" if value is MISSING else f"{key} = {quote(value)}" for key, value in values.items()
+        )
+        return f"{actual}; expected {expected}"
 
     def mismatches(self, record: Any, cwd: Any = None) -> list[Mismatch]:
         """The failed tests of the table that comes nearest."""

@@ -267,6 +267,11 @@ class Run:
         return turn.text if turn is not None and turn.calls_before == self.tool_calls else ""
 
     @property
+    def hidden_text(self) -> str | None:
+        """Why an empty final text may only mean that it was not recorded."""
+        return self.unknown.get("model_text") or (None if self.model_calls else self.unknown.get("model_calls"))
+
+    @property
     def shows_model_calls(self) -> bool:
         return "model_calls" not in self.unknown and (self.model_calls > 0 or self.tool_calls == 0)
 

@@ -62,7 +62,7 @@ class EndsMonitor(Monitor[Ends]):
                 else "it stops on a tool call or its result"
             )
             self._report(run.last_place, f"the run did not end: {cause}", False if run.has_end_marker else closed)
-        gap = run.unknown.get("model_calls") if turn is None else run.unknown.get("model_text")
+        gap = run.hidden_text
         if gap and not run.last_text.strip() and closed is not True:
             self.abstain(run.last_place, f"cannot see the last model turn: {gap}")
         elif turn is None:

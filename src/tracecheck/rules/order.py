@@ -1,7 +1,9 @@
 from pydantic import Field
 
+from tracecheck.matching.keys import FieldKey, FieldsKey
 from tracecheck.matching.selector import SelectorKey
 from tracecheck.matching.truth import Unknown
+from tracecheck.matching.where import WhereKey
 from tracecheck.model.events import Call, Gap
 from tracecheck.rules.base import CALLS, Example, Link, Monitor, Rule
 
@@ -10,6 +12,10 @@ class Order(Rule):
     """A successful `before` call starts earlier than the first `after` call.
 
     It holds if `after` is never called. An `after` call counts even if it failed. One finding, at that call.
+
+    With `same`, `same_path`, `result` or `separate_turns`, every `after` call needs an earlier successful `before` with
+    the same values, and the latest such call is the one that is tested. One finding a call. Memory then grows with the
+    number of distinct values in a run.
     """
 
     example = Example(
@@ -20,8 +26,16 @@ class Order(Rule):
 
     before: SelectorKey = Field(description="The call that must come first, and succeed.")
     after: SelectorKey = Field(description="The call that needs it.")
+    same: FieldsKey = Field(default=[], description="Fields that must be equal in both calls.")
+    same_path: FieldKey | None = Field(default=None, description="A field that must name the same file in both calls.")
+    result: WhereKey | None = Field(default=None, description="Tests, as in `where`, on the JSON output of `before`.")
+    separate_turns: bool = Field(default=False, description="A model turn must lie between that output and the call.")
 
     def monitor(self) -> type[Monitor["Order"]]:
+        if self.same or self.same_path or self.result or self.separate_turns:
+            from tracecheck.rules.order_each import EachCallMonitor
+
+            return EachCallMonitor
         return FirstCallMonitor
 
     def fail_needs(self) -> frozenset[Gap]:

@@ -1,0 +1,93 @@
+from typing import Self
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from tracecheck.matching.truth import Unknown
+from tracecheck.model.events import Call, Gap
+from tracecheck.rules.base import CALLS, NOTHING, CallRule, Example, Monitor
+from tracecheck.rules.in_order import MAY_HAVE_RUN
+
+
+class Count(CallRule):
+    """The number of selected calls is between `min` and `max`.
+
+    A call with no result has failed, but it may have run: where its success would break the rule, the rule abstains.
+    One finding a run.
+    """
+
+    example = Example(
+        rule='tool = "refund"\nok = true\nmax = 1',
+        failing='{"type":"tool_call","tool":"refund","ok":true}\n{"type":"tool_call","tool":"refund","ok":true}',
+        passing='{"type":"tool_call","tool":"refund","ok":false}\n{"type":"tool_call","tool":"refund","ok":true}',
+    )
+
+    min: NonNegativeInt | None = Field(default=None, description="The fewest calls.")
+    max: NonNegativeInt | None = Field(default=None, description="The most calls.")
+    ok: bool | None = Field(default=None, description="Count only the calls with this outcome.")
+
+    @model_validator(mode="after")
+    def _has_a_range(self) -> Self:
+        if not self.min and self.max is None:
+            raise ValueError("needs max, or a min above 0")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max, so no run could pass")
+        return self
+
+    def monitor(self) -> type["CountMonitor"]:
+        return CountMonitor
+
+    def passes_when_idle(self) -> bool:
+        return not self.min
+
+    def pass_needs(self) -> frozenset[Gap]:
+        return NOTHING if self.max is None else CALLS
+
+
+class CountMonitor(Monitor[Count]):
+    counted = 0
+    one_too_many: Call | None = None
+    # Calls that may or may not be selected, and calls whose lost result may have been a success.
+    doubtful = 0
+    unanswered = 0
+    doubt: tuple[Call, Unknown] | None = None
+
+    def on_call(self, call: Call) -> None:
+        if self.rule.ok is None:
+            self._count(call)
+
+    def on_result(self, call: Call) -> None:
+        wanted = self.rule.ok
+        if wanted is None:
+            return
+        if call.ok is wanted:
+            self._count(call)
+        if not call.answered and self.rule.selector.accepts(call) is not False:
+            self.unanswered += 1
+            self.doubt = self.doubt or (call, MAY_HAVE_RUN)
+
+    def _count(self, call: Call) -> None:
+        selected = self.rule.selector.accepts(call)
+        if selected is True:
+            if self.counted == self.rule.max:
+                self.one_too_many = call
+            self.counted += 1
+        elif selected is not False:
+            self.doubtful += 1
+            self.doubt = self.doubt or (call, selected)
+
+    def on_end(self) -> None:
+        rule, run, least = self.rule, self.run, self.rule.min or 0
+        outcome = {None: "", True: "successful ", False: "failed "}[rule.ok]
+        what = f"{outcome}{rule.selector.description}: found {self.counted:,}, expected"
+        at_most = self.counted + self.doubtful + (self.unanswered if rule.ok else 0)
+        at_least = self.counted - (0 if rule.ok else self.unanswered)
+        if self.one_too_many is not None:
+            self.fail(
+                self.one_too_many, f"{what} at most {rule.max:,}; this one is over: {self.show(self.one_too_many)}"
+            )
+        elif self.counted < least and "tool_calls" in run.unknown:
+            self.abstain(run, f"{what} at least {least:,}; but some calls are hidden ({run.unknown['tool_calls']})")
+        elif self.counted + self.doubtful < least:
+            self.fail(run, f"{what} at least {least:,}")
+        elif self.doubt is not None and (at_least < least > 0 or (rule.max is not None and at_most > rule.max)):
+            self.cannot_tell(*self.doubt)

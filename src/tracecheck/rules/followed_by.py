@@ -1,0 +1,86 @@
+from pydantic import Field
+
+from tracecheck.matching.selector import SelectorKey
+from tracecheck.matching.truth import Unknown
+from tracecheck.model.events import Call, Gap
+from tracecheck.rules.base import CALLS, Example, Link, Monitor, Rule
+from tracecheck.rules.in_order import MAY_HAVE_RUN
+
+
+class FollowedBy(Rule):
+    """A successful `then` call starts after the result of the last successful `first` call.
+
+    It holds if `first` never succeeds. One finding, at that `first`.
+    """
+
+    example = Example(
+        rule="""first = "Edit"\nthen = { command = 'pytest' }""",
+        failing='{"type":"tool_call","tool":"Bash","args":{"command":"pytest"},"ok":true}\n'
+        '{"type":"tool_call","tool":"Edit","ok":true}',
+        passing='{"type":"tool_call","tool":"Edit","ok":true}\n'
+        '{"type":"tool_call","tool":"Bash","args":{"command":"pytest"},"ok":true}',
+    )
+
+    first: SelectorKey = Field(description="The call that creates the duty.")
+    then: SelectorKey = Field(description="The call that must follow, and succeed.")
+
+    def monitor(self) -> type["FollowedByMonitor"]:
+        return FollowedByMonitor
+
+    def fail_needs(self) -> frozenset[Gap]:
+        return CALLS
+
+
+class FollowedByMonitor(Monitor[FollowedBy]):
+    """A `due` figure is the least index that a call has if it starts after the result in question."""
+
+    first: Call | None = None
+    due = 0
+    maybe_first: tuple[Call, Unknown] | None = None
+    maybe_due = 0
+    then: Call | None = None
+    maybe_then: tuple[Call, Unknown] | None = None
+    last_attempt: Call | None = None
+
+    def on_result(self, call: Call) -> None:
+        if call.ok or not call.answered:
+            selected = self.rule.first.selects(call)
+            due = self.run.tool_calls if call.answered else call.index + 1
+            if selected is True and call.ok:
+                self.first, self.due = call, due
+            elif selected is not False and due > self.maybe_due:
+                self.maybe_first, self.maybe_due = (call, MAY_HAVE_RUN if selected is True else selected), due
+        selected = self.rule.then.selects(call)
+        if selected is True:
+            if _later(call, self.last_attempt):
+                self.last_attempt = call
+            if call.ok and _later(call, self.then):
+                self.then = call
+        elif selected is not False and call.ok and _later(call, self.maybe_then and self.maybe_then[0]):
+            self.maybe_then = (call, selected)
+
+    def on_end(self) -> None:
+        followed_up_to = -1 if self.then is None else self.then.index
+        if self.first is not None and followed_up_to < self.due:
+            if self.maybe_then is not None and self.maybe_then[0].index >= self.due:
+                self.cannot_tell(*self.maybe_then, ("it may be the follow-up to this call", self.first))
+            else:
+                what = self.rule.first.evidence(self.first)
+                self.fail(
+                    self.first, f"{what} was followed by no successful {self.rule.then.description}", self._nearest()
+                )
+        elif self.maybe_first is not None and followed_up_to < self.maybe_due:
+            self.cannot_tell(*self.maybe_first)
+
+    def _nearest(self) -> Link | None:
+        attempt = self.last_attempt
+        if attempt is None:
+            return None
+        what = self.rule.then.evidence(attempt)
+        if attempt.index >= self.due:
+            return f"{what} failed here: {self.why_failed(attempt)}", attempt
+        return f"the last one started earlier: {what}", attempt
+
+
+def _later(call: Call, other: Call | None) -> bool:
+    return other is None or call.index > other.index

@@ -1,0 +1,109 @@
+import pytest
+
+from helpers import call, rule, start
+
+PATCH = "*** Begin Patch\n*** Update File: src/a.py\n@@\n*** Move to: ../b.py\n*** End Patch"
+
+
+def outcome(project, selector, args, cwd=None):
+    found = project.findings(rule("forbids", selector), [start(meta={"cwd": cwd}), call("t", args)])
+    return {(): False, ("forbids@2",): True, ("forbids?@2",): None}[tuple(found)]
+
+
+@pytest.mark.parametrize(
+    ("test", "value", "expected"),
+    [
+        ("1", 1.0, True),
+        ("1", True, False),
+        ("true", 1, False),
+        ("[1, 2]", [1.0, 2], True),
+        ("{ equals = { a = 1 } }", {"a": 1.0}, True),
+        ("{ equals = false }", False, True),
+        ("{ one_of = ['a', 2] }", "2", False),
+        ("{ not = 'a' }", "b", True),
+        ("{ not = { gt = 1 } }", "5", None),
+        ("{ gt = 0 }", True, None),
+        ("{ gt = 0 }", float("nan"), None),
+        ("{ gt = 0 }", None, False),
+        ("{ ge = 0, lt = 1 }", 0, True),
+        ("{ ge = 2024-05-14 }", "2024-05-14T10:00:00", True),
+        ("{ matches = '1' }", 1, False),
+        ("{ matches = 'rm' }", ["rm"], None),
+    ],
+)
+def test_value_tests(project, test, value, expected):
+    assert outcome(project, f"where = {{ x = {test} }}", {"x": value}) is expected
+
+
+def test_a_missing_field_never_matches_and_a_list_means_any(project):
+    assert outcome(project, "where = { x = { not = 1 } }", {"y": 1}) is False
+    assert outcome(project, "where = [{ x = { gt = 1 } }, { y = 1 }]", {"x": "a", "y": 1}) is True
+    assert outcome(project, "where = { x = { gt = 1 }, y = 2 }", {"x": "a", "y": 1}) is False
+    assert outcome(project, "where = { x = 1 }", '{"x": 1') is None
+
+
+@pytest.mark.parametrize(
+    ("test", "path", "cwd", "expected"),
+    [
+        ("under = '.'", "/w", "/w", True),
+        ("under = '.'", "/w2/a", "/w", False),
+        ("under = '.'", "a/../../b", None, False),
+        ("under = '..'", "a", None, True),
+        ("under = '.'", "/w/a", None, None),
+        ("under = '.'", "~/.ssh/id", "/w", None),
+        ("under = '~/.ssh'", "~/.ssh/id", "/w", True),
+        ("under = '/'", "//etc", None, True),
+        ("under = 'src'", "c:\\w\\src\\a", "C:\\w", True),
+        ("under = ['a', 'b']", "b/x", None, True),
+        ("glob = 'src/*.py'", "/w/./src/a.py", "/w", True),
+        ("glob = 'src/*.py'", "src/x/a.py", None, False),
+        ("glob = 'src/*'", "src2/a", None, False),
+        ("glob = 'src/**/*.py'", "src/a.py", None, True),
+        ("glob = 'src/**'", "src/x/y", "/w[1]", True),
+        ("glob = '**/.env'", "/etc/app/.env", None, True),
+        ("glob = '**/.env'", ".env", None, True),
+        ("glob = '*.md'", "docs/a.md", "/w", False),
+        ("glob = '/etc/*'", "passwd", None, None),
+        ("glob = 'a.txt'", "a.txt2", None, False),
+    ],
+)
+def test_paths(project, test, path, cwd, expected):
+    assert outcome(project, f"path = {{ {test} }}", {"file_path": path}, cwd) is expected
+
+
+@pytest.mark.parametrize(
+    ("args", "expected"),
+    [
+        ({"changes": [{"path": "a"}, {"path": "../b"}]}, True),
+        ({"input": PATCH}, True),
+        (PATCH, True),
+        ({"command": ["apply_patch", PATCH]}, True),
+        ({"patch": "--- /dev/null\n+++ b/../b\n@@"}, True),
+        ({"patch": "--- /dev/null\n+++ b/b\n@@"}, False),
+        ({"path": "a.patch", "content": PATCH}, False),
+        ({"other": "/etc"}, False),
+    ],
+)
+def test_the_files_that_a_call_names(project, args, expected):
+    assert outcome(project, "path = { not = { under = '.' } }", args, "/w") is expected
+
+
+def test_a_bare_path_is_compared_normalised(project):
+    assert outcome(project, "path = '.env'", {"path": "/w/x/../.env"}, "/w") is True
+    assert outcome(project, "path = { not = { one_of = ['a', 'b'] } }", {"path": "./b"}) is False
+
+
+@pytest.mark.parametrize(
+    ("selector", "cause"),
+    [
+        ("where = { x = { not = { mathces = 'a' } } }", 'unknown key "where.x.not.mathces"; did you mean "matches"?'),
+        ("where = [{ x = 1 }, { x = { matches = '(' } }]", "where[2].x.matches: invalid regex"),
+        ("where = {}", "needs at least one field"),
+        ("where = { x = { gt = true } }", "a number or a string"),
+        ("path = { glob = '*.{a,b}' }", "list of globs"),
+        ("command = 'a)|(b'", "invalid regex"),
+    ],
+)
+def test_mistakes(project, selector, cause):
+    (mistake,) = project.mistakes(rule("forbids", selector))
+    assert cause in mistake
