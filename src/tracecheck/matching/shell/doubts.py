@@ -1,0 +1,33 @@
+"""Why a reading may be incomplete, and the limits that keep its cost linear."""
+
+NOT_SHELL = "its command does not parse as shell"
+PROGRAM_NOT_LITERAL = "its command runs a program whose name is not literal"
+SCRIPT_NOT_LITERAL = "its command gives a shell text that is not literal"
+READS_PIPE = "its command has a shell that reads a pipe"
+TOO_COMPLEX = "its command is too long or too deeply nested to read"
+
+MAX_DEPTH = 40
+MAX_LENGTH = 2_000_000
+
+
+class UnreadableError(Exception):
+    def __init__(self, doubt: str) -> None:
+        self.doubt = doubt
+
+
+def deeper(depth: int) -> int:
+    if depth >= MAX_DEPTH:
+        raise UnreadableError(TOO_COMPLEX)
+    return depth + 1
+
+
+class Budget:
+    """Characters left to read or write. Nested `eval`s and pipelines would otherwise multiply the work."""
+
+    def __init__(self, length: int) -> None:
+        self._left = 50_000 + 16 * length
+
+    def spend(self, characters: int) -> None:
+        self._left -= characters
+        if self._left < 0:
+            raise UnreadableError(TOO_COMPLEX)

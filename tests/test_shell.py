@@ -1,0 +1,167 @@
+"""Reading shell text. No sample here is ever run."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tracecheck.matching.shell import Reading, doubts, read_command
+
+PUSH = "git push -f"
+
+# `@` stands for the push.
+RUNS = [
+    *("a; @", "a && @ || b", "a & @", "a\n@", "a\r\n@\r\n", "! @", "!(@)", "(@)", "{ @; }", "((a); @)", "@ # b"),
+    *("a | b | c\n@ >x", "a | b | c && @", "a &&\n\n@", "f() { @; }", "function f\n{\n@\n}", "coproc @"),
+    *("if a; then b; elif c\nthen @; else d; fi", "while a; do @; done <<<x", "until (a) do @; done"),
+    *("for x in a b; do @; done", "for ((i=0; i<3; i++)); do @; done", "for x in $(@); do a; done", "for x do @; done"),
+    *("case $x in a|b) c;; (*) @;; esac", "case x in\na)\n@\nesac", "case $(@) in esac", "a $(case x in b) @;; esac)"),
+    *("case x in a) ;; b) @ ;& c) d ;;& esac", "if [[ a < b && $x =~ ^(a|b)$ ]] then @; fi", "[[ -n $(@) ]]"),
+    *("/usr/bin/git  push '-f'", '"git" pu"sh" -\\f', "a\n\\git push -f", "gi\\\nt push \\\n -f", 'git $"push" -f'),
+    *(
+        r"$'\x67it' $'pu\163h' $'\u002df'",
+        "git >x push 2>&1 -f",
+        ">x @",
+        "@ 0<x {fd}>y <>z &>>w",
+        "a && git >x push -f",
+    ),
+    *("A=b @", "A=(b c) B+='d e' @", "sudo -u x -E A=b @", "sudo -Eux -- @", "sudo --user x @", "sudo --login @"),
+    *("env -i -u X A=b @", "env - @", "env -S '@'", "env -S'A=b git push' -f", "env --split-string='-i @'"),
+    *("timeout -s KILL 5 @", "timeout --sig KILL -k1 5 @", "nice -n 5 @", "nice -5 @", "nohup @ &", "exec -a x @"),
+    *("time -p @", "time { @; }", "time (@)", "/usr/bin/time -f %e @", "command -p @", "sudo env nice timeout 1 @"),
+    *("a | xargs -n1 -I{} @", "xargs -0 -n 1 -P 4 @", "xargs -i @", "sh -c '@'", "bash -lc '@' x", "zsh -c -- '@'"),
+    *(
+        "bash -euo pipefail -c '@'",
+        "bash --rcfile x +O y -c '@'",
+        "dash -c \"sh -c '@'\"",
+        "eval '@'",
+        "eval git 'push -f'",
+    ),
+    *("sh <<E\n@\nE", "sudo bash -s x <<'E'\n@\nE", "sh <<-E\n\t@\n\tE", "sh <<<'@'", "sh >x <<<'@'", "{ sh; } <<<'@'"),
+    *("sudo -i <<E\n@\nE", "a | sh <<E\n@\nE", "sh <<E && a\n@\nE", "cat <<E; @\nx\nE", "cat <<A <<B\nA\nB\n@"),
+    *(
+        "cat <<E\n`@`\nE",
+        "cat <<-E\n\t$(@)\n\tE",
+        "cat <<E\n'$(@)'\nE",
+        'cat <<E"O"F\nx\nEOF\n@',
+        "a $(cat <<E\nx\nE); @",
+    ),
+    *("a \"$(cat <<'E'\nit's (\nE\n)\" && @", 'a "b $(@)"', "a `b` `@`", r"a `b \`@\``", "A=$(@)", "export A=$(@)"),
+    *("A=(b $(@))", "a >$(@)", "a <(@)", "a > >(@)", "a ${x:-`@`}", "a ${x#$(@)}", "a \"${x:-'$(@)'}\""),
+    *("a $((1 + $(@)))", "((x = $(@)))", "a $((@) )", "a $((1 << 2)); @", "a b#c; @", "ls !(a|b); @", "(a) >$(@)"),
+]
+DOES_NOT_RUN = [
+    *("", "# @", "echo @", "a '$(@)'", r'a "\$(@)"', "a ${x:-'$(@)'}", "cat <<E\n@\nE", "cat <<'E'\n$(@)\nE", "A=(@)"),
+    *("cat <<E\n\\$(@)\nE", "cat <<E\na\\\nE\n@\nE", "command -v @", "sudo -l @", "env --help @", "sh x -c '@'"),
+    *("sh x <<<'@'", "sh -c a <<<'@'", "sh 3<<<'@'", "bash -n -c '@'", "python -c '@'", "a | sh x", "a | sh <x"),
+    *(
+        "a | sh -c b",
+        "sh | a",
+        "a | b | c && sh",
+        "a | bash --version",
+        'bash "$x"',
+        "[ -f $x ]",
+        "~/bin/a *",
+        "A=b >x",
+    ),
+    *("a | xargs sh -c 'b \"$1\"' _", "find . -exec a {} \\;", "a \ud800 \0"),
+]
+DOUBTFUL = {
+    doubts.NOT_SHELL: [
+        *('echo "open ( &&', "a 'b", "a $(b", "a `b", "a ${b", "a &&", "a |", "| a", "a )", "(a", "a >", "fi", "a; }"),
+        *(
+            "if a; then b",
+            "a (b)",
+            "{ }",
+            "a; ; b",
+            "[[ a",
+            "cat <<E\nx",
+            "cat <<E",
+            "sh -c 'a \"'",
+            '@ "open',
+            "a;; b",
+        ),
+    ],
+    doubts.PROGRAM_NOT_LITERAL: [
+        *("$X push", '"$(a)" b', "`a`", "sudo $X", "g${x}t", "/bin/gi? push", "{git,push}", "$D/a", "env $(a) b"),
+        *("xargs -I% % b", "xargs sudo", "xargs timeout"),
+    ],
+    doubts.SCRIPT_NOT_LITERAL: [
+        *('sh -c "a $x"', 'eval "$(a)"', "sh <<E\na $x\nE", 'sh <<<"$x"', "xargs -I{} sh -c 'a {}'", "xargs sh -c"),
+    ],
+    doubts.READS_PIPE: [
+        *("a | sh", "a |& sudo bash -s -- x", "a | sh -", "a | (b; sh)", "a | sh -c sh", "a | bash /dev/stdin"),
+        *("bash <(a)", "sh < <(a)", ". <(a)", "a | tee >(sh)", "cat <<E | sh\na\nE", "a | sudo -s", "a | sh $FLAGS"),
+    ],
+}
+
+
+@pytest.mark.parametrize("text", RUNS)
+def test_finds_a_command_that_runs(text):
+    reading = read_command(text.replace("@", PUSH))
+    assert (PUSH in reading.commands, reading.doubt) == (True, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt"),
+    [(text, None) for text in DOES_NOT_RUN] + [(text, doubt) for doubt, texts in DOUBTFUL.items() for text in texts],
+)
+def test_doubts_only_what_cannot_be_read(text, doubt):
+    reading = read_command(text.replace("@", PUSH))
+    assert (PUSH in reading.commands, reading.doubt) == (False, doubt)
+
+
+@pytest.mark.parametrize(
+    ("command", "commands"),
+    [
+        ("A=b sudo /bin/rm 'x y' >z", ("A=b sudo /bin/rm x y", "sudo /bin/rm x y", "rm x y")),
+        ('a "$x" ${y:-"z"} $a/$b-$c.d "$(b  c)" $', ('a $x ${y:-"z"} $a/$b-$c.d $(b  c) $', "b c")),
+        (r"""a 'b'\''c' "\d\"" \  $'\t'""", ("a b'c \\d\"   \t",)),
+        ("a 2>&1 | b >x y |& c && d", ("a", "b y", "c", "a | b y | c", "d")),
+        ("a | sudo b", ("a", "sudo b", "b", "a | sudo b", "a | b")),
+        ("(a; b) | c", ("a", "b", "c", "a | c", "b | c")),
+        ("a <<E | b\nx\nE", ("a", "b", "a | b")),
+        (("/bin/echo", "$(a)", ";", "b"), ("echo $(a) ; b",)),
+        (("bash", "-lc", "a; b"), ("bash -lc a; b", "a", "b")),
+        ((), ()),
+    ],
+)
+def test_writes_each_command_and_pipeline(command, commands):
+    assert read_command(command) == Reading(commands, None)
+
+
+@pytest.mark.parametrize(
+    "text", ['@; a "', "@\nfi", "$X; @", 'sh -c "@ $x"', "$HOME/bin/@", "a;" * 5000 + "@"], ids=len
+)
+def test_keeps_what_it_could_read_beside_a_doubt(text):
+    reading = read_command(text.replace("@", PUSH))
+    assert any(command.startswith(PUSH) for command in reading.commands)
+    assert reading.doubt is not None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("a $(" * 5000 + ")" * 5000, "a ${x:-" * 5000 + "}" * 5000, "{ " * 500 + "a" + "; }" * 500, "a|" * 5000),
+        *("sudo " * 5000, "eval " * 5000, "sudo a | " * 99 + "b", "env " + "-S" * 5000, "a" * 2_000_001),
+    ],
+    ids=len,
+)
+def test_gives_up_past_its_limits(text):
+    assert read_command(text).doubt == doubts.TOO_COMPLEX
+
+
+def test_a_large_here_document_is_within_the_limits():
+    assert read_command("cat <<E\n" + "it's (text)\n" * 20_000 + "E\na") == Reading(("cat", "a"), None)
+
+
+FRAGMENTS = [
+    *" \n;&|(){}<>'\"`\\$#!=a",
+    *("$(", "${", "((", "))", "<<E", "\nE\n", "<<<", ";;", "&&", "$'", "[[ ", " ]]", "sh -c ", "env -S", "xargs "),
+    *(f" {word} " for word in ("if", "then", "fi", "for", "in", "do", "done", "case", "esac", "function", "eval")),
+]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from(FRAGMENTS), max_size=16).map("".join))
+def test_nothing_after_a_command_hides_it(text):
+    assert PUSH in read_command(f"{PUSH}\n{text}").commands
