@@ -1,0 +1,210 @@
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from tracecheck.matching.fields import MISSING
+from tracecheck.matching.keys import NamesKey
+from tracecheck.matching.names import Names
+from tracecheck.matching.selector import Selector, SelectorKey
+from tracecheck.matching.truth import Unknown
+from tracecheck.model.events import Call, Gap
+from tracecheck.model.run import Run
+from tracecheck.model.text import printable
+from tracecheck.rules.base import CALLS, NOTHING, Example, Link, Rule
+from tracecheck.rules.calls_pairing import AnyOrder, InOrder, Pairing, members
+from tracecheck.rules.in_order import MAY_HAVE_RUN, InCallOrder, Settled
+
+ENTRIES_SHOWN = 5
+SPARE_CALLS_KEPT = 256
+
+
+class Calls(Rule):
+    """Each entry of `calls` is met by its own successful call.
+
+    With `any_order` the rule holds if any way of pairing calls with entries works. With `in_order` the calls must start
+    in the order of the entries, and others may lie between. With `exact` there are no other successful calls. With
+    `no_other`, every successful call of those tools needs an entry of its own, so a repeat fails.
+
+    A call with no result meets no entry, but it may have run: where that would break `no_other` or `exact`, the rule
+    abstains. One finding a run, with the nearest miss as a diff. Memory grows with the number of entries, and with the
+    calls made while an earlier one is unanswered.
+    """
+
+    example = Example(
+        rule='calls = ["search", { tool = "book", where = { seats = 2 } }]\nno_other = ["book", "cancel"]',
+        failing='{"type":"tool_call","tool":"search","ok":true}\n'
+        '{"type":"tool_call","tool":"book","args":{"seats":3},"ok":true}',
+        passing='{"type":"tool_call","tool":"search","ok":true}\n'
+        '{"type":"tool_call","tool":"book","args":{"seats":2},"ok":true}',
+    )
+
+    calls: list[SelectorKey] = Field(
+        description="The expected calls: each a name, a list of names, or a table of selector keys."
+    )
+    mode: Literal["any_order", "in_order", "exact"] = Field(
+        default="any_order", description="`in_order` also fixes the order, and `exact` allows no other successful call."
+    )
+    no_other: NamesKey | None = Field(
+        default=None, description="Tools whose successful calls must each meet an entry of their own."
+    )
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if not self.calls and self.no_other is None and self.mode != "exact":
+            raise ValueError('calls is empty, which checks nothing without no_other or mode = "exact"')
+        return self
+
+    def monitor(self) -> type["CallsMonitor"]:
+        return CallsMonitor
+
+    def selectors(self) -> Iterator[Selector]:
+        return iter(self.calls)
+
+    def tool_names(self) -> Iterator[Names]:
+        yield from super().tool_names()
+        if self.no_other is not None:
+            yield self.no_other
+
+    def wants(self, tool: str) -> bool:
+        return any(self.role_of(tool))
+
+    def passes_when_idle(self) -> bool:
+        return not self.calls
+
+    def pass_needs(self) -> frozenset[Gap]:
+        return CALLS if self.mode == "exact" or self.no_other is not None else NOTHING
+
+    @cached_property
+    def role_of(self) -> Callable[[str], tuple[int, list[tuple[int, Selector]], bool]]:
+        """For a tool: the entries that its name alone meets, those with more to test, and whether it is bound."""
+
+        @lru_cache(maxsize=1024)
+        def role(tool: str) -> tuple[int, list[tuple[int, Selector]], bool]:
+            named = [(1 << index, entry) for index, entry in enumerate(self.calls) if entry.names(tool)]
+            return (
+                sum(bit for bit, entry in named if not entry.tests),
+                [(bit, entry) for bit, entry in named if entry.tests],
+                self.mode == "exact" or (self.no_other is not None and tool in self.no_other),
+            )
+
+        return role
+
+
+class CallsMonitor(InCallOrder[Calls]):
+    """It fails if the most lenient reading of the run does, and passes only if the strictest ones do."""
+
+    doubt: tuple[Call, Unknown] | None = None
+    # A bound call that no hidden call could excuse.
+    surely_extra = False
+    lost_calls = 0
+
+    def __init__(self, rule: Calls, run: Run) -> None:
+        super().__init__(rule, run)
+        self.any_order = rule.mode == "any_order"
+        self.lenient: Pairing = (AnyOrder if self.any_order else InOrder)(len(rule.calls))
+        # From the first doubt on, these take an unknown test as false. The second takes unanswered calls as run.
+        self.strict: tuple[Pairing, Pairing] | None = None
+        self.spare: list[Call] = []
+
+    def on_settled(self, settled: Settled) -> None:
+        call = settled.call
+        meets, to_test, bound = self.rule.role_of(call.tool)
+        if call.ok or (bound and not call.answered):
+            may_meet = 0
+            for bit, entry in to_test:
+                selected = entry.accepts(call)
+                if selected is True:
+                    meets |= bit
+                elif selected is not False:
+                    may_meet |= bit
+                    self._start_doubting(call, selected)
+            if self._pair(call, meets, may_meet, bound):
+                return
+        if self.lenient.unmet:
+            self.spare.append(call)
+            if len(self.spare) > SPARE_CALLS_KEPT + len(self.rule.calls):
+                nearest = (self._nearest(self.rule.calls[index]) for index in members(self.lenient.unmet))
+                self.spare = list(dict.fromkeys(filter(None, nearest)))
+
+    def on_end(self) -> None:
+        if self.lenient.unmet or self.lenient.extra:
+            self._report()
+        elif self.doubt is not None and self.strict is not None:
+            # In order, some of the unanswered calls may break the rule even if all of them together do not.
+            untried = self.lost_calls > 1 and not self.any_order
+            if untried or any(pairing.unmet or pairing.extra for pairing in self.strict):
+                self.cannot_tell(*self.doubt)
+
+    def _start_doubting(self, call: Call, why: Unknown) -> None:
+        if self.strict is None:
+            self.strict = (self.lenient.fork(), self.lenient.fork())
+            self.doubt = (call, why)
+
+    def _pair(self, call: Call, meets: int, may_meet: int, bound: bool) -> bool:
+        if not call.ok:
+            self._start_doubting(call, MAY_HAVE_RUN)
+            self.lost_calls += 1
+        if self.strict is not None:
+            for pairing in self.strict if call.ok else self.strict[1:]:
+                pairing.add(call, meets, bound)
+        if call.ok and bound and not meets | may_meet:
+            self.surely_extra = True
+        return call.ok and self.lenient.add(call, meets | may_meet, bound)
+
+    def _nearest(self, entry: Selector) -> Call | None:
+        named = (call for call in self.spare if entry.names(call.tool))
+        return min(named, key=lambda call: (len(entry.mismatches(call)), not call.ok), default=None)
+
+    def _report(self) -> None:
+        entries, extra = self.rule.calls, self.lenient.extra
+        # In order, the entries after the first unmet one never had their turn.
+        unmet = list(islice(members(self.lenient.unmet), None if self.any_order else 1))
+        problems: list[str] = []
+        detail: list[str] = []
+        links: list[Link] = []
+        if unmet:
+            others = f", nor for {len(unmet) - 1:,} more" if len(unmet) > 1 else ""
+            problems.append(
+                f"no successful call {'of its own' if self.any_order else 'in its turn'} for entry {unmet[0] + 1} "
+                f"of {len(entries)} ({entries[unmet[0]].description}){others}"
+            )
+            if unmet[0] and not self.any_order:
+                detail.append(f"  {printable(entries[unmet[0] - 1].description)}")
+        for index in unmet[:ENTRIES_SHOWN]:
+            near = self._nearest(entries[index])
+            detail += self._diff(entries[index], near)
+            if near is not None:
+                self.spare.remove(near)
+                links.append((f"the nearest miss for entry {index + 1}", near))
+        if extra is not None:
+            problems.append(f"{self.name(extra)} was not expected{'' if self.any_order else ' here'}")
+            if all(near is not extra for _, near in links):
+                detail.append(f"+ {self.show(extra)}")
+        message, report = "; ".join(problems), self.fail
+        hidden = self.run.unknown.get("tool_calls")
+        if hidden is not None and not (self.surely_extra or (extra and self.any_order)):
+            message, report = f"{message}; but some calls are hidden ({hidden})", self.abstain
+        report(extra or self.run, message, *(link for link in links if link[1] is not extra), detail=tuple(detail))
+
+    def _diff(self, entry: Selector, near: Call | None) -> Iterator[str]:
+        misses = [] if near is None else entry.mismatches(near)
+        if near is None or not misses:
+            yield f"- {printable(entry.description)}"
+        if near is None:
+            return
+        outcome = "" if near.ok else f" (failed: {self.why_failed(near)})"
+        if not misses:
+            yield f"+ {self.show(near)}{outcome or ' (out of order)'}"
+            return
+        yield f"  {self.name(near)}{outcome}"
+        for field, expected, actual in misses:
+            yield f"- {printable(f'{field} {expected}')}"
+            if actual is MISSING:
+                yield f"+ no {field}"
+            else:
+                # A path may have been cut out of a patch that holds a secret.
+                whole = near.args if field == "path" else None
+                yield f"+ {field} = {self.run.trace.quote.value(actual, part_of=whole)}"

@@ -1,0 +1,47 @@
+from pydantic import Field
+
+from tracecheck.matching.json_schema import SchemaKey
+from tracecheck.matching.selector import unreadable
+from tracecheck.matching.truth import Unknown
+from tracecheck.model.events import Call
+from tracecheck.rules.base import CallRule, Example, Monitor
+
+
+class Schema(CallRule):
+    """The arguments of every selected call, failed or not, satisfy a JSON Schema.
+
+    The draft is 2020-12 unless `$schema` names another, and `format` is checked. A `$ref` must point into the schema
+    itself: nothing is fetched. Arguments that were not recorded, or are not JSON, abstain. One finding a call, with its
+    first problem. Memory does not grow.
+    """
+
+    example = Example(
+        rule='tool = "book"\nschema = { required = ["seats"], properties = { seats = { maximum = 5 } } }',
+        failing='{"type":"tool_call","tool":"book","args":{"seats":6},"ok":true}',
+        passing='{"type":"tool_call","tool":"book","args":{"seats":2},"ok":true}',
+    )
+
+    # pydantic's models have a method named `schema`.
+    schema_: SchemaKey = Field(
+        alias="schema", description="A JSON Schema as a table, or the name of a JSON file, relative to the rule file."
+    )
+
+    def monitor(self) -> type["SchemaMonitor"]:
+        return SchemaMonitor
+
+
+class SchemaMonitor(Monitor[Schema]):
+    def on_call(self, call: Call) -> None:
+        selected = self.rule.selector.accepts(call)
+        if selected is False:
+            return
+        doubt = unreadable(call.args)
+        problem = self.rule.schema_.problem(call.args, self.run.trace.quote) if doubt is None else doubt
+        if problem is None:
+            return
+        if isinstance(problem, Unknown):
+            self.cannot_tell(call, problem)
+        elif selected is True:
+            self.fail(call, f"the arguments of {self.name(call)} break the schema: {problem}")
+        else:
+            self.cannot_tell(call, selected)
