@@ -87,6 +87,7 @@ DOUBTFUL = {
     ],
     doubts.SCRIPT_NOT_LITERAL: [
         *('sh -c "a $x"', 'eval "$(a)"', "sh <<E\na $x\nE", 'sh <<<"$x"', "xargs -I{} sh -c 'a {}'", "xargs sh -c"),
+        *("bash $FLAGS -lc '@'", "sh $FLAGS <<<'@'"),
     ],
     doubts.READS_PIPE: [
         *("a | sh", "a |& sudo bash -s -- x", "a | sh -", "a | (b; sh)", "a | sh -c sh", "a | bash /dev/stdin"),
@@ -143,6 +144,7 @@ def test_keeps_what_it_could_read_beside_a_doubt(text):
     [
         *("a $(" * 5000 + ")" * 5000, "a ${x:-" * 5000 + "}" * 5000, "{ " * 500 + "a" + "; }" * 500, "a|" * 5000),
         *("sudo " * 5000, "eval " * 5000, "sudo a | " * 99 + "b", "env " + "-S" * 5000, "a" * 2_000_001),
+        "a " * 20_001,
     ],
     ids=len,
 )

@@ -8,6 +8,7 @@ TOO_COMPLEX = "its command is too long or too deeply nested to read"
 
 MAX_DEPTH = 40
 MAX_LENGTH = 2_000_000
+MAX_TOKENS = 20_000
 
 
 class UnreadableError(Exception):
@@ -22,10 +23,16 @@ def deeper(depth: int) -> int:
 
 
 class Budget:
-    """Characters left to read or write. Nested `eval`s and pipelines would otherwise multiply the work."""
+    """The work that is left. Nested `eval`s and pipelines would otherwise multiply the work."""
 
     def __init__(self, length: int) -> None:
         self._left = 50_000 + 16 * length
+        self._tokens_left = MAX_TOKENS
+
+    def spend_token(self) -> None:
+        self._tokens_left -= 1
+        if self._tokens_left < 0:
+            raise UnreadableError(TOO_COMPLEX)
 
     def spend(self, characters: int) -> None:
         self._left -= characters

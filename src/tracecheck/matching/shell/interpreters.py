@@ -74,6 +74,16 @@ def _shell_script(rest: deque[Word], stdin: Source) -> Source:
     if "s" in flags or not rest:
         return stdin
     if not rest[0].literal and not rest[0].is_pipe:
-        # The word may expand to nothing, or to options.
-        return stdin if stdin is Stream.PIPE else Stream.FILE
+        return _after_unknown_word(rest, stdin)
     return _file(rest[0], stdin)
+
+
+def _after_unknown_word(words: deque[Word], stdin: Source) -> Source:
+    """In `bash $x -c y`, the variable may name a script, but may as well hold options, or nothing."""
+    if isinstance(stdin, Word) or any(word.is_pipe or _is_command_option(word.text) for word in words):
+        return Word("", literal=False)
+    return stdin
+
+
+def _is_command_option(text: str) -> bool:
+    return text.startswith("-") and text[1:].isalpha() and "c" in text

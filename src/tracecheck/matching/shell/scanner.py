@@ -54,6 +54,7 @@ class _Scanner:
         awaiting_body: list[Redirect] = []
         at_command = True
         while token := self._token(at_command):
+            self.budget.spend_token()
             spelled = spelling(token)
             if token == ")" and enclosed and not unclosed:
                 break
