@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from tracecheck._version import __version__
+from tracecheck.cli.explain import explain
 from tracecheck.cli.run import run
 from tracecheck.cli.show import show
 from tracecheck.cli.stats import stats
@@ -28,6 +29,7 @@ app.command()(run)
 app.command()(validate)
 app.command()(stats)
 app.command()(show)
+app.command()(explain)
 
 
 def _print_version(wanted: bool) -> None:

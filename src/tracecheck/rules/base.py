@@ -26,6 +26,9 @@ class Example(NamedTuple):
     rule: str
     failing: str
     passing: str
+    # Top-level TOML that the rule needs, and the text of the files that it names.
+    preamble: str = ""
+    files: dict[str, str] = {}  # noqa: RUF012
 
 
 class Rule(Table):

@@ -1,0 +1,42 @@
+from typing import Annotated
+
+import typer
+
+from tracecheck.cli import flags
+from tracecheck.cli.terminal import emit, look_for, stop
+from tracecheck.model.log import Problem
+from tracecheck.model.text import did_you_mean
+from tracecheck.rules.kinds import KINDS
+
+
+def explain(
+    kind: Annotated[
+        str | None, typer.Argument(metavar="[KIND]", help="A kind of rule. Absent: list them.", show_default=False)
+    ] = None,
+    output_format: Annotated[
+        str,
+        typer.Option(
+            "--format",
+            metavar="NAME",
+            help="text; markdown for the whole reference; schema for the rule file's JSON Schema.",
+            **flags.one_of(("text", "markdown", "schema")),
+        ),
+    ] = "text",
+    output: flags.Output = None,
+) -> None:
+    """Print a rule's meaning, its keys, and a trace that fails it and one that passes.
+
+    Example: tracecheck explain order
+    """
+    from tracecheck.reference import markdown, schema, terminal
+
+    if kind is not None and kind not in KINDS:
+        hint = did_you_mean(kind, KINDS) or f"; the kinds are {', '.join(KINDS)}"
+        stop([Problem(f'unknown kind of rule "{kind}"{hint}')])
+    if output_format == "text":
+        look = look_for(output)
+        emit(terminal.render_list(look) if kind is None else terminal.render_kind(kind, look), output)
+    elif kind is None:
+        emit(markdown.render() if output_format == "markdown" else schema.render(), output, machine_readable=True)
+    else:
+        stop([Problem(f'--format {output_format} covers every kind; leave out "{kind}"')])

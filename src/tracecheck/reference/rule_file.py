@@ -1,0 +1,23 @@
+"""The top level of a rule file. A key that is added here appears in the reference page and in the JSON Schema."""
+
+from typing import Any
+
+from pydantic import Field
+
+from tracecheck.config.tables import InputTable, OverrideTable
+from tracecheck.matching.keys import Table
+
+
+class RuleFile(Table):
+    """A tracecheck rule file."""
+
+    include: list[str] = Field(
+        default=[], description="Other rule files, relative to this one, or packs such as `tracecheck:secrets`."
+    )
+    rules: list[dict[str, Any]] = Field(default=[], description="One `[[rules]]` table a rule.")
+    input: InputTable | None = Field(default=None, description="Settings for reading traces.")
+    override: dict[str, OverrideTable] | None = Field(default=None, description="Changes to rules, by their ids.")
+
+
+# The tables whose keys the reference page lists, by their headers in TOML.
+TABLES: dict[str, type[Table]] = {"[input]": InputTable, "[override.ID]": OverrideTable}

@@ -1,0 +1,87 @@
+"""What `tracecheck explain` prints."""
+
+import re
+
+from rich.cells import cell_len
+
+from tracecheck.matching.selector import SelectorKeys
+from tracecheck.matching.where import TestKeys
+from tracecheck.output.page import Look, Page
+from tracecheck.reference.entries import SELECTOR, TEST, Key, describe, keys_of, summary
+from tracecheck.rules.base import Rule
+from tracecheck.rules.kinds import KINDS
+
+_BEFORE_A_KEY = re.compile(r'(?<=,)(?="\w+":)')
+
+
+def render_list(look: Look) -> str:
+    page = Page(look)
+    page.paragraph("The kinds of rule, and when each holds. For more: tracecheck explain KIND")
+    for kind in KINDS:
+        page.gap()
+        page.line((kind, "bold cyan"))
+        page.paragraph(summary(kind), indent=2)
+    return page.text()
+
+
+def render_kind(name: str, look: Look) -> str:
+    kind = describe(name)
+    page = Page(look)
+    page.line((name, "bold cyan"))
+    for paragraph in kind.paragraphs:
+        page.gap()
+        page.paragraph(paragraph)
+    selector_keys = keys_of(SelectorKeys) if kind.has_selector_keys else []
+    _keys(page, "Keys", kind.keys)
+    _keys(page, "Keys that select calls (all must hold)", selector_keys)
+    page.gap()
+    _shared_keys(page, " ".join(key.type for key in kind.keys + selector_keys))
+    _block(page, ("Example", "bold"), kind.example_toml.splitlines())
+    for file, text in kind.example.files.items():
+        _block(page, (file, "bold"), text.splitlines())
+    for title, trace in (
+        (("This trace fails", "bold red"), kind.example.failing),
+        (("This trace passes", "bold green"), kind.example.passing),
+    ):
+        _block(page, title, [part for line in trace.splitlines() for part in _folded(line, look.width - 2)])
+    return page.text()
+
+
+def _keys(page: Page, title: str, keys: list[Key]) -> None:
+    if keys:
+        page.gap()
+        page.line((title, "bold"))
+    for key in keys:
+        need = "required" if key.required else "optional" if key.default is None else f"default {key.default}"
+        page.paragraph(f"({key.type}; {need})", indent=2, label=(key.name, "cyan"), style="dim")
+        page.paragraph(key.meaning, indent=6)
+
+
+def _shared_keys(page: Page, types: str) -> None:
+    if SELECTOR in types:
+        page.paragraph(f"A selector is a tool name, a list of names, or a table of: {_names(keys_of(SelectorKeys))}.")
+    if TEST in types:
+        page.paragraph(f"A TEST is a bare value, or a table of: {_names(keys_of(TestKeys))}.")
+    page.paragraph(f"Every rule also takes: {_names([key for key in keys_of(Rule) if not key.required])}.")
+
+
+def _names(keys: list[Key]) -> str:
+    return ", ".join(key.name if key.default is None else f"{key.name} (default {key.default})" for key in keys)
+
+
+def _block(page: Page, title: tuple[str, str], lines: list[str]) -> None:
+    page.gap()
+    page.line(title)
+    for line in lines:
+        page.line(line, indent=2)
+
+
+def _folded(record: str, width: int) -> list[str]:
+    """A line of JSON, broken between its keys where it is too wide."""
+    first, *parts = _BEFORE_A_KEY.split(record)
+    lines = [first]
+    for part in parts:
+        if cell_len(lines[-1] + part) > width:
+            lines.append("  ")
+        lines[-1] += part
+    return lines
