@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import data
+from linear import linear
 from measure import best, floor, tracecheck
 
 
@@ -21,7 +22,7 @@ def parsing(folder, scale):
         yield name, f"{bare.cpu:.2f}", f"{ours.cpu:.2f}", f"{ours.cpu / bare.cpu:.2f}", f"{ours.peak_mb:.0f}"
 
 
-SECTIONS = {section.__name__: section for section in (parsing,)}
+SECTIONS = {section.__name__: section for section in (parsing, linear)}
 
 
 def main():
