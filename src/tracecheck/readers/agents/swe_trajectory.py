@@ -84,6 +84,6 @@ def _push_action(run: Run, line: int, at: str, step: Any, reply: Reply | None, r
         function = reply[1]["tool_calls"][0]["function"]  # the agent refuses a reply with more than one
         call = run.call(line, f"{root}/history/{reply[0]}/tool_calls/0", function["name"], function.get("arguments"))
     else:
-        call = run.call(line, f"{at}/action", action.split(maxsplit=1)[0], {"input": action})
+        call = run.call(line, f"{at}/action", action.split(maxsplit=1)[0], {"command": action})
     if step.get("observation") is not None:
         run.result(line, f"{at}/observation", call, text_of(step["observation"]))
