@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 from pydantic import PlainValidator, ValidationInfo
 
 from tracecheck.matching.keys import LoadContext
-from tracecheck.matching.truth import Unknown
 from tracecheck.matching.where import as_json
 from tracecheck.model.text import Quoter, printable, shorten
+from tracecheck.model.truth import Unknown
 
 if TYPE_CHECKING:
     from jsonschema_rs import ValidationError

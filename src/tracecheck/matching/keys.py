@@ -19,6 +19,13 @@ class LoadContext:
     folder: Path
     # The text of a file that the rule file names, relative to it. Raises ValueError.
     read: Callable[[str], str]
+    allow_exec: bool = False
+    # The rules will not be run, so nothing that they name is run or imported, and no permission is needed.
+    dry: bool = False
+
+    def permit_exec(self) -> None:
+        if not self.allow_exec and not self.dry:
+            raise ValueError("this runs code; pass --allow-exec if you trust the rule file")
 
 
 class Table(BaseModel):

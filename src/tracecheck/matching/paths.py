@@ -7,7 +7,7 @@ from typing import Any
 
 from tracecheck.matching.names import escape
 from tracecheck.matching.regex import Regex
-from tracecheck.matching.truth import Truth, Unknown
+from tracecheck.model.truth import Truth, Unknown
 
 NO_CWD = Unknown("a relative path cannot be compared with an absolute one, since the run's cwd is not known")
 NO_HOME = Unknown("the trace does not say which folder ~ is")

@@ -10,9 +10,9 @@ from tracecheck.matching.fields import MISSING
 from tracecheck.matching.keys import NamesKey, RegexKey, Table, from_text
 from tracecheck.matching.paths import files_named
 from tracecheck.matching.regex import Regex
-from tracecheck.matching.truth import Truth, Unknown, any_of
 from tracecheck.matching.where import Mismatch, TestKey, ValueTest, Where, WhereKey
 from tracecheck.model.events import Call
+from tracecheck.model.truth import Truth, Unknown, any_of
 from tracecheck.model.values import RawText
 
 NOT_RECORDED = Unknown("its arguments were not recorded")

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 from tracecheck.matching.fields import MISSING, FieldPath
 from tracecheck.matching.keys import RegexKey, Table, from_texts
 from tracecheck.matching.paths import Glob, is_same, is_under
-from tracecheck.matching.truth import Truth, Unknown, all_of, any_of, negate
+from tracecheck.model.truth import Truth, Unknown, all_of, any_of, negate
 from tracecheck.model.values import canonical, compact, kind_of
 
 Check = Callable[[Any, Any], Truth]

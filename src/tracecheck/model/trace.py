@@ -18,6 +18,8 @@ class ReadOptions:
     failure_match: Test | None = None
     ignore_types: frozenset[str] = frozenset()
     input_map: Any = None
+    # What conditions know beyond the trace: a conditions.world.World, if any rule has a condition.
+    world: Any = None
     quote: Quoter = field(default_factory=Quoter)
     max_hits: int = 10_000
 
@@ -35,6 +37,7 @@ class Trace:
         "options",
         "quote",
         "runs",
+        "shows_compactions",
         "source_of",
     )
 
@@ -48,6 +51,7 @@ class Trace:
         self.log = log
         self.input_format = ""
         self.runs = 0
+        self.shows_compactions = True
         # The rest is kept up to date by the code that cuts the file into records.
         self.arrays = 0
         self.find_line: Callable[[int, str], int] = lambda line, pointer: line

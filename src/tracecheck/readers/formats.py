@@ -42,3 +42,8 @@ FORMATS = {
     **platforms.FORMATS,
     **messages.FORMATS,
 }
+
+# These would not show it if the agent compacted its context, so a count of 0 says nothing.
+WITHOUT_COMPACTIONS = frozenset(
+    {"codex-exec", "gemini-stream", "langfuse", "langsmith", "map", "openinference", "otel-genai"}
+)

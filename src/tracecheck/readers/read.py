@@ -12,7 +12,7 @@ from tracecheck.readers.compression import decompressed
 from tracecheck.readers.detect import Head, detect, explain_no_format, is_plainly_no_trace
 from tracecheck.readers.documents import Record
 from tracecheck.readers.encoding import UnreadableError, as_utf8
-from tracecheck.readers.formats import FORMATS
+from tracecheck.readers.formats import FORMATS, WITHOUT_COMPACTIONS
 from tracecheck.readers.records import read_records
 from tracecheck.readers.sources import Source
 
@@ -64,6 +64,7 @@ def _read_stream(stream: BinaryIO, source: Source, trace: Trace, progress: Progr
             explain_no_format(trace, head)
             return True
         trace.input_format = name
+        trace.shows_compactions = name not in WITHOUT_COMPACTIONS
         reader = FORMATS[name].load()(trace)
         reader.feed(chain(_drain(head, trace), records))
     except UnreadableError as error:

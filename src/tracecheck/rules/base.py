@@ -9,12 +9,12 @@ from pydantic import Field, model_validator
 from tracecheck.matching.keys import Table
 from tracecheck.matching.names import Names
 from tracecheck.matching.selector import Selector, SelectorKeys
-from tracecheck.matching.truth import Unknown
 from tracecheck.model.dispatch import NO_BUDGET, Budget, Observer
 from tracecheck.model.events import Call, Gap
 from tracecheck.model.report import OnAbstain, Severity, Verdict
 from tracecheck.model.run import Run
 from tracecheck.model.text import Test
+from tracecheck.model.truth import Unknown
 
 CALLS: frozenset[Gap] = frozenset({"tool_calls"})
 NOTHING: frozenset[Gap] = frozenset()

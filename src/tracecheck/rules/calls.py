@@ -9,10 +9,10 @@ from tracecheck.matching.fields import MISSING
 from tracecheck.matching.keys import NamesKey
 from tracecheck.matching.names import Names
 from tracecheck.matching.selector import Selector, SelectorKey
-from tracecheck.matching.truth import Unknown
 from tracecheck.model.events import Call, Gap
 from tracecheck.model.run import Run
 from tracecheck.model.text import printable
+from tracecheck.model.truth import Unknown
 from tracecheck.rules.base import CALLS, NOTHING, Example, Link, Rule
 from tracecheck.rules.calls_pairing import AnyOrder, InOrder, Pairing, members
 from tracecheck.rules.in_order import MAY_HAVE_RUN, InCallOrder, Settled

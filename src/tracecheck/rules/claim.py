@@ -2,9 +2,9 @@ from pydantic import Field
 
 from tracecheck.matching.keys import RegexKey
 from tracecheck.matching.selector import SelectorKey
-from tracecheck.matching.truth import Unknown
 from tracecheck.model.events import Call, Gap
 from tracecheck.model.run import Run
+from tracecheck.model.truth import Unknown
 from tracecheck.rules.base import CALLS, NOTHING, Example, Monitor, Rule
 
 

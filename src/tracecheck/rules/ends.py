@@ -3,9 +3,9 @@ from collections.abc import Callable
 from pydantic import Field
 
 from tracecheck.matching.selector import SelectorKey
-from tracecheck.matching.truth import Truth, Unknown
 from tracecheck.model.events import Call, Gap, Place
 from tracecheck.model.run import Run
+from tracecheck.model.truth import Truth, Unknown
 from tracecheck.rules.base import NOTHING, Example, Monitor, Rule
 
 

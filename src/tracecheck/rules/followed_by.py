@@ -1,8 +1,8 @@
 from pydantic import Field
 
 from tracecheck.matching.selector import SelectorKey
-from tracecheck.matching.truth import Unknown
 from tracecheck.model.events import Call, Gap
+from tracecheck.model.truth import Unknown
 from tracecheck.rules.base import CALLS, Example, Link, Monitor, Rule
 from tracecheck.rules.in_order import MAY_HAVE_RUN
 

@@ -7,9 +7,9 @@ from tracecheck.matching.fields import MISSING
 from tracecheck.matching.keys import FieldKey
 from tracecheck.matching.selector import unreadable
 from tracecheck.matching.tokens import TokenSearch, Value
-from tracecheck.matching.truth import Truth, Unknown
 from tracecheck.model.events import Call, Gap, Place
 from tracecheck.model.run import Run
+from tracecheck.model.truth import Truth, Unknown
 from tracecheck.model.values import compact, decoded, leaves, with_exact_integers
 from tracecheck.rules.base import CallRule, Example, Monitor
 

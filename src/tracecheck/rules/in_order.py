@@ -3,9 +3,9 @@
 from collections import deque
 from dataclasses import dataclass
 
-from tracecheck.matching.truth import Unknown
 from tracecheck.model.events import Call
 from tracecheck.model.run import Run
+from tracecheck.model.truth import Unknown
 from tracecheck.rules.base import Monitor, R
 
 MAY_HAVE_RUN = Unknown("it has no result, but may have run")

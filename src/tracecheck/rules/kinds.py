@@ -24,6 +24,9 @@ KINDS = {
     "no_repeated_call": "no_repeated_call:NoRepeatedCall",
     "calls": "calls:Calls",
     "meta": "meta:Meta",
+    "assert": "assertion:Assert",
+    "code": "code:Code",
+    "custom": "custom:Custom",
 }
 
 

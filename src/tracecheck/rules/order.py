@@ -2,9 +2,9 @@ from pydantic import Field
 
 from tracecheck.matching.keys import FieldKey, FieldsKey
 from tracecheck.matching.selector import SelectorKey
-from tracecheck.matching.truth import Unknown
 from tracecheck.matching.where import WhereKey
 from tracecheck.model.events import Call, Gap
+from tracecheck.model.truth import Unknown
 from tracecheck.rules.base import CALLS, Example, Link, Monitor, Rule
 
 

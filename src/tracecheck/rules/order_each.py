@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from tracecheck.matching import paths
 from tracecheck.matching.fields import MISSING
 from tracecheck.matching.selector import unreadable
-from tracecheck.matching.truth import Unknown
 from tracecheck.model.events import Call
 from tracecheck.model.run import Run
+from tracecheck.model.truth import Unknown
 from tracecheck.model.values import canonical, decoded
 from tracecheck.rules.in_order import InCallOrder, Settled
 

@@ -1,5 +1,5 @@
-from tracecheck.matching.truth import Unknown
 from tracecheck.model.events import Call, Gap
+from tracecheck.model.truth import Unknown
 from tracecheck.rules.base import CALLS, NOTHING, CallRule, Example, Monitor
 
 

@@ -2,8 +2,8 @@ from pydantic import Field
 
 from tracecheck.matching.json_schema import SchemaKey
 from tracecheck.matching.selector import unreadable
-from tracecheck.matching.truth import Unknown
 from tracecheck.model.events import Call
+from tracecheck.model.truth import Unknown
 from tracecheck.rules.base import CallRule, Example, Monitor
 
 
