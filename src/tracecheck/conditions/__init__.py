@@ -1,0 +1,1 @@
+"""The condition language: three-valued tests on the state of a run."""
