@@ -1,5 +1,61 @@
-"""A linter for the recorded traces of AI agents."""
+"""A linter for the recorded traces of AI agents. Only the names in `__all__` are public."""
 
 from tracecheck._version import __version__
 
-__all__ = ["__version__"]
+# Each name is imported at first use, since pytest imports this package in every test run, for its plugin.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from tracecheck.api import Checker, Report, Rules, check, check_messages, load_rules, parse_rules
+    from tracecheck.config.toml_file import RuleFileError
+    from tracecheck.model.report import Finding
+    from tracecheck.model.view import Run, Step
+    from tracecheck.programs import (
+        ProgramResult,
+        max_calls,
+        max_depth,
+        no_loops,
+        no_nested_calls,
+        only_tools,
+        validate_program,
+    )
+
+__all__ = [
+    "Checker",
+    "Finding",
+    "ProgramResult",
+    "Report",
+    "RuleFileError",
+    "Rules",
+    "Run",
+    "Step",
+    "__version__",
+    "check",
+    "check_messages",
+    "load_rules",
+    "max_calls",
+    "max_depth",
+    "no_loops",
+    "no_nested_calls",
+    "only_tools",
+    "parse_rules",
+    "validate_program",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        if name in __all__:
+            for home in ("programs", "model.view", "config.toml_file", "api"):
+                module = import_module(f"tracecheck.{home}")
+                if hasattr(module, name):
+                    globals()[name] = getattr(module, name)
+                    return globals()[name]
+        raise AttributeError(f"module 'tracecheck' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__
+
+
+del TYPE_CHECKING

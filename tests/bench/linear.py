@@ -33,6 +33,9 @@ RULES = {
     "calls": 'calls = ["get_order", "refund", { tool = "refund", where = { euros = 1000 } }]',
     "calls, in_order": 'mode = "in_order"\ncalls = ["get_order", { tool = "refund", where = { euros = 1000 } }]',
     "calls, exact": 'mode = "exact"\ncalls = ["get_order", "refund"]',
+    "assert": 'condition = "tool_errors_lt:10000000"\nat = "every_step"',
+    "code": 'tool = "refund"\nfield = "order_id"\nno_loops = true',
+    "custom": 'call = "checks.py:refunds"',
     "meta": "match = { reward = 1 }",
 }
 
@@ -67,11 +70,12 @@ def linear(folder, scale):
         raise SystemExit(f"add to RULES in {__file__}: {', '.join(sorted(missing))}")
     lengths = (5, round(SHORT * scale), round(LONG * scale))
     traces = [write_run(folder / f"{length}.jsonl", length) for length in lengths]
+    (folder / "checks.py").write_text("def refunds(run): return [(c, 'no') for c in run.calls if c.tool == 'refund']")
     rules = folder / "rules.toml"
     yield "rule", *(f"{n:,} steps, CPU s" for n in lengths[1:]), "ratio", *(f"{n:,}, peak MB" for n in lengths[1:])
     for name, keys in RULES.items():
         rules.write_text(f'[[rules]]\nrule = "{name.partition(",")[0]}"\n{keys}\n')
-        start_up, short, long = best(*(tracecheck(rules, trace) for trace in traces))
+        start_up, short, long = best(*(tracecheck(rules, trace, "--allow-exec") for trace in traces))
         short_cpu, long_cpu = short.cpu - start_up.cpu, long.cpu - start_up.cpu
         ratio = f"{long_cpu / short_cpu:.1f}" if short_cpu > 0 else "too short to tell"
         yield name, f"{short_cpu:.2f}", f"{long_cpu:.2f}", ratio, f"{short.peak_mb:.0f}", f"{long.peak_mb:.0f}"

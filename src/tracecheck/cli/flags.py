@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
+from tracecheck.cli import reporting
 from tracecheck.cli.terminal import stop
-from tracecheck.config.load import load_file
-from tracecheck.config.toml_file import ConfigError
+from tracecheck.config.load import LoadOptions, load_file
+from tracecheck.config.toml_file import RuleFileError
 from tracecheck.model.text import did_you_mean
 from tracecheck.model.trace import ReadOptions
 from tracecheck.readers.formats import FORMATS
@@ -35,9 +36,10 @@ def fraction(value: float | None) -> float | None:
 
 def read_options(rules: str | None, input_format: str | None) -> ReadOptions:
     """For a command that checks no rules, but may take its `[input]` table and its secrets from a rule file."""
+    for_settings = LoadOptions(dry=True, needs_rules=False)
     try:
-        options = ReadOptions() if rules is None else load_file(rules, needs_rules=False).read_options
-    except ConfigError as error:
+        options = ReadOptions() if rules is None else load_file(rules, for_settings).read_options
+    except RuleFileError as error:
         stop(error.problems)
     return replace(options, input_format=input_format)
 
@@ -55,3 +57,7 @@ InputFormat = Annotated[
 ]
 Output = Annotated[str | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")]
 ShowAll = Annotated[bool, typer.Option("--all", help="Show every row, not only the first few.")]
+ReportFormat = Annotated[
+    str, typer.Option("--format", metavar="NAME", help=f"{', '.join(reporting.FORMATS)}.", **one_of(reporting.FORMATS))
+]
+AllowExec = Annotated[bool, typer.Option("--allow-exec", help="Let the rule file run commands and Python functions.")]

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from tracecheck._version import __version__
+from tracecheck.cli.assert_ import assert_
 from tracecheck.cli.explain import explain
 from tracecheck.cli.run import run
 from tracecheck.cli.show import show
@@ -29,6 +30,7 @@ app.command()(run)
 app.command()(validate)
 app.command()(stats)
 app.command()(show)
+app.command("assert")(assert_)
 app.command()(explain)
 
 

@@ -2,23 +2,21 @@ from typing import Annotated, cast
 
 import typer
 
-from tracecheck.cli import flags
-from tracecheck.cli.terminal import emit, look_for, progress_bar, refuse_to_overwrite
-from tracecheck.config.load import load_file
-from tracecheck.config.toml_file import ConfigError
-from tracecheck.engine.checker import Checker, CheckOptions
+from tracecheck.cli import flags, reporting
+from tracecheck.cli.terminal import progress_bar, refuse_to_overwrite
+from tracecheck.config.load import LoadOptions, load_file
+from tracecheck.config.toml_file import RuleFileError
+from tracecheck.engine.check import check
+from tracecheck.engine.tally import CheckOptions
 from tracecheck.model.log import Log
 from tracecheck.model.report import Report, Severity
-from tracecheck.output import json_format, table
-from tracecheck.readers.sources import find_sources
+from tracecheck.rules.ruleset import RuleSet
 
 
 def run(
     rules: Annotated[str, typer.Argument(metavar="RULES", help="The TOML rule file.", show_default=False)],
     traces: flags.Traces,
-    output_format: Annotated[
-        str, typer.Option("--format", metavar="NAME", help="table or json.", **flags.one_of(("table", "json")))
-    ] = "table",
+    output_format: flags.ReportFormat = "table",
     output: flags.Output = None,
     input_format: flags.InputFormat = None,
     fail_on: Annotated[
@@ -31,6 +29,7 @@ def run(
     max_drift: Annotated[
         float, typer.Option(help="The drift from --golden that is allowed.", callback=flags.fraction)
     ] = 0.3,
+    allow_exec: flags.AllowExec = False,
     show_all: flags.ShowAll = False,
     max_findings: Annotated[int, typer.Option(min=1, help="How many findings to list. Counts stay exact.")] = 10_000,
 ) -> None:
@@ -40,33 +39,25 @@ def run(
 
     Example: tracecheck run rules.toml traces/
     """
-    options = CheckOptions(input_format, cast(Severity, fail_on), max_findings)
-    report = _check(rules, traces, options, golden, max_drift, output)
-    if output_format == "json":
-        emit(json_format.render(report), output, machine_readable=True)
-    else:
-        emit(table.render(report, look_for(output, show_all=show_all)), output)
-    raise typer.Exit(report.exit_code)
-
-
-def _check(
-    rules: str, traces: list[str], options: CheckOptions, golden: str | None, max_drift: float, output: str | None
-) -> Report:
     refuse_to_overwrite([output], [rules, *traces, *filter(None, [golden])])
     try:
-        rule_set = load_file(rules)
-    except ConfigError as error:
-        return Report(errors=error.problems)
-    if golden is not None:
-        from tracecheck.engine.golden import with_golden
+        rule_set = load_file(rules, LoadOptions(allow_exec))
+        if golden is not None:
+            rule_set = _with_golden(rule_set, golden, max_drift)
+    except RuleFileError as error:
+        report = Report(errors=error.problems)
+    else:
+        report = check(
+            rule_set, traces, CheckOptions(input_format, cast(Severity, fail_on), max_findings), progress_bar
+        )
+    reporting.finish(report, output_format, output, show_all=show_all)
 
-        log = Log()
-        rule_set = with_golden(rule_set, golden, max_drift, log)
-        if log.all_errors():
-            return Report(errors=log.all_errors())
-    checker = Checker(rule_set, options)
-    sources = find_sources(traces, checker.log)
-    with progress_bar(sum(source.size for source in sources)) as progress:
-        for source in sources:
-            checker.check_source(source, progress)
-    return checker.report()
+
+def _with_golden(rule_set: RuleSet, golden: str, max_drift: float) -> RuleSet:
+    from tracecheck.engine.golden import with_golden
+
+    log = Log()
+    rule_set = with_golden(rule_set, golden, max_drift, log)
+    if errors := log.all_errors():
+        raise RuleFileError(errors)
+    return rule_set

@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from tracecheck.cli.terminal import emit, look_for
-from tracecheck.config.load import load_file
-from tracecheck.config.toml_file import ConfigError
+from tracecheck.config.load import LoadOptions, load_file
+from tracecheck.config.toml_file import RuleFileError
 from tracecheck.model.text import counted
 from tracecheck.output.page import Page
 
@@ -12,7 +12,7 @@ from tracecheck.output.page import Page
 def validate(
     rules: Annotated[list[str], typer.Argument(metavar="RULES...", help="TOML rule files.", show_default=False)],
 ) -> None:
-    """List every mistake in rule files, without reading a trace.
+    """List every mistake in rule files, without reading a trace or running any of their code.
 
     Example: tracecheck validate rules.toml
     """
@@ -20,8 +20,10 @@ def validate(
     valid = True
     for path in rules:
         try:
-            page.line(("ok:", "bold green"), f" {path}: {counted(len(load_file(path).rules), 'rule')}")
-        except ConfigError as error:
+            page.line(
+                ("ok:", "bold green"), f" {path}: {counted(len(load_file(path, LoadOptions(dry=True)).rules), 'rule')}"
+            )
+        except RuleFileError as error:
             page.problems(error.problems, "error", cap=False)
             valid = False
     emit(page.text())

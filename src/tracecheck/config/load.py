@@ -1,13 +1,14 @@
 """Loads a rule file and what it includes, and lists every mistake at once."""
 
 import os
-from collections import Counter
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tracecheck.config.mistakes import validate
-from tracecheck.config.toml_file import ConfigError, KeyPath, TomlFile, parse_toml, read_text, read_toml
+from tracecheck.config.naming import Entry, named, override
+from tracecheck.config.toml_file import KeyPath, RuleFileError, TomlFile, parse_toml, read_text, read_toml
 from tracecheck.matching.keys import LoadContext
 from tracecheck.model.log import Problem
 from tracecheck.model.text import Quoter, did_you_mean
@@ -17,41 +18,42 @@ from tracecheck.rules.base import Rule
 from tracecheck.rules.kinds import KINDS, rule_class
 from tracecheck.rules.ruleset import RuleSet
 
-TOP_LEVEL_KEYS = ("include", "input", "override", "rules")
+TOP_LEVEL_KEYS = ("include", "input", "models", "override", "rules")
 PACK_PREFIX = "tracecheck:"
 PACKS = Path(__file__).parent.parent / "packs"
 
 
-def load_file(path: str | os.PathLike[str], *, needs_rules: bool = True) -> RuleSet:
-    """Raises ConfigError."""
+@dataclass(frozen=True, slots=True)
+class LoadOptions:
+    allow_exec: bool = False
+    # The rules will not be run: see LoadContext.
+    dry: bool = False
+    needs_rules: bool = True
+
+
+def load_file(path: str | os.PathLike[str], options: LoadOptions) -> RuleSet:
+    """Raises RuleFileError."""
     file = read_toml(Path(path), os.fspath(path))
-    loader = Loader()
+    loader = Loader(options)
     loader.add(file, Path(path).parent, (os.path.realpath(path),))
-    return loader.finish(file, needs_rules=needs_rules)
-
-
-def load_text(text: str, folder: str | os.PathLike[str] = ".") -> RuleSet:
-    """Raises ConfigError. Includes are relative to `folder`."""
-    file = parse_toml(text, "<rules>")
-    loader = Loader()
-    loader.add(file, Path(folder), ())
     return loader.finish(file)
 
 
-class _Entry(NamedTuple):
-    """A rule as written. `rule` is None if it has mistakes, but its id still counts."""
-
-    rule: Rule | None
-    id: str | None
-    file: TomlFile
-    path: KeyPath
+def load_text(text: str, options: LoadOptions) -> RuleSet:
+    """Raises RuleFileError. The files that it names are relative to the working directory."""
+    file = parse_toml(text, "<rules>")
+    loader = Loader(options)
+    loader.add(file, Path(), ())
+    return loader.finish(file)
 
 
 class Loader:
-    def __init__(self) -> None:
+    def __init__(self, options: LoadOptions) -> None:
         self.problems: list[Problem] = []
-        self._entries: list[_Entry] = []
+        self._options = options
+        self._entries: list[Entry] = []
         self._input: dict[str, Any] = {}
+        self._models: dict[str, Any] = {}
         self._overriding: list[TomlFile] = []
         self._included: set[str] = set()
 
@@ -68,23 +70,28 @@ class Loader:
             table = validate(InputTable, file.data["input"], file, ("input",), "[input]", self.problems)
             if table is not None:
                 self._input |= {key: getattr(table, key) for key in table.model_fields_set}
-        context = LoadContext(folder, partial(_read_beside, folder))
+        if "models" in file.data:
+            self._add_models(file)
+        context = LoadContext(folder, partial(_read_beside, folder), self._options.allow_exec, self._options.dry)
         for index, rule in enumerate(self._tables(file, "rules")):
             self._add_rule(rule, file, ("rules", index), f"rule {index + 1}", context)
         if "override" in file.data:
             self._overriding.append(file)
 
-    def finish(self, root: TomlFile, *, needs_rules: bool = True) -> RuleSet:
-        rules = self._named_rules()
+    def finish(self, root: TomlFile) -> RuleSet:
+        by_id = named(self._entries, self.problems)
         for file in self._overriding:
-            rules = self._overridden(rules, file)
-        quote = _quoter(rules)  # a secret stays hidden even if its rule is switched off
-        rules = tuple(rule for rule in rules if rule.enabled)
-        if needs_rules and not rules and not self.problems:
+            override(by_id, file, self.problems)
+        written = tuple(filter(None, by_id.values()))
+        quote = _quoter(written)  # a secret stays hidden even if its rule is switched off
+        rules = tuple(rule for rule in written if rule.enabled)
+        if self._options.needs_rules and not rules and not self.problems:
             self._problem(root, (), "this file has no rules; add a [[rules]] table")
         if self.problems:
             files = list(dict.fromkeys(problem.file for problem in self.problems))
-            raise ConfigError(sorted(self.problems, key=lambda problem: (files.index(problem.file), problem.line or 0)))
+            raise RuleFileError(
+                sorted(self.problems, key=lambda problem: (files.index(problem.file), problem.line or 0))
+            )
         failure_match = self._input.get("failure_match")
         options = ReadOptions(
             guess_failures=self._input.get("guess_failures", True),
@@ -93,7 +100,7 @@ class Loader:
             quote=quote,
             input_map=self._input.get("map"),
         )
-        return RuleSet(rules, options)
+        return RuleSet(rules, options, self._models)
 
     def _add_includes(self, file: TomlFile, folder: Path, chain: tuple[str, ...]) -> None:
         names = file.data.get("include", [])
@@ -115,7 +122,7 @@ class Loader:
                 self._included.add(real)
                 try:
                     self.add(read_toml(path, name if is_pack else os.path.normpath(path)), path.parent, (*chain, real))
-                except ConfigError as error:
+                except RuleFileError as error:
                     self.problems += error.problems
 
     def _tables(self, file: TomlFile, key: str) -> list[dict[str, Any]]:
@@ -137,45 +144,19 @@ class Loader:
             self._problem(file, (*path, "rule"), f"{label}: unknown kind of rule {compact(kind)}{hint}")
         else:
             rule = validate(rule_class(kind), table, file, path, f"{label} ({name or kind})", self.problems, context)
-        self._entries.append(_Entry(rule, name if isinstance(name, str) else None, file, path))
+        self._entries.append(Entry(rule, name if isinstance(name, str) else None, file, path))
 
-    def _named_rules(self) -> tuple[Rule, ...]:
-        taken: dict[str, _Entry | None] = {}
-        for entry in self._entries:
-            if entry.id is None:
-                continue
-            if first := taken.get(entry.id):
-                where = first.file.problem((*first.path, "id"), "").place
-                self._problem(entry.file, (*entry.path, "id"), f'the id "{entry.id}" is already used at {where}')
-            taken.setdefault(entry.id, entry)
-        rules = []
-        numbers: Counter[str] = Counter()
-        for rule in filter(None, (entry.rule for entry in self._entries)):
-            name = rule.id
-            while not rule.id and (not name or name in taken):
-                numbers[rule.rule] += 1
-                name = rule.rule if numbers[rule.rule] == 1 else f"{rule.rule}-{numbers[rule.rule]}"
-            taken.setdefault(name, None)
-            rules.append(rule if rule.id else rule.model_copy(update={"id": name}))
-        return tuple(rules)
+    def _add_models(self, file: TomlFile) -> None:
+        from tracecheck.config.tables import ModelTable
 
-    def _overridden(self, rules: tuple[Rule, ...], file: TomlFile) -> tuple[Rule, ...]:
-        from tracecheck.config.tables import OverrideTable
-
-        by_id = {rule.id: rule for rule in rules}
-        known = {*by_id, *(entry.id for entry in self._entries if entry.id)}
-        tables = file.data["override"]
+        tables = file.data["models"]
         if not isinstance(tables, dict):
-            self._problem(file, ("override",), "override: must be a table of rule ids, such as [override.no-loops]")
-            return rules
-        for name, table in tables.items():
-            path = ("override", name)
-            change = validate(OverrideTable, table, file, path, f"[override.{name}]", self.problems)
-            if name not in known:
-                self._problem(file, path, f'[override]: no rule has the id "{name}"{did_you_mean(name, known)}')
-            elif change is not None and name in by_id:
-                by_id[name] = by_id[name].model_copy(update=change.model_dump(exclude_unset=True))
-        return tuple(by_id.values())
+            self._problem(file, ("models",), 'models: must be a table of model names, such as [models."gpt-4o"]')
+            return
+        for name, keys in tables.items():
+            table = validate(ModelTable, keys, file, ("models", name), f'[models."{name}"]', self.problems)
+            if table is not None:
+                self._models[name] = table.facts()
 
     def _problem(self, file: TomlFile, path: KeyPath, message: str) -> None:
         self.problems.append(file.problem(path, message))
@@ -189,5 +170,5 @@ def _quoter(rules: tuple[Rule, ...]) -> Quoter:
 def _read_beside(folder: Path, name: str) -> str:
     try:
         return read_text(folder / name, os.path.normpath(folder / name))[0]
-    except ConfigError as error:
+    except RuleFileError as error:
         raise ValueError(str(error)) from None

@@ -1,7 +1,8 @@
 """The tables of a rule file, other than the rules themselves."""
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
+from tracecheck.conditions.world import ModelFacts
 from tracecheck.matching.keys import RegexKey, Table
 from tracecheck.model.report import OnAbstain, Severity
 from tracecheck.readers.map_table import MapTable
@@ -25,3 +26,16 @@ class OverrideTable(Table):
     severity: Severity | None = Field(default=None, description="Replaces the rule's severity.")
     on_abstain: OnAbstain | None = Field(default=None, description="Replaces the rule's `on_abstain`.")
     message: str | None = Field(default=None, description="Replaces the rule's advice.")
+
+
+class ModelTable(Table):
+    """What conditions may know of a model, by the name that traces give it."""
+
+    params: float | None = Field(default=None, gt=0, allow_inf_nan=False, description="Parameters, in billions.")
+    context: PositiveInt | None = Field(default=None, description="The context length, in tokens.")
+    capabilities: list[str] | None = Field(default=None, description="The words for which `model_has` is true.")
+
+    def facts(self) -> ModelFacts:
+        return ModelFacts(
+            self.params, self.context, None if self.capabilities is None else frozenset(self.capabilities)
+        )

@@ -21,8 +21,8 @@ _TOKEN = re.compile(
 )
 
 
-class ConfigError(Exception):
-    """A file could not be loaded. `problems` lists every mistake in it."""
+class RuleFileError(ValueError):
+    """A rule file could not be loaded. The message lists every mistake in it, one a line."""
 
     def __init__(self, problems: list[Problem]) -> None:
         super().__init__("\n".join(map(str, problems)))
@@ -72,14 +72,14 @@ def _parts(dotted: str) -> list[str]:
 
 
 def read_text(path: Path, name: str) -> tuple[str, int | None]:
-    """The text of a small file, and the line of its first byte that is not UTF-8. Raises ConfigError."""
+    """The text of a small file, and the line of its first byte that is not UTF-8. Raises RuleFileError."""
     try:
         with path.open("rb") as stream:
             data = stream.read(MAX_SIZE + 1)
     except OSError as error:
-        raise ConfigError([Problem(f"cannot read this file: {error.strerror}", name)]) from None
+        raise RuleFileError([Problem(f"cannot read this file: {error.strerror}", name)]) from None
     if len(data) > MAX_SIZE:
-        raise ConfigError([Problem(f"this file is larger than the limit of {MAX_SIZE >> 20} MiB", name)])
+        raise RuleFileError([Problem(f"this file is larger than the limit of {MAX_SIZE >> 20} MiB", name)])
     codec = wide_codec(data[:4]) or "utf-8-sig"
     try:
         return data.decode(codec), None
@@ -94,7 +94,7 @@ def read_toml(path: Path, name: str) -> TomlFile:
     # In a comment such a byte does no harm. In a value, any guess could make a rule miss.
     if stray_line is not None and "\ufffd" in repr(file.data):
         values = (n for n, line in enumerate(file.text.split("\n"), 1) if "\ufffd" in line.partition("#")[0])
-        raise ConfigError([Problem("this line is not UTF-8; save the file as UTF-8", name, next(values, stray_line))])
+        raise RuleFileError([Problem("this line is not UTF-8; save the file as UTF-8", name, next(values, stray_line))])
     return file
 
 
@@ -105,9 +105,9 @@ def parse_toml(text: str, name: str) -> TomlFile:
     try:
         return TomlFile(name, text, tomllib.loads(text))
     except RecursionError:
-        raise ConfigError([Problem("not valid TOML: it is nested too deeply", name)]) from None
+        raise RuleFileError([Problem("not valid TOML: it is nested too deeply", name)]) from None
     except ValueError as error:
-        raise ConfigError([_syntax_problem(str(error), text, name)]) from None
+        raise RuleFileError([_syntax_problem(str(error), text, name)]) from None
 
 
 def _syntax_problem(error: str, text: str, name: str) -> Problem:

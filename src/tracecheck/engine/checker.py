@@ -1,24 +1,19 @@
-"""Runs a rule set over runs as they stream by, and adds up the report."""
+"""Runs a rule set over runs as they stream by."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import repeat
-from operator import attrgetter
 from typing import Any
 
 from tracecheck.engine.near_misses import near_misses
+from tracecheck.engine.tally import FINDINGS_ALWAYS_KEPT, CheckOptions, Tally
 from tracecheck.model.dispatch import Dispatch, Watch
-from tracecheck.model.log import Log
-from tracecheck.model.report import Finding, Related, Report, RuleResult, Severity, Verdict
+from tracecheck.model.report import Report
 from tracecheck.model.run import Run
-from tracecheck.model.text import counted
 from tracecheck.readers.read import Progress, read_source
 from tracecheck.readers.sources import Source
-from tracecheck.rules.base import Hit, Monitor, Rule
+from tracecheck.rules.base import Monitor
 from tracecheck.rules.ruleset import RuleSet
 
-# Past the cap a rule still gets this many findings of each verdict, so that none is left without an example.
-FINDINGS_ALWAYS_KEPT = 20
 _GAP_NAMES = {
     "model_calls": "model turns",
     "tool_calls": "tool calls",
@@ -27,132 +22,81 @@ _GAP_NAMES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class CheckOptions:
-    input_format: str | None = None
-    fail_on: Severity = "error"
-    max_findings: int = 10_000
-
-
 class Checker:
-    def __init__(self, rule_set: RuleSet, options: CheckOptions) -> None:
-        self.rules = rule_set.rules
-        self.options = options
-        self.log = Log()
+    def __init__(self, rule_set: RuleSet, options: CheckOptions, *, live: bool = False) -> None:
+        """If `live`, the run is still going on, so what conditions learn of the working directory is not cached."""
+        self.rules = rules = rule_set.rules
+        self.tally = Tally(rules, options)
+        self.log = self.tally.log
         self.dispatch = Dispatch(
-            [Watch(rule.monitor(), rule, rule.wants, rule.budget()) for rule in self.rules], self._judge
+            [Watch(rule.monitor(), rule, rule.wants, rule.budget()) for rule in rules], self._judge
         )
         self.read_options = replace(
             rule_set.read_options,
             input_format=options.input_format,
             max_hits=max(options.max_findings, FINDINGS_ALWAYS_KEPT),
         )
-        self._report = Report(
-            rules=[RuleResult(rule.id, rule.rule, rule.severity, rule.message) for rule in self.rules]
-        )
-        idle_tests = enumerate(rule.passes_when_idle() for rule in self.rules)
+        idle_tests = enumerate(rule.passes_when_idle() for rule in rules)
         self._may_fail_when_idle = [(slot, test or None) for slot, test in idle_tests if test is not True]
-        self._kept: Counter[tuple[str, Verdict]] = Counter()
-        self._active_runs = 0
+        self._conditional = [(slot, rule.when) for slot, rule in enumerate(rules) if rule.when is not None]
+        if live or any(rule.has_conditions() for rule in rules):
+            self._prepare_for_conditions(rule_set, cache=not live)
 
     def check_source(self, source: Source, progress: Progress | None = None) -> None:
-        self._report.files += read_source(source, self.read_options, self.dispatch, self.log, progress)
+        self.tally.report.files += read_source(source, self.read_options, self.dispatch, self.log, progress)
 
     def report(self) -> Report:
-        report, log = self._report, self.log
-        if not self._active_runs and not log.all_errors():
-            log.error(None, None, "nothing to check: no run has a model turn or a tool call")
-        elif self._active_runs < report.runs and self._active_runs:
-            log.warn(
-                None, None, f"{counted(report.runs - self._active_runs, 'run')} had no model turn and no tool call"
-            )
-        for result in report.rules:
-            result.passed = report.runs - result.failed - result.abstained - result.skipped
         for message in near_misses(self.rules, self.dispatch.routes, self.read_options.quote):
-            log.warn(None, None, message)
-        if len(report.findings) < report.total_findings:
-            log.warn(
-                None,
-                None,
-                f"the report lists {len(report.findings):,} of {report.total_findings:,} findings, "
-                "and counts them all; --max-findings raises the cap",
-            )
-        report.errors, report.warnings = log.all_errors(), log.all_warnings()
-        return report
+            self.log.warn(None, None, message)
+        return self.tally.finish()
+
+    def _prepare_for_conditions(self, rule_set: RuleSet, *, cache: bool) -> None:
+        from tracecheck.conditions.state import state_of
+        from tracecheck.conditions.world import World
+
+        self._state_of = state_of
+        self.read_options = replace(self.read_options, world=World(rule_set.models, cache=cache))
+        if any(selector.keys.call_when for rule in self.rules for selector in rule.selectors()):
+            self.dispatch.snapshot = state_of
 
     def _judge(self, run: Run) -> None:
-        self._report.runs += 1
+        tally = self.tally
+        tally.report.runs += 1
         if run.model_calls or run.tool_calls:
-            self._active_runs += 1
+            tally.active_runs += 1
         monitors = run.observers
         for slot, passes in zip(range(len(monitors)), repeat(None)) if run.unknown else self._may_fail_when_idle:
             if monitors[slot] is None and not (passes and passes(run)):
                 run.start(slot)
-        with_hits = []
+        with_hits = self._set_aside(run) if self._conditional else []
         for slot in run.started:
             monitor = monitors[slot]
             monitor.on_end()
             if run.unknown:
                 _allow_for_gaps(monitor)
             if monitor.hits is not None:
-                with_hits.append(slot)
+                with_hits.append((slot, monitor))
         if with_hits:
-            self._record(run, sorted(with_hits))
+            tally.add(run, sorted(with_hits))
 
-    def _record(self, run: Run, slots: list[int]) -> None:
-        report = self._report
-        blocking_before = report.blocking_findings
-        findings: list[Finding] = []
-        for slot in slots:
-            monitor, result = run.observers[slot], report.rules[slot]
-            rule = monitor.rule
-            result.findings += monitor.failures + monitor.abstains
-            if monitor.failures:
-                result.failed += 1
+    def _set_aside(self, run: Run) -> list[tuple[int, Monitor[Any]]]:
+        """Take out the rules whose `when` is not true, and return the abstains of those where it is unknown."""
+        state = self._state_of(run)
+        aside = set()
+        abstains: list[tuple[int, Monitor[Any]]] = []
+        for slot, when in self._conditional:
+            applies = when.evaluate(state)
+            if applies is True:
+                continue
+            aside.add(slot)
+            if applies is False:
+                self.tally.report.rules[slot].skipped += 1
             else:
-                result.abstained += 1
-            if self._blocks(rule, "fail"):
-                report.blocking_findings += monitor.failures
-            else:
-                report.warnings_let_through += monitor.failures
-            if self._blocks(rule, "abstain"):
-                report.blocking_findings += monitor.abstains
-            else:
-                report.abstains_let_through += monitor.abstains
-            for hit in monitor.hits:
-                key = (rule.id, hit.verdict)
-                has_room = len(report.findings) + len(findings) < self.options.max_findings
-                if has_room or self._kept[key] < FINDINGS_ALWAYS_KEPT:
-                    self._kept[key] += 1
-                    findings.append(self._finding(rule, run, hit))
-        report.findings += sorted(findings, key=attrgetter("line", "exact_line"))
-        report.failed_runs += report.blocking_findings > blocking_before
-
-    def _blocks(self, rule: Rule, verdict: Verdict) -> bool:
-        if verdict == "abstain" and rule.on_abstain == "fail_open":
-            return False
-        return rule.severity == "error" or self.options.fail_on == "warning"
-
-    def _finding(self, rule: Rule, run: Run, hit: Hit) -> Finding:
-        find_line = run.trace.find_line
-        return Finding(
-            id=rule.id,
-            rule=rule.rule,
-            verdict=hit.verdict,
-            severity=rule.severity,
-            blocking=self._blocks(rule, hit.verdict),
-            file=run.trace.file,
-            line=hit.line,
-            pointer=hit.pointer,
-            exact_line=find_line(hit.line, hit.pointer),
-            run=run.label,
-            message=hit.message,
-            advice=rule.message,
-            related=tuple(
-                Related(label, line, pointer, find_line(line, pointer)) for label, line, pointer in hit.related
-            ),
-            detail=hit.detail,
-        )
+                monitor = Monitor(self.rules[slot], run)
+                monitor.abstain(run, f"cannot tell whether this rule applies: {applies.reason}")
+                abstains.append((slot, monitor))
+        run.started = [slot for slot in run.started if slot not in aside]
+        return abstains
 
 
 def _allow_for_gaps(monitor: Monitor[Any]) -> None:

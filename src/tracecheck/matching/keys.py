@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, PlainValidator
+from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo
 
 from tracecheck.matching.fields import FieldPath
 from tracecheck.matching.names import Names
@@ -57,3 +57,23 @@ RegexKey = Annotated[Regex, from_text(Regex)]
 FieldKey = Annotated[FieldPath, from_text(FieldPath)]
 FieldsKey = Annotated[list[FieldPath], from_texts(lambda names: [FieldPath(name) for name in names])]
 NamesKey = Annotated[Names, from_texts(Names)]
+
+
+def _condition(value: Any, info: ValidationInfo) -> "Condition":
+    from tracecheck.conditions.condition import Condition
+
+    if not isinstance(value, str):
+        raise ValueError("must be a string")
+    condition = Condition(value)
+    if condition.runs_code:
+        assert isinstance(info.context, LoadContext)
+        info.context.permit_exec()
+    return condition
+
+
+if TYPE_CHECKING:
+    from tracecheck.conditions.condition import Condition
+
+    ConditionKey = Condition
+else:
+    ConditionKey = Annotated[Any, PlainValidator(_condition, json_schema_input_type=str)]

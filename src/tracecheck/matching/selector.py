@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from tracecheck.matching.fields import MISSING
-from tracecheck.matching.keys import NamesKey, RegexKey, Table, from_text
+from tracecheck.matching.keys import ConditionKey, NamesKey, RegexKey, Table, from_text
 from tracecheck.matching.paths import files_named
 from tracecheck.matching.regex import Regex
 from tracecheck.matching.where import Mismatch, TestKey, ValueTest, Where, WhereKey
@@ -53,6 +53,7 @@ class SelectorKeys(Table):
         description="A TEST that some file named by the call passes: `file_path`, `path`, `changes[].path`, or a "
         "header of a patch.",
     )
+    call_when: ConditionKey | None = Field(default=None, description="A condition that holds just before the call.")
 
     @property
     def selects_everything(self) -> bool:
@@ -106,6 +107,11 @@ class Selector:
             return f"{name} with {', '.join(f'{key} = {quote.value(v)}' for key, v in values if v is not MISSING)}"
         return f"{name} {quote.value(args, keys.args_match.search if keys.args_match else None)}" if args else name
 
+    def circumstances(self, call: Call) -> tuple[str, ...]:
+        """The terms of `call_when`, with the values that they had."""
+        condition = self.keys.call_when
+        return () if condition is None else condition.explain(call.state, call.run.trace.quote)
+
     def mismatches(self, call: Call) -> list[Mismatch]:
         """Why a call with the right name is not selected. Quote each `actual` before showing it."""
         keys, args = self.keys, call.args
@@ -116,6 +122,8 @@ class Selector:
             misses.append(Mismatch("command", f"matching {keys.command}", _command_of(args)))
         if keys.path is not None and _names_file(keys.path, call) is not True:
             misses.append(Mismatch("path", keys.path.description, next(files_named(args), MISSING)))
+        if keys.call_when is not None and keys.call_when.evaluate(call.state) is not True:
+            misses.append(Mismatch(keys.call_when.text, "= true", False))
         return misses
 
 
@@ -129,6 +137,8 @@ def _compile_tests(keys: SelectorKeys) -> Iterator[tuple[str, CallTest]]:
         yield f"on a path {keys.path.description}", partial(_names_file, keys.path)
     if keys.command is not None:
         yield f"that runs {keys.command}", partial(_runs, keys.command)
+    if (condition := keys.call_when) is not None:
+        yield f"made when {condition.text}", lambda call: condition.evaluate(call.state)
 
 
 def _args_match(regex: Regex, call: Call) -> Truth:

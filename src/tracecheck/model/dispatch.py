@@ -89,6 +89,7 @@ class Dispatch:
         "model_hooks",
         "on_close",
         "routes",
+        "snapshot",
         "todo_hooks",
         "token_budget",
         "tool_call_budget",
@@ -106,6 +107,8 @@ class Dispatch:
         least: Iterable[int] = map(min, zip(NO_BUDGET, *(watch.budget for watch in watches), strict=True))
         self.model_call_budget, self.tool_call_budget, self.token_budget = least
         self._tool_hooks = self._hooks("on_call"), self._hooks("on_result"), self._hooks("on_failure")
+        # If set, each call carries what this returned just before it, for rules that look at the call later.
+        self.snapshot: Callable[[Run], Any] | None = None
         self.routes: dict[str, Route] = {}
 
     def route(self, tool: Any) -> Route:

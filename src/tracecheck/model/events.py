@@ -60,6 +60,7 @@ class Call:
         "result_pointer",
         "route",
         "run",
+        "state",
         "tool",
     )
 
@@ -70,6 +71,7 @@ class Call:
     tool: str
     id: Any
     route: Route
+    state: Any
     _args: Any
     ok: bool
     answered: bool

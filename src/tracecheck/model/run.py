@@ -150,6 +150,8 @@ class Run:
         call._args = args
         call.route = route
         call.id = call_id
+        if dispatch.snapshot is not None:
+            call.state = dispatch.snapshot(self)
         if self._latest is not None:
             self._waiting().add(self._latest)
         self._latest = call
@@ -276,6 +278,10 @@ class Run:
         return "model_calls" not in self.unknown and (self.model_calls > 0 or self.tool_calls == 0)
 
     @property
+    def open_calls(self) -> list[Call]:
+        return [*(self._earlier or ()), *filter(None, [self._latest])]
+
+    @property
     def results(self) -> int:
         return self.tool_calls - (self._latest is not None) - len(self._earlier or ())
 
@@ -324,7 +330,7 @@ class Run:
         return call
 
     def _abandon_open_calls(self, closing_tools: Container[str]) -> None:
-        for call in (*(self._earlier or ()), *filter(None, [self._latest])):
+        for call in self.open_calls:
             call.ok = call.answered = call.tool in closing_tools
             call.output = None
             call.result_line, call.result_pointer = call.line, call.pointer

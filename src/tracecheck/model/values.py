@@ -86,6 +86,10 @@ def with_exact_integers(value: Any, source: bytes) -> Any:
     return _rebuild(value, lambda leaf: exact.get(leaf, leaf) if type(leaf) is float else leaf) if exact else value
 
 
+def copied(value: Any) -> Any:
+    return _rebuild(value, lambda leaf: leaf)
+
+
 def map_strings(value: Any, change: Callable[[str], str]) -> Any:
     """A copy with every string changed, keys included."""
     return _rebuild(value, lambda leaf: change(leaf) if isinstance(leaf, str) else leaf)

@@ -7,7 +7,7 @@ from typing import BinaryIO
 from tracecheck.model.dispatch import Dispatch
 from tracecheck.model.log import Log
 from tracecheck.model.trace import ReadOptions, Trace
-from tracecheck.readers.base import SHAPE_ERRORS
+from tracecheck.readers.base import SHAPE_ERRORS, Reader
 from tracecheck.readers.compression import decompressed
 from tracecheck.readers.detect import Head, detect, explain_no_format, is_plainly_no_trace
 from tracecheck.readers.documents import Record
@@ -63,9 +63,7 @@ def _read_stream(stream: BinaryIO, source: Source, trace: Trace, progress: Progr
         if name is None:
             explain_no_format(trace, head)
             return True
-        trace.input_format = name
-        trace.shows_compactions = name not in WITHOUT_COMPACTIONS
-        reader = FORMATS[name].load()(trace)
+        reader = reader_for(name, trace)
         reader.feed(chain(_drain(head, trace), records))
     except UnreadableError as error:
         trace.error(error.line, str(error))
@@ -77,6 +75,12 @@ def _read_stream(stream: BinaryIO, source: Source, trace: Trace, progress: Progr
     if not trace.runs and not trace.log.error_count:
         trace.error(None, f"read as {trace.input_format}, this file holds no run")
     return True
+
+
+def reader_for(name: str, trace: Trace) -> Reader:
+    trace.input_format = name
+    trace.shows_compactions = name not in WITHOUT_COMPACTIONS
+    return FORMATS[name].load()(trace)
 
 
 def _drain(head: Head, trace: Trace) -> Iterator[Record]:

@@ -1,6 +1,7 @@
 """From the TRACE arguments to a list of files."""
 
 import glob
+import io
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -20,6 +21,7 @@ class Source:
     path: str
     size: int = 0
     folder: str | None = None
+    data: bytes | None = None
 
     @property
     def name(self) -> str:
@@ -27,7 +29,9 @@ class Source:
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
-        if self.path == STDIN:
+        if self.data is not None:
+            yield io.BytesIO(self.data)
+        elif self.path == STDIN:
             yield sys.stdin.buffer
         else:
             with open(self.path, "rb") as stream:

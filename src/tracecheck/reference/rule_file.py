@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from tracecheck.config.tables import InputTable, OverrideTable
+from tracecheck.config.tables import InputTable, ModelTable, OverrideTable
 from tracecheck.matching.keys import Table
 
 
@@ -16,8 +16,9 @@ class RuleFile(Table):
     )
     rules: list[dict[str, Any]] = Field(default=[], description="One `[[rules]]` table a rule.")
     input: InputTable | None = Field(default=None, description="Settings for reading traces.")
+    models: dict[str, ModelTable] | None = Field(default=None, description="Facts for conditions, by model name.")
     override: dict[str, OverrideTable] | None = Field(default=None, description="Changes to rules, by their ids.")
 
 
 # The tables whose keys the reference page lists, by their headers in TOML.
-TABLES: dict[str, type[Table]] = {"[input]": InputTable, "[override.ID]": OverrideTable}
+TABLES: dict[str, type[Table]] = {"[input]": InputTable, '[models."NAME"]': ModelTable, "[override.ID]": OverrideTable}

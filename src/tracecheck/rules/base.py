@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic import Field, model_validator
 
-from tracecheck.matching.keys import Table
+from tracecheck.matching.keys import ConditionKey, Table
 from tracecheck.matching.names import Names
 from tracecheck.matching.selector import Selector, SelectorKeys
 from tracecheck.model.dispatch import NO_BUDGET, Budget, Observer
@@ -46,6 +46,9 @@ class Rule(Table):
         default="fail_closed",
         description="When the trace lacks what the rule needs: block like a failure, or only report.",
     )
+    when: ConditionKey | None = Field(
+        default=None, description="A condition on the run's final state. When it is false, the rule is skipped."
+    )
     enabled: bool = Field(default=True, description="`false` switches the rule off.")
 
     def monitor(self) -> "type[Monitor[Any]]":
@@ -57,6 +60,10 @@ class Rule(Table):
     def wants(self, tool: str) -> bool:
         """Whether the monitor is shown the calls of this tool."""
         return any(selector.names(tool) for selector in self.selectors())
+
+    def has_conditions(self) -> bool:
+        has_own = self.when is not None or "condition" in vars(self)
+        return has_own or any(selector.keys.call_when is not None for selector in self.selectors())
 
     def secret_test(self) -> Test | None:
         """Strings that pass this are hidden in every output."""
@@ -140,6 +147,9 @@ class Monitor(Observer, Generic[R]):
 
     def on_end(self) -> None:
         """The run is over, and every call has its outcome."""
+
+    def on_pause(self) -> None:
+        """Report the failures that `on_end` is already certain to. A live check calls this on a shallow copy."""
 
     def fail(self, at: At, message: str, *related: Link | None, detail: tuple[str, ...] = ()) -> None:
         self.failures += 1

@@ -75,6 +75,10 @@ class CountMonitor(Monitor[Count]):
             self.doubtful += 1
             self.doubt = self.doubt or (call, selected)
 
+    def on_pause(self) -> None:
+        if self.one_too_many is not None:
+            self.on_end()
+
     def on_end(self) -> None:
         rule, run, least = self.rule, self.run, self.rule.min or 0
         outcome = {None: "", True: "successful ", False: "failed "}[rule.ok]

@@ -24,6 +24,6 @@ class ForbidsMonitor(Monitor[Forbids]):
         selector = self.rule.selector
         selected = selector.accepts(call)
         if selected is True:
-            self.fail(call, f"forbidden call: {selector.evidence(call)}")
+            self.fail(call, f"forbidden call: {selector.evidence(call)}", detail=selector.circumstances(call))
         elif selected is not False:
             self.cannot_tell(call, selected)

@@ -28,14 +28,21 @@ class InCallOrder(Monitor[R]):
         self._queue: deque[Settled] = deque()
         self._unanswered: dict[int, Settled] = {}
 
+    def on_reached(self, settled: Settled) -> None:
+        """Every earlier call has been settled. This one may still lack its outcome."""
+
     def on_settled(self, settled: Settled) -> None:
         raise NotImplementedError
 
     def on_call(self, call: Call) -> None:
         self._unanswered[call.index] = settled = Settled(call, self.run.model_calls)
         self._queue.append(settled)
+        if len(self._queue) == 1:
+            self.on_reached(settled)
 
     def on_result(self, call: Call) -> None:
         self._unanswered.pop(call.index).turns_at_result = self.run.model_calls
         while self._queue and self._queue[0].turns_at_result >= 0:
             self.on_settled(self._queue.popleft())
+            if self._queue:
+                self.on_reached(self._queue[0])

@@ -61,6 +61,9 @@ class MaxStepsMonitor(Monitor[MaxSteps]):
         if self.past_tokens is None and rule.tokens is not None and run.tokens_so_far > rule.tokens:
             self.past_tokens = Place(line, pointer)
 
+    def on_pause(self) -> None:
+        self.on_end()
+
     def on_end(self) -> None:
         rule, run = self.rule, self.run
         if rule.model_calls is not None and (self.past_model_calls or not run.shows_model_calls):

@@ -32,10 +32,12 @@ class NeverAfterMonitor(InCallOrder[NeverAfter]):
     first: Call | None = None
     maybe_first: tuple[Call, Unknown] | None = None
 
+    def on_reached(self, settled: Settled) -> None:
+        if self.first is not None or self.maybe_first is not None:
+            self._check(settled.call)
+
     def on_settled(self, settled: Settled) -> None:
         call = settled.call
-        if self.first is not None or self.maybe_first is not None:
-            self._check(call)
         if self.first is None and (call.ok or not call.answered):
             selected = self.rule.first.selects(call)
             if selected is True and call.ok:

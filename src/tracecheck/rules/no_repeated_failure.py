@@ -53,6 +53,9 @@ class RepeatedFailureMonitor(Monitor[NoRepeatedFailure]):
         insort(failures.earliest, call, key=attrgetter("index"))
         del failures.earliest[self.rule.times :]
 
+    def on_pause(self) -> None:
+        self.on_end()
+
     def on_end(self) -> None:
         times = self.rule.times
         if self.run.failed_calls < times:

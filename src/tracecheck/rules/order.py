@@ -70,6 +70,16 @@ class FirstCallMonitor(Monitor[Order]):
             elif selected is not False and call.ok and _earlier(call, self.maybe_before and self.maybe_before[0]):
                 self.maybe_before = (call, selected)
 
+    def on_pause(self) -> None:
+        for call in self.run.open_calls:
+            if self.after is not None and call.index > self.after.index:
+                break
+            if self.rule.after.selects(call) is True:
+                self.after = call
+            elif self.rule.before.selects(call) is not False:
+                return  # its result will decide
+        self.on_end()
+
     def on_end(self) -> None:
         after, before = self.after, self.before
         if after is not None and not (before is not None and before.index < after.index):

@@ -38,11 +38,13 @@ class EachCallMonitor(InCallOrder["Order"]):
         self.roots: dict[Key, set[str]] = {}
         self.doubtful: tuple[Call, Unknown] | None = None
 
-    def on_settled(self, settled: Settled) -> None:
-        call = settled.call
-        is_after = self.rule.after.selects(call)
+    def on_reached(self, settled: Settled) -> None:
+        is_after = self.rule.after.selects(settled.call)
         if is_after is not False:
             self._check(settled, is_after)
+
+    def on_settled(self, settled: Settled) -> None:
+        call = settled.call
         if call.ok and (is_before := self.rule.before.selects(call)) is not False:
             key = self._key(call) if is_before is True else is_before
             if isinstance(key, Unknown):

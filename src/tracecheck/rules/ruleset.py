@@ -1,12 +1,18 @@
 """A rule file, compiled."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from tracecheck.model.trace import ReadOptions
 from tracecheck.rules.base import Rule
+
+if TYPE_CHECKING:
+    from tracecheck.conditions.world import ModelFacts
 
 
 @dataclass(frozen=True, slots=True)
 class RuleSet:
     rules: tuple[Rule, ...]
     read_options: ReadOptions = field(default_factory=ReadOptions)
+    models: Mapping[str, "ModelFacts"] = field(default_factory=dict)

@@ -1,0 +1,28 @@
+"""The `tracecheck` fixture. Nothing else of the package is imported until a test asks for it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from tracecheck.api import Report
+
+
+@pytest.fixture(scope="session")
+def tracecheck() -> Callable[..., Report]:
+    """`tracecheck(rules, trace)` fails the test unless the trace, a path or a list of messages, passes the rules."""
+    from tracecheck import api
+
+    def check(rules: Any, trace: Any, *, allow_exec: bool = False, **options: Any) -> Report:
+        __tracebackhide__ = True
+        loaded = rules if isinstance(rules, api.Rules) else api.load_rules(rules, allow_exec=allow_exec)
+        is_path = isinstance(trace, str | os.PathLike)
+        report = api.check(loaded, trace, **options) if is_path else api.check_messages(loaded, trace, **options)
+        report.assert_ok()
+        return report
+
+    return check

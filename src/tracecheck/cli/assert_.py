@@ -1,0 +1,58 @@
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from tracecheck.cli import flags, reporting
+from tracecheck.cli.terminal import progress_bar, refuse_to_overwrite
+from tracecheck.config.load import LoadOptions, load_file
+from tracecheck.config.toml_file import RuleFileError
+from tracecheck.engine.check import check
+from tracecheck.engine.tally import CheckOptions
+from tracecheck.model.log import Problem
+from tracecheck.model.report import Report
+from tracecheck.rules.ruleset import RuleSet
+
+
+def assert_(
+    expression: Annotated[str, typer.Argument(metavar="EXPR", help="A condition.", show_default=False)],
+    traces: flags.Traces,
+    every_step: Annotated[bool, typer.Option("--every-step", help="Check at each step, not only at the end.")] = False,
+    rules: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Take the input and models tables from this rule file.")
+    ] = None,
+    output_format: flags.ReportFormat = "table",
+    output: flags.Output = None,
+    input_format: flags.InputFormat = None,
+    show_all: flags.ShowAll = False,
+    allow_exec: flags.AllowExec = False,
+) -> None:
+    """Check one condition on each run, with no rule file.
+
+    Example: tracecheck assert 'todo_done and tool_errors_lt:3' session.jsonl
+    """
+    refuse_to_overwrite([output], traces)
+    try:
+        rule_set = _rule_set(expression, rules, every_step=every_step, allow_exec=allow_exec)
+    except RuleFileError as error:
+        report = Report(errors=error.problems)
+    else:
+        report = check(rule_set, traces, CheckOptions(input_format), progress_bar)
+    reporting.finish(report, output_format, output, show_all=show_all)
+
+
+def _rule_set(expression: str, rules: str | None, *, every_step: bool, allow_exec: bool) -> RuleSet:
+    from pathlib import Path
+
+    from pydantic import ValidationError
+
+    from tracecheck.matching.keys import LoadContext
+    from tracecheck.rules.assertion import Assert
+
+    keys = {"rule": "assert", "id": "assert", "condition": expression, "at": "every_step" if every_step else "end"}
+    try:
+        rule = Assert.model_validate(keys, context=LoadContext(Path(), str, allow_exec))
+    except ValidationError as failure:
+        raise RuleFileError([Problem(str(error["ctx"]["error"])) for error in failure.errors()]) from None
+    settings = RuleSet(()) if rules is None else load_file(rules, LoadOptions(dry=True, needs_rules=False))
+    return replace(settings, rules=(rule,))

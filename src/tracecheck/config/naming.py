@@ -1,0 +1,57 @@
+"""Gives each rule its id, and applies `[override]` tables, which go by id."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from tracecheck.config.mistakes import validate
+from tracecheck.config.toml_file import KeyPath, TomlFile
+from tracecheck.model.log import Problem
+from tracecheck.model.text import did_you_mean
+from tracecheck.rules.base import Rule
+
+
+class Entry(NamedTuple):
+    """A rule as written. `rule` is None if it has mistakes, but its id still counts."""
+
+    rule: Rule | None
+    id: str | None
+    file: TomlFile
+    path: KeyPath
+
+
+def named(entries: list[Entry], problems: list[Problem]) -> dict[str, Rule | None]:
+    """The rules by id, in their order."""
+    written: dict[str, Entry] = {}
+    for entry in entries:
+        if entry.id is not None and (first := written.setdefault(entry.id, entry)) is not entry:
+            where = first.file.problem((*first.path, "id"), "").place
+            problems.append(entry.file.problem((*entry.path, "id"), f'the id "{entry.id}" is already used at {where}'))
+    rules: dict[str, Rule | None] = {}
+    numbers: Counter[str] = Counter()
+    for rule, name, _, _ in entries:
+        if name is not None:
+            rules[name] = rule
+        elif rule is not None:
+            while name is None or name in written:
+                numbers[rule.rule] += 1
+                name = rule.rule if numbers[rule.rule] == 1 else f"{rule.rule}-{numbers[rule.rule]}"
+            rules[name] = rule.model_copy(update={"id": name})
+    return rules
+
+
+def override(rules: dict[str, Rule | None], file: TomlFile, problems: list[Problem]) -> None:
+    from tracecheck.config.tables import OverrideTable
+
+    tables = file.data["override"]
+    if not isinstance(tables, dict):
+        problems.append(
+            file.problem(("override",), "override: must be a table of rule ids, such as [override.no-loops]")
+        )
+        return
+    for name, table in tables.items():
+        path = ("override", name)
+        change = validate(OverrideTable, table, file, path, f"[override.{name}]", problems)
+        if name not in rules:
+            problems.append(file.problem(path, f'[override]: no rule has the id "{name}"{did_you_mean(name, rules)}'))
+        elif change is not None and (rule := rules[name]) is not None:
+            rules[name] = rule.model_copy(update=change.model_dump(exclude_unset=True))
