@@ -1,0 +1,1 @@
+"""Calls to language models, through their makers' SDKs and a cache on disk."""

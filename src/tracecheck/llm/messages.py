@@ -1,0 +1,36 @@
+"""What goes to a model, and what comes back."""
+
+from typing import Literal, NamedTuple
+
+
+class Message(NamedTuple):
+    role: Literal["user", "assistant"]
+    text: str
+
+
+class Prompt(NamedTuple):
+    """`model` is "provider/name". `sample` tells apart the replies to one prompt that must be independent."""
+
+    model: str
+    system: str | None
+    messages: tuple[Message, ...]
+    max_tokens: int
+    sample: int = 1
+    # None leaves it to the model. It is a wish: a model that refuses the parameter is asked without it.
+    temperature: float | None = None
+
+
+class Reply(NamedTuple):
+    """A cached reply has the token counts of the call that made it, so that a rerun's report is the same."""
+
+    text: str
+    input_tokens: int | None
+    output_tokens: int | None
+    truncated: bool = False
+
+
+class NoReply(NamedTuple):
+    """`detail` is fit to show: it holds no key, no URL and no text of the prompt."""
+
+    cause: Literal["error", "timeout", "refusal", "cache_miss", "call_cap"]
+    detail: str

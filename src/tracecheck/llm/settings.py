@@ -1,0 +1,14 @@
+"""How models may be used in one check."""
+
+from dataclasses import dataclass
+
+DEFAULT_CACHE = ".tracecheck/cache"
+
+
+@dataclass(frozen=True, slots=True)
+class ModelSettings:
+    offline: bool = False
+    cache_dir: str = DEFAULT_CACHE
+    max_calls: int = 1000
+    # How many requests, or gate commands, may be under way at once.
+    concurrency: int = 4
