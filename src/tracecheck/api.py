@@ -121,7 +121,7 @@ class Checker:
     def __init__(self, rules: Rules | StrPath | None = None, *, input_format: str | None = None) -> None:
         """With no rules, it only answers `holds`."""
         loaded = Rules(RuleSet(()), allow_exec=False) if rules is None else _loaded(rules)
-        self._live = LiveCheck(loaded._rule_set, _options(input_format, "error").input_format)
+        self._live = LiveCheck(loaded._rule_set, _options(input_format, "error"))
         self._allow_exec = loaded._allow_exec
         self._report: Report | None = None
 

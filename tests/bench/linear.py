@@ -35,6 +35,7 @@ RULES = {
     "calls, exact": 'mode = "exact"\ncalls = ["get_order", "refund"]',
     "assert": 'condition = "tool_errors_lt:10000000"\nat = "every_step"',
     "code": 'tool = "refund"\nfield = "order_id"\nno_loops = true',
+    "gate": 'gate = "non-empty"\ntool = "refund"\nfield = "order_id"',
     "custom": 'call = "checks.py:refunds"',
     "meta": "match = { reward = 1 }",
 }

@@ -10,6 +10,7 @@ from tracecheck.cli import reporting
 from tracecheck.cli.terminal import stop
 from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.config.toml_file import RuleFileError
+from tracecheck.llm.settings import ModelSettings
 from tracecheck.model.text import did_you_mean
 from tracecheck.model.trace import ReadOptions
 from tracecheck.readers.formats import FORMATS
@@ -61,3 +62,16 @@ ReportFormat = Annotated[
     str, typer.Option("--format", metavar="NAME", help=f"{', '.join(reporting.FORMATS)}.", **one_of(reporting.FORMATS))
 ]
 AllowExec = Annotated[bool, typer.Option("--allow-exec", help="Let the rule file run commands and Python functions.")]
+
+_MODELS = "Gates and judges"
+Offline = Annotated[
+    bool, typer.Option("--offline", help="Use only cached model replies; abstain on a miss.", rich_help_panel=_MODELS)
+]
+CacheDir = Annotated[str, typer.Option(metavar="DIR", help="Where model replies are kept.", rich_help_panel=_MODELS)]
+MaxModelCalls = Annotated[
+    int, typer.Option(min=0, metavar="N", help="Abstain after this many uncached calls.", rich_help_panel=_MODELS)
+]
+GateJobs = Annotated[
+    int, typer.Option(min=1, metavar="N", help="How many gates run side by side.", rich_help_panel=_MODELS)
+]
+MODEL_DEFAULTS = ModelSettings()

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 from typing import Annotated
 
@@ -54,6 +55,9 @@ def _root(
 
 def main() -> None:
     atexit.register(gc.freeze)  # spares a last collection of everything that was imported
+    for name in ("SIGTERM", "SIGHUP"):  # unwind as for Ctrl-C, so that no child is left running
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     # Parsing makes many containers and almost no cycles, so frequent collections would only cost time.
     gc.set_threshold(50_000, 20, 100)
     try:

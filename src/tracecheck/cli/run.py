@@ -8,6 +8,7 @@ from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.config.toml_file import RuleFileError
 from tracecheck.engine.check import check
 from tracecheck.engine.tally import CheckOptions
+from tracecheck.llm.settings import ModelSettings
 from tracecheck.model.log import Log
 from tracecheck.model.report import Report, Severity
 from tracecheck.rules.ruleset import RuleSet
@@ -32,6 +33,10 @@ def run(
     allow_exec: flags.AllowExec = False,
     show_all: flags.ShowAll = False,
     max_findings: Annotated[int, typer.Option(min=1, help="How many findings to list. Counts stay exact.")] = 10_000,
+    offline: flags.Offline = False,
+    cache_dir: flags.CacheDir = flags.MODEL_DEFAULTS.cache_dir,
+    max_model_calls: flags.MaxModelCalls = flags.MODEL_DEFAULTS.max_calls,
+    gate_jobs: flags.GateJobs = flags.MODEL_DEFAULTS.concurrency,
 ) -> None:
     """Check traces against a rule file.
 
@@ -41,15 +46,15 @@ def run(
     """
     refuse_to_overwrite([output], [rules, *traces, *filter(None, [golden])])
     try:
-        rule_set = load_file(rules, LoadOptions(allow_exec))
+        rule_set = load_file(rules, LoadOptions(allow_exec, offline=offline))
         if golden is not None:
             rule_set = _with_golden(rule_set, golden, max_drift)
     except RuleFileError as error:
         report = Report(errors=error.problems)
     else:
-        report = check(
-            rule_set, traces, CheckOptions(input_format, cast(Severity, fail_on), max_findings), progress_bar
-        )
+        models = ModelSettings(offline, cache_dir, max_model_calls, gate_jobs)
+        options = CheckOptions(input_format, cast(Severity, fail_on), max_findings, models)
+        report = check(rule_set, traces, options, progress_bar)
     reporting.finish(report, output_format, output, show_all=show_all)
 
 

@@ -2,9 +2,9 @@
 
 import os
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tracecheck.config.mistakes import validate
 from tracecheck.config.naming import Entry, named, override
@@ -18,7 +18,10 @@ from tracecheck.rules.base import Rule
 from tracecheck.rules.kinds import KINDS, rule_class
 from tracecheck.rules.ruleset import RuleSet
 
-TOP_LEVEL_KEYS = ("include", "input", "models", "override", "rules")
+if TYPE_CHECKING:
+    from tracecheck.config.gates import GateLoader
+
+TOP_LEVEL_KEYS = ("gate", "include", "input", "models", "override", "rules")
 PACK_PREFIX = "tracecheck:"
 PACKS = Path(__file__).parent.parent / "packs"
 
@@ -29,6 +32,7 @@ class LoadOptions:
     # The rules will not be run: see LoadContext.
     dry: bool = False
     needs_rules: bool = True
+    offline: bool = False
 
 
 def load_file(path: str | os.PathLike[str], options: LoadOptions) -> RuleSet:
@@ -72,14 +76,19 @@ class Loader:
                 self._input |= {key: getattr(table, key) for key in table.model_fields_set}
         if "models" in file.data:
             self._add_models(file)
-        context = LoadContext(folder, partial(_read_beside, folder), self._options.allow_exec, self._options.dry)
+        context = self.context(folder)
+        for index, gate in enumerate(self._tables(file, "gate")):
+            self._gate_loader.add(gate, file, index, context)
         for index, rule in enumerate(self._tables(file, "rules")):
             self._add_rule(rule, file, ("rules", index), f"rule {index + 1}", context)
         if "override" in file.data:
             self._overriding.append(file)
 
     def finish(self, root: TomlFile) -> RuleSet:
-        by_id = named(self._entries, self.problems)
+        has_gates = "_gate_loader" in vars(self) or any(
+            entry.rule and entry.rule.rule == "gate" for entry in self._entries
+        )
+        by_id = named(self._gate_loader.join(self._entries) if has_gates else self._entries, self.problems)
         for file in self._overriding:
             override(by_id, file, self.problems)
         written = tuple(filter(None, by_id.values()))
@@ -100,7 +109,17 @@ class Loader:
             quote=quote,
             input_map=self._input.get("map"),
         )
-        return RuleSet(rules, options, self._models)
+        return RuleSet(rules, options, self._models, self._gate_loader.gates if has_gates else {})
+
+    def context(self, folder: Path) -> LoadContext:
+        options = self._options
+        return LoadContext(folder, partial(_read_beside, folder), options.allow_exec, options.dry, options.offline)
+
+    @cached_property
+    def _gate_loader(self) -> "GateLoader":
+        from tracecheck.config.gates import GateLoader
+
+        return GateLoader(self.problems)
 
     def _add_includes(self, file: TomlFile, folder: Path, chain: tuple[str, ...]) -> None:
         names = file.data.get("include", [])

@@ -20,6 +20,11 @@ def check(
     checker = Checker(rule_set, options)
     sources = [traces] if isinstance(traces, Source) else find_sources(traces, checker.log)
     with progress_bar(sum(source.size for source in sources)) if progress_bar else nullcontext() as progress:
-        for source in sources:
-            checker.check_source(source, progress)
+        try:
+            for source in sources:
+                checker.check_source(source, progress)
+            checker.close()
+        except BaseException:
+            checker.close(interrupted=True)
+            raise
     return checker.report()

@@ -1,11 +1,12 @@
 """Runs a rule set over runs as they stream by."""
 
+from collections import deque
 from dataclasses import replace
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 from tracecheck.engine.near_misses import near_misses
-from tracecheck.engine.tally import FINDINGS_ALWAYS_KEPT, CheckOptions, Tally
+from tracecheck.engine.tally import FINDINGS_ALWAYS_KEPT, CheckOptions, FindLine, Tally
 from tracecheck.model.dispatch import Dispatch, Watch
 from tracecheck.model.report import Report
 from tracecheck.model.run import Run
@@ -20,6 +21,15 @@ _GAP_NAMES = {
     "user": "user messages",
     "model_text": "model text",
 }
+
+
+class _Closed(NamedTuple):
+    """A run that is over, and waits for its gates."""
+
+    run: Run
+    with_hits: list[tuple[int, Monitor[Any]]]
+    gates: list[tuple[int, Any]]
+    find_line: FindLine
 
 
 class Checker:
@@ -41,9 +51,36 @@ class Checker:
         self._conditional = [(slot, rule.when) for slot, rule in enumerate(rules) if rule.when is not None]
         if live or any(rule.has_conditions() for rule in rules):
             self._prepare_for_conditions(rule_set, cache=not live)
+        self._gate_slots = frozenset(slot for slot, rule in enumerate(rules) if rule.rule == "gate")
+        self._waiting: deque[_Closed] = deque()
+        if self._gate_slots:
+            from tracecheck.gates.runner import GateRunner
+
+            gates = GateRunner(rule_set.gates, options.models, self.read_options.quote)
+            self.read_options = replace(self.read_options, gates=gates)
 
     def check_source(self, source: Source, progress: Progress | None = None) -> None:
         self.tally.report.files += read_source(source, self.read_options, self.dispatch, self.log, progress)
+
+    def wait_for_gates(self, leaving: int = 0) -> None:
+        """Count the runs that wait for gates, in their order, and wait until only `leaving` of them are left."""
+        while self._waiting:
+            run, with_hits, gates, find_line = self._waiting[0]
+            if not all(monitor.settle(wait=len(self._waiting) > leaving) for _, monitor in gates):
+                return
+            self._waiting.popleft()
+            for slot, monitor in gates:
+                self.tally.add_gate_results(monitor.rule.id, monitor.gate_results, monitor.gate_totals)
+                _allow_for_gaps(monitor)
+                if monitor.hits is not None:
+                    with_hits.append((slot, monitor))
+            self.tally.add(run, sorted(with_hits), find_line)
+
+    def close(self, *, interrupted: bool = False) -> None:
+        if self._gate_slots:
+            if not interrupted:
+                self.wait_for_gates()
+            self.read_options.gates.close(self.log, interrupted=interrupted)
 
     def report(self) -> Report:
         for message in near_misses(self.rules, self.dispatch.routes, self.read_options.quote):
@@ -69,6 +106,7 @@ class Checker:
             if monitors[slot] is None and not (passes and passes(run)):
                 run.start(slot)
         with_hits = self._set_aside(run) if self._conditional else []
+        gates = self._start_gates(run) if self._gate_slots else None
         for slot in run.started:
             monitor = monitors[slot]
             monitor.on_end()
@@ -76,8 +114,19 @@ class Checker:
                 _allow_for_gaps(monitor)
             if monitor.hits is not None:
                 with_hits.append((slot, monitor))
-        if with_hits:
-            tally.add(run, sorted(with_hits))
+        if gates is not None:
+            self._waiting.append(_Closed(run, with_hits, gates, run.trace.find_line))
+            self.wait_for_gates(leaving=self.read_options.gates.most_waiting)
+        elif with_hits:
+            tally.add(run, sorted(with_hits), run.trace.find_line)
+
+    def _start_gates(self, run: Run) -> list[tuple[int, Any]]:
+        """Take out the gates' monitors, whose verdicts come later."""
+        gates = [(slot, run.observers[slot]) for slot in sorted(self._gate_slots.intersection(run.started))]
+        run.started = [slot for slot in run.started if slot not in self._gate_slots]
+        for _, monitor in gates:
+            monitor.on_end()
+        return gates
 
     def _set_aside(self, run: Run) -> list[tuple[int, Monitor[Any]]]:
         """Take out the rules whose `when` is not true, and return the abstains of those where it is unknown."""

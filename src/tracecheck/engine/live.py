@@ -3,6 +3,7 @@
 import copy
 import sys
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from tracecheck.conditions.condition import Condition
@@ -33,8 +34,8 @@ class _WatchedTrace(Trace):
 
 
 class LiveCheck:
-    def __init__(self, rule_set: RuleSet, input_format: str | None) -> None:
-        self._options = CheckOptions(input_format, max_findings=sys.maxsize)
+    def __init__(self, rule_set: RuleSet, options: CheckOptions) -> None:
+        self._options = replace(options, max_findings=sys.maxsize)
         self._checker = checker = Checker(rule_set, self._options, live=True)
         self._trace = _WatchedTrace("<events>", checker.read_options, checker.dispatch, checker.log)
         self._reader: Reader | None = None
@@ -58,6 +59,7 @@ class LiveCheck:
                 return [], errors[-1:]
             self._reader = reader_for(name, self._trace)
         self._reader.feed([numbered])
+        self._checker.wait_for_gates()
         return self._of_closed_runs() + self._of_open_run(), errors[errors_before:]
 
     def evaluate(self, condition: Condition) -> Truth:
@@ -68,6 +70,7 @@ class LiveCheck:
         if self._reader is not None:
             self._reader.finish()
         self._checker.tally.report.files = 1
+        self._checker.close()
         return self._checker.report()
 
     def _of_closed_runs(self) -> list[Finding]:
@@ -90,11 +93,14 @@ class LiveCheck:
             if rule.when is not None:
                 continue
             monitor = run.observers[slot] or run.start(slot)
+            monitor.settle(wait=True)
             hits = monitor.hits or []
             told = self._hits_told.get((run.position, slot), 0)
             self._hits_told[run.position, slot] = len(hits)
-            found = [finding_of(hit, rule, run, self._options) for hit in hits[told:]]
-            early = (finding_of(hit, rule, run, self._options) for hit in _certain_already(monitor))
+            found = [finding_of(hit, rule, run, self._options, run.trace.find_line) for hit in hits[told:]]
+            early = (
+                finding_of(hit, rule, run, self._options, run.trace.find_line) for hit in _certain_already(monitor)
+            )
             found += [finding for finding in early if not self._told[_key(finding)]]
             if rule.fail_needs().isdisjoint(run.unknown):
                 self._told.update(map(_key, found))

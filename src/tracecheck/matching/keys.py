@@ -22,6 +22,7 @@ class LoadContext:
     allow_exec: bool = False
     # The rules will not be run, so nothing that they name is run or imported, and no permission is needed.
     dry: bool = False
+    offline: bool = False
 
     def permit_exec(self) -> None:
         if not self.allow_exec and not self.dry:

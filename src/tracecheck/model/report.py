@@ -44,6 +44,42 @@ class Finding:
     detail: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class GateResult:
+    """What a gate said of one candidate, passes included."""
+
+    id: str
+    gate: str
+    verdict: str
+    score: float | None
+    reason: str | None
+    evidence: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    file: str
+    line: int
+    pointer: str
+    run: str
+
+
+@dataclass(slots=True)
+class GateTotals:
+    checked: int = 0
+    scored: int = 0
+    score_sum: float = 0
+    tokens: int = 0
+
+    def count(self, result: GateResult) -> None:
+        tokens = (result.input_tokens or 0) + (result.output_tokens or 0)
+        self.add(GateTotals(1, result.score is not None, result.score or 0, tokens))
+
+    def add(self, other: "GateTotals") -> None:
+        self.checked += other.checked
+        self.scored += other.scored
+        self.score_sum += other.score_sum
+        self.tokens += other.tokens
+
+
 @dataclass(slots=True)
 class RuleResult:
     """How one rule fared. `findings` counts findings; the other figures count runs."""
@@ -69,6 +105,8 @@ class Report:
     abstains_let_through: int = 0
     rules: list[RuleResult] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    gates: list[GateResult] = field(default_factory=list)
+    gate_totals: dict[str, GateTotals] = field(default_factory=dict)
     errors: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
 

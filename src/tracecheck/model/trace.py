@@ -20,6 +20,8 @@ class ReadOptions:
     input_map: Any = None
     # What conditions know beyond the trace: a conditions.world.World, if any rule has a condition.
     world: Any = None
+    # A gates.runner.GateRunner, if any rule is a gate.
+    gates: Any = None
     quote: Quoter = field(default_factory=Quoter)
     max_hits: int = 10_000
 

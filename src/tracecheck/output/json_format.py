@@ -9,7 +9,7 @@ import orjson
 
 from tracecheck.engine.stats import RunStats
 from tracecheck.model.log import Log, Problem
-from tracecheck.model.report import Finding, Report
+from tracecheck.model.report import Finding, GateResult, Report
 
 VERSION = 1
 # What JSON leaves bare but a terminal or a CI log would act on: C1 controls, bidi overrides, and `##[`.
@@ -51,6 +51,7 @@ def render(report: Report) -> str:
                 for rule in report.rules
             ],
             "findings": [finding_document(finding) for finding in report.findings],
+            "gates": [_gate_document(result) for result in report.gates],
             "errors": problem_documents(report.errors),
             "warnings": problem_documents(report.warnings),
         }
@@ -96,6 +97,23 @@ def finding_document(finding: Finding) -> dict[str, Any]:
             {"label": place.label, "line": place.line, "pointer": place.pointer, "exact_line": place.exact_line}
             for place in finding.related
         ],
+    }
+
+
+def _gate_document(result: GateResult) -> dict[str, Any]:
+    return {
+        "id": result.id,
+        "gate": result.gate,
+        "verdict": result.verdict,
+        "score": result.score,
+        "reason": result.reason,
+        "evidence": result.evidence,
+        "input_tokens": result.input_tokens,
+        "output_tokens": result.output_tokens,
+        "file": result.file,
+        "line": result.line,
+        "pointer": result.pointer,
+        "run": result.run,
     }
 
 

@@ -1,8 +1,9 @@
 """The report for people: what broke, then one row a rule, then the verdict."""
 
 from collections.abc import Sequence
+from itertools import starmap
 
-from tracecheck.model.report import Finding, Report, RuleResult
+from tracecheck.model.report import Finding, GateTotals, Report, RuleResult
 from tracecheck.model.text import counted
 from tracecheck.output.page import Look, Page, Span
 
@@ -23,6 +24,9 @@ def render(report: Report, look: Look) -> str:
     if report.runs:
         page.gap()
         _add_rules(page, report.rules)
+    if any(totals.scored or totals.tokens for totals in report.gate_totals.values()):
+        page.gap()
+        page.table(("gate", "checked", "mean score", "tokens"), starmap(_gate_row, report.gate_totals.items()))
     page.problems(report.warnings, "warning")
     page.problems(report.errors, "error", cap=bool(report.files))
     page.gap()
@@ -103,6 +107,11 @@ def _add_rules(page: Page, rules: Sequence[RuleResult]) -> None:
         for rule in rules
     ]
     page.table(header, rows, left=1 + with_kind)
+
+
+def _gate_row(rule_id: str, totals: GateTotals) -> list[Span]:
+    score = f"{totals.score_sum / totals.scored:.2f}" if totals.scored else "-"
+    return [rule_id, f"{totals.checked:,}", score, f"{totals.tokens:,}" if totals.tokens else "-"]
 
 
 def _figure(count: int, style: str) -> Span:

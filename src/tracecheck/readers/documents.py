@@ -72,9 +72,7 @@ class Documents:
         self._line = line
         self._indent: int | None = 0  # of the value at the cursor; None if it does not open its line
         self._exhausted = False
-        self._latest = LineFinder(0, "")
         self._append(head)
-        trace.find_line = lambda line, pointer: self._latest.find(line, pointer)
         trace.source_of = lambda line: b""
 
     def __iter__(self) -> Iterator[Record]:
@@ -140,7 +138,7 @@ class Documents:
                 self._trace.error(self._line, "not readable JSON: a number has too many digits")
             else:
                 source = self._text[self._at : end]
-                self._latest = LineFinder(self._line, source)
+                self._trace.find_line = LineFinder(self._line, source).find
                 self._line += source.count("\n")
                 self._at, self._indent = end, None
                 return repair(value, source)

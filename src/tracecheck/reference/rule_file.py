@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from tracecheck.config.tables import InputTable, ModelTable, OverrideTable
+from tracecheck.gates.table import ConsistencyTable, GateTable, JudgeTable
 from tracecheck.matching.keys import Table
 
 
@@ -15,10 +16,18 @@ class RuleFile(Table):
         default=[], description="Other rule files, relative to this one, or packs such as `tracecheck:secrets`."
     )
     rules: list[dict[str, Any]] = Field(default=[], description="One `[[rules]]` table a rule.")
+    gate: list[GateTable] = Field(default=[], description="One `[[gate]]` table a gate.")
     input: InputTable | None = Field(default=None, description="Settings for reading traces.")
     models: dict[str, ModelTable] | None = Field(default=None, description="Facts for conditions, by model name.")
     override: dict[str, OverrideTable] | None = Field(default=None, description="Changes to rules, by their ids.")
 
 
 # The tables whose keys the reference page lists, by their headers in TOML.
-TABLES: dict[str, type[Table]] = {"[input]": InputTable, '[models."NAME"]': ModelTable, "[override.ID]": OverrideTable}
+TABLES: dict[str, type[Table]] = {
+    "[[gate]]": GateTable,
+    "[gate.judge]": JudgeTable,
+    "[gate.consistency]": ConsistencyTable,
+    "[input]": InputTable,
+    '[models."NAME"]': ModelTable,
+    "[override.ID]": OverrideTable,
+}

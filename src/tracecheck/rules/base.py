@@ -148,6 +148,10 @@ class Monitor(Observer, Generic[R]):
     def on_end(self) -> None:
         """The run is over, and every call has its outcome."""
 
+    def settle(self, *, wait: bool) -> bool:
+        """Take in the outcomes of slow work that have come, or wait for all. True once none is left."""
+        return True
+
     def on_pause(self) -> None:
         """Report the failures that `on_end` is already certain to. A live check calls this on a shallow copy."""
 

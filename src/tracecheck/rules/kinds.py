@@ -26,6 +26,7 @@ KINDS = {
     "meta": "meta:Meta",
     "assert": "assertion:Assert",
     "code": "code:Code",
+    "gate": "gate:Gate",
     "custom": "custom:Custom",
 }
 

@@ -9,6 +9,7 @@ from tracecheck.rules.base import Rule
 
 if TYPE_CHECKING:
     from tracecheck.conditions.world import ModelFacts
+    from tracecheck.gates.table import GateTable
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,3 +17,4 @@ class RuleSet:
     rules: tuple[Rule, ...]
     read_options: ReadOptions = field(default_factory=ReadOptions)
     models: Mapping[str, "ModelFacts"] = field(default_factory=dict)
+    gates: Mapping[str, "GateTable"] = field(default_factory=dict)
