@@ -75,6 +75,11 @@ def test_what_cannot_be_read_is_named(project, trace, cause):
     assert cause in error
 
 
+def test_null_fields_on_a_call_are_not_its_result(project):
+    trace = [start_call("t", id="1", ok=None, output=None), result("1", ok=False)]
+    assert project.findings(rule("requires", "tool = 't'"), trace) == ["requires@1"]
+
+
 def test_ignore_types(project):
     assert project.findings("[input]\nignore_types = ['note']\n" + WIPE, [call("t"), END, {"type": "note"}]) == []
 

@@ -15,7 +15,7 @@ from tracecheck.cli.explain import explain
 from tracecheck.cli.run import run
 from tracecheck.cli.show import show
 from tracecheck.cli.stats import stats
-from tracecheck.cli.terminal import emit
+from tracecheck.cli.terminal import EXIT_CLOSED_PIPE, emit
 from tracecheck.cli.validate import validate
 from tracecheck.model.text import printable
 
@@ -54,6 +54,8 @@ def _root(
 
 
 def main() -> None:
+    if sys.stdout is None or sys.stderr is None:
+        sys.exit(EXIT_CLOSED_PIPE)
     atexit.register(gc.freeze)  # spares a last collection of everything that was imported
     for name in ("SIGTERM", "SIGHUP"):  # unwind as for Ctrl-C, so that no child is left running
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:

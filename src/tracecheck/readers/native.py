@@ -41,7 +41,7 @@ class NativeReader(Reader):
                 elif kind == "tool_call":
                     args = event["args"] if "args" in event else _absent_arguments(event)
                     tool = event.get("tool")
-                    if "ok" in event or "output" in event:
+                    if ("ok" in event or "output" in event) and not _awaits_result(event):
                         ok = _flag(event)
                         run.result(line, pointer, run.call(line, pointer, tool, args), event.get("output"), ok)
                     else:
@@ -119,6 +119,11 @@ def _flag(event: dict[str, Any]) -> bool | None:
     if ok is not True:
         expect(ok, bool, "ok")
     return ok
+
+
+def _awaits_result(event: dict[str, Any]) -> bool:
+    """Serialisers write unset fields as null, so a call with an id and a null `ok` holds no result yet."""
+    return event.get("ok", True) is None and event.get("output") is None and event.get("id") is not None
 
 
 def _absent_arguments(event: dict[str, Any]) -> dict[str, Any]:

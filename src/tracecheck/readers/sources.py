@@ -32,6 +32,8 @@ class Source:
         if self.data is not None:
             yield io.BytesIO(self.data)
         elif self.path == STDIN:
+            if sys.stdin is None:
+                raise OSError("standard input is closed")
             yield sys.stdin.buffer
         else:
             with open(self.path, "rb") as stream:
