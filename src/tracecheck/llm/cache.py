@@ -1,0 +1,50 @@
+"""Replies on disk, one file each."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from tracecheck.llm.messages import Prompt, Reply
+from tracecheck.model.files import write_atomically
+
+
+def cache_key(prompt: Prompt) -> str:
+    """The base URL is left out, so that a cache replays offline on a machine that does not set it."""
+    temperature = None if prompt.temperature is None else float(prompt.temperature)
+    parts = [prompt.model, prompt.system, prompt.messages, prompt.max_tokens, prompt.sample, temperature]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+class ReplyCache:
+    def __init__(self, folder: str) -> None:
+        self._folder = Path(folder)
+
+    def get(self, key: str) -> Reply | None:
+        """A damaged entry is a miss."""
+        try:
+            entry = json.loads(self._path(key).read_bytes())
+        except (OSError, ValueError, RecursionError):
+            return None
+        match entry:
+            case {
+                "text": str(text),
+                "input_tokens": int() | None as input_tokens,
+                "output_tokens": int() | None as output_tokens,
+                "truncated": bool(truncated),
+                "checksum": checksum,
+            }:
+                reply = Reply(text, input_tokens, output_tokens, truncated)
+                return reply if checksum == _checksum(key, reply) else None
+        return None
+
+    def put(self, key: str, reply: Reply) -> None:
+        """Raises OSError."""
+        entry = {**reply._asdict(), "checksum": _checksum(key, reply)}
+        write_atomically(self._path(key), json.dumps(entry, indent=2) + "\n")
+
+    def _path(self, key: str) -> Path:
+        return self._folder / key[:2] / f"{key}.json"
+
+
+def _checksum(key: str, reply: Reply) -> str:
+    return hashlib.sha256(json.dumps([key, *reply]).encode()).hexdigest()[:16]
