@@ -1,5 +1,7 @@
 """Anthropic's messages API. Its SDK has no temperature parameter, so a prompt's is not sent."""
 
+from typing import Any
+
 import anthropic
 
 from tracecheck.llm import wire
@@ -18,11 +20,12 @@ class AnthropicApi:
         self._messages = self._client.messages.with_streaming_response
 
     def send(self, model: str, prompt: Prompt) -> Reply | NoReply:
+        turns: list[Any] = [{"role": role, "content": wire.sendable(text)} for role, text in prompt.messages]
         try:
             with self._messages.create(
                 model=model,
                 system=wire.sendable(prompt.system) if prompt.system else anthropic.omit,
-                messages=[{"role": role, "content": wire.sendable(text)} for role, text in prompt.messages],
+                messages=turns,
                 max_tokens=prompt.max_tokens,
                 # Without a timeout of ours, the SDK refuses a large max_tokens.
                 timeout=wire.seconds_left(),
