@@ -1,0 +1,50 @@
+"""Untrusted text on its way into a prompt, and a model's answer on its way out of a reply."""
+
+import hashlib
+import json
+import re
+from collections.abc import Collection
+from typing import Any
+
+from tracecheck.model.values import canonical, repair
+
+_OBJECT_START = re.compile(r'\{\s*["}]')
+
+
+def fenced(label: str, text: str) -> str:
+    """The text between two marker lines. They hold its digest, which no text can contain of itself."""
+    digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:24]
+    marker = f"{label.upper()} {digest}"
+    return f"<<<BEGIN_{marker}\n{text}\n>>>END_{marker}"
+
+
+def without_thinking(reply: str) -> str:
+    """Local servers leave a model's reasoning in its reply. If that never ends, nothing is left."""
+    reply = reply.strip()
+    return reply.partition("</think>")[2].strip() if reply.startswith("<think>") else reply
+
+
+def json_object_in(reply: str, *, keys: Collection[str] = ()) -> dict[str, Any] | None:
+    """The one JSON object in a reply, bare or among prose. Objects with any of `keys` come before those with none.
+
+    None if it is not plain which is meant: two objects differ, one is malformed, or one repeats a key.
+    """
+    reply = without_thinking(reply)
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
+    found = []
+    position = 0
+    try:
+        while start := _OBJECT_START.search(reply, position):
+            value, position = decoder.raw_decode(reply, start.start())
+            found.append(value)
+        wanted = repair([value for value in found if any(key in value for key in keys)] or found, reply)
+        return dict(wanted[0]) if len(set(map(canonical, wanted))) == 1 else None
+    except (ValueError, RecursionError):
+        return None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        raise ValueError("a key is repeated")
+    return value
