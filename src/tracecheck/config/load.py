@@ -1,13 +1,14 @@
 """Loads a rule file and what it includes, and lists every mistake at once."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tracecheck.config.mistakes import validate
-from tracecheck.config.naming import Entry, named, override
+from tracecheck.config.naming import Entry, Source, named, override
 from tracecheck.config.toml_file import KeyPath, RuleFileError, TomlFile, parse_toml, read_text, read_toml
 from tracecheck.matching.keys import LoadContext
 from tracecheck.model.log import Problem
@@ -20,6 +21,8 @@ from tracecheck.rules.ruleset import RuleSet
 
 if TYPE_CHECKING:
     from tracecheck.config.gates import GateLoader
+    from tracecheck.config.tables import ModelTable
+    from tracecheck.gates.table import GateTable
 
 TOP_LEVEL_KEYS = ("gate", "include", "input", "models", "override", "rules")
 PACK_PREFIX = "tracecheck:"
@@ -52,20 +55,30 @@ def load_text(text: str, options: LoadOptions) -> RuleSet:
 
 
 class Loader:
+    """`add` a file, then `finish`. A suite takes the steps of `finish` itself, to `join` each item's rules."""
+
     def __init__(self, options: LoadOptions) -> None:
         self.problems: list[Problem] = []
+        # The real path of each file that was included, or named by a rule or a gate.
+        self.files_used: set[str] = set()
+        self.input: dict[str, Any] = {}
+        self.written_input: dict[str, Any] = {}
+        self.models: dict[str, ModelTable] = {}
+        self.gate_sources: dict[str, Source] = {}
         self._options = options
         self._entries: list[Entry] = []
-        self._input: dict[str, Any] = {}
-        self._models: dict[str, Any] = {}
         self._overriding: list[TomlFile] = []
         self._included: set[str] = set()
 
-    def add(self, file: TomlFile, folder: Path, chain: tuple[str, ...]) -> None:
-        """Take in one file, after those that it includes. `chain` holds the files that led to it."""
+    def add(self, file: TomlFile, folder: Path, chain: tuple[str, ...], other_keys: tuple[str, ...] = ()) -> None:
+        """Take in one file, after those that it includes.
+
+        `chain` holds the files that led to it, and `other_keys` the top-level keys that the caller sees to.
+        """
+        known = sorted((*TOP_LEVEL_KEYS, *other_keys))
         for key in file.data:
-            if key not in TOP_LEVEL_KEYS:
-                hint = did_you_mean(key, TOP_LEVEL_KEYS) or f"; the top-level keys are {', '.join(TOP_LEVEL_KEYS)}"
+            if key not in known:
+                hint = did_you_mean(key, known) or f"; the top-level keys are {', '.join(known)}"
                 self._problem(file, (key,), f'unknown key "{key}"{hint}')
         self._add_includes(file, folder, chain)
         if "input" in file.data:
@@ -73,47 +86,79 @@ class Loader:
 
             table = validate(InputTable, file.data["input"], file, ("input",), "[input]", self.problems)
             if table is not None:
-                self._input |= {key: getattr(table, key) for key in table.model_fields_set}
+                self.input |= {key: getattr(table, key) for key in table.model_fields_set}
+                self.written_input |= file.data["input"]
         if "models" in file.data:
             self._add_models(file)
-        context = self.context(folder)
-        for index, gate in enumerate(self._tables(file, "gate")):
-            self._gate_loader.add(gate, file, index, context)
-        for index, rule in enumerate(self._tables(file, "rules")):
-            self._add_rule(rule, file, ("rules", index), f"rule {index + 1}", context)
+        for index, gate in enumerate(self._tables(file, ("gate",), file.data)):
+            self.gate_sources[str(gate.get("id"))] = source = Source(gate, {})
+            self._gate_loader.add(gate, file, index, self._context(folder, source))
+        self._entries += self.read_rules(file, folder, (), file.data)
         if "override" in file.data:
             self._overriding.append(file)
 
     def finish(self, root: TomlFile) -> RuleSet:
-        has_gates = "_gate_loader" in vars(self) or any(
-            entry.rule and entry.rule.rule == "gate" for entry in self._entries
-        )
-        by_id = named(self._gate_loader.join(self._entries) if has_gates else self._entries, self.problems)
+        entries = self.settle().values()
+        rule_set = self.rule_set(entries, self.read_options(entries))
+        if self._options.needs_rules and not rule_set.rules and not self.problems:
+            self._problem(root, (), "this file has no rules; add a [[rules]] table")
+        self.raise_problems()
+        return rule_set
+
+    def read_rules(self, file: TomlFile, folder: Path, path: KeyPath, holder: dict[str, Any]) -> list[Entry]:
+        """The `rules` of the table `holder`, which stands at `path` in the file."""
+        tables = self._tables(file, (*path, "rules"), holder)
+        return [self._read_rule(table, file, (*path, "rules", index), folder) for index, table in enumerate(tables)]
+
+    def settle(self) -> dict[str, Entry]:
+        """The rules of the files that were added, by id, with their gates and overrides."""
+        by_id = named(self._with_gates(self._entries), self.problems)
         for file in self._overriding:
             override(by_id, file, self.problems)
-        written = tuple(filter(None, by_id.values()))
-        quote = _quoter(written)  # a secret stays hidden even if its rule is switched off
-        rules = tuple(rule for rule in written if rule.enabled)
-        if self._options.needs_rules and not rules and not self.problems:
-            self._problem(root, (), "this file has no rules; add a [[rules]] table")
-        if self.problems:
-            files = list(dict.fromkeys(problem.file for problem in self.problems))
-            raise RuleFileError(
-                sorted(self.problems, key=lambda problem: (files.index(problem.file), problem.line or 0))
-            )
-        failure_match = self._input.get("failure_match")
-        options = ReadOptions(
-            guess_failures=self._input.get("guess_failures", True),
-            failure_match=failure_match and failure_match.search,
-            ignore_types=frozenset(self._input.get("ignore_types", ())),
-            quote=quote,
-            input_map=self._input.get("map"),
-        )
-        return RuleSet(rules, options, self._models, self._gate_loader.gates if has_gates else {})
+        return by_id
 
-    def context(self, folder: Path) -> LoadContext:
-        options = self._options
-        return LoadContext(folder, partial(_read_beside, folder), options.allow_exec, options.dry, options.offline)
+    def join(self, settled: dict[str, Entry], more: list[Entry]) -> dict[str, Entry]:
+        """The settled rules, whose ids stay as they are, and more after them."""
+        # A gate checks the final text only for as long as no rule names it.
+        in_use = {getattr(entry.rule, "gate", None) for entry in more}
+        kept = [entry for entry in settled.values() if entry.path[0] != "gate" or entry.id not in in_use]
+        return named(self._with_gates([*kept, *more]), self.problems)
+
+    def read_options(self, entries: Iterable[Entry]) -> ReadOptions:
+        failure_match = self.input.get("failure_match")
+        return ReadOptions(
+            guess_failures=self.input.get("guess_failures", True),
+            failure_match=failure_match and failure_match.search,
+            ignore_types=frozenset(self.input.get("ignore_types", ())),
+            quote=_quoter(_rules_of(entries)),  # a secret stays hidden even if its rule is switched off
+            input_map=self.input.get("map"),
+        )
+
+    def rule_set(self, entries: Iterable[Entry], options: ReadOptions) -> RuleSet:
+        rules = tuple(rule for rule in _rules_of(entries) if rule.enabled)
+        return RuleSet(rules, options, {name: table.facts() for name, table in self.models.items()}, self.gates)
+
+    def raise_problems(self) -> None:
+        problems = dict.fromkeys(self.problems)
+        if problems:
+            files = {file: rank for rank, file in enumerate(dict.fromkeys(problem.file for problem in problems))}
+            raise RuleFileError(sorted(problems, key=lambda problem: (files[problem.file], problem.line or 0)))
+
+    @property
+    def gates(self) -> "dict[str, GateTable]":
+        return self._gate_loader.gates if self.gate_sources else {}
+
+    def _with_gates(self, entries: list[Entry]) -> list[Entry]:
+        has_gates = self.gate_sources or any(entry.rule and entry.rule.rule == "gate" for entry in entries)
+        return self._gate_loader.join(entries) if has_gates else entries
+
+    def _context(self, folder: Path, source: Source) -> LoadContext:
+        def read(name: str) -> str:
+            source.files[name] = text = _read_beside(folder, name)
+            self.files_used.add(os.path.realpath(folder / name))
+            return text
+
+        return LoadContext(folder, read, self._options.allow_exec, self._options.dry, self._options.offline)
 
     @cached_property
     def _gate_loader(self) -> "GateLoader":
@@ -139,19 +184,22 @@ class Loader:
                 self._problem(file, ("include",), f'include: there is no file "{path}"')
             elif real not in self._included:
                 self._included.add(real)
+                self.files_used.add(real)
                 try:
                     self.add(read_toml(path, name if is_pack else os.path.normpath(path)), path.parent, (*chain, real))
                 except RuleFileError as error:
                     self.problems += error.problems
 
-    def _tables(self, file: TomlFile, key: str) -> list[dict[str, Any]]:
-        tables = file.data.get(key, [])
+    def _tables(self, file: TomlFile, path: KeyPath, holder: dict[str, Any]) -> list[dict[str, Any]]:
+        tables = holder.get(str(path[-1]), [])
         if isinstance(tables, list) and all(isinstance(table, dict) for table in tables):
             return tables
-        self._problem(file, (key,), f"{key}: must be a list of tables; write [[{key}]], with two brackets")
+        key = ".".join(map(str, path))
+        self._problem(file, path, f"{key}: must be a list of tables; write [[{key}]], with two brackets")
         return []
 
-    def _add_rule(self, table: dict[str, Any], file: TomlFile, path: KeyPath, label: str, context: LoadContext) -> None:
+    def _read_rule(self, table: dict[str, Any], file: TomlFile, path: KeyPath, folder: Path) -> Entry:
+        label, source = f"rule {int(path[-1]) + 1}", Source(table, {})
         kind, name = table.get("rule"), table.get("id")
         rule = None
         if kind is None:
@@ -162,8 +210,9 @@ class Loader:
             hint = did_you_mean(str(kind), KINDS) or f"; the kinds are {', '.join(KINDS)}"
             self._problem(file, (*path, "rule"), f"{label}: unknown kind of rule {compact(kind)}{hint}")
         else:
+            context = self._context(folder, source)
             rule = validate(rule_class(kind), table, file, path, f"{label} ({name or kind})", self.problems, context)
-        self._entries.append(Entry(rule, name if isinstance(name, str) else None, file, path))
+        return Entry(rule, name if isinstance(name, str) else None, file, path, source)
 
     def _add_models(self, file: TomlFile) -> None:
         from tracecheck.config.tables import ModelTable
@@ -175,13 +224,17 @@ class Loader:
         for name, keys in tables.items():
             table = validate(ModelTable, keys, file, ("models", name), f'[models."{name}"]', self.problems)
             if table is not None:
-                self._models[name] = table.facts()
+                self.models[name] = table
 
     def _problem(self, file: TomlFile, path: KeyPath, message: str) -> None:
         self.problems.append(file.problem(path, message))
 
 
-def _quoter(rules: tuple[Rule, ...]) -> Quoter:
+def _rules_of(entries: Iterable[Entry]) -> list[Rule]:
+    return [entry.rule for entry in entries if entry.rule is not None]
+
+
+def _quoter(rules: list[Rule]) -> Quoter:
     tests = [test for rule in rules if (test := rule.secret_test()) is not None]
     return Quoter((lambda text: any(test(text) for test in tests)) if tests else None)
 

@@ -1,13 +1,20 @@
 """Gives each rule its id, and applies `[override]` tables, which go by id."""
 
 from collections import Counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tracecheck.config.mistakes import validate
 from tracecheck.config.toml_file import KeyPath, TomlFile
 from tracecheck.model.log import Problem
 from tracecheck.model.text import did_you_mean
 from tracecheck.rules.base import Rule
+
+
+class Source(NamedTuple):
+    """A table as it was written, and the text of the files that it names."""
+
+    table: dict[str, Any]
+    files: dict[str, str]
 
 
 class Entry(NamedTuple):
@@ -17,29 +24,31 @@ class Entry(NamedTuple):
     id: str | None
     file: TomlFile
     path: KeyPath
+    source: Source = Source({}, {})
 
 
-def named(entries: list[Entry], problems: list[Problem]) -> dict[str, Rule | None]:
+def named(entries: list[Entry], problems: list[Problem]) -> dict[str, Entry]:
     """The rules by id, in their order."""
     written: dict[str, Entry] = {}
     for entry in entries:
         if entry.id is not None and (first := written.setdefault(entry.id, entry)) is not entry:
             where = first.file.problem((*first.path, "id"), "").place
             problems.append(entry.file.problem((*entry.path, "id"), f'the id "{entry.id}" is already used at {where}'))
-    rules: dict[str, Rule | None] = {}
+    rules: dict[str, Entry] = {}
     numbers: Counter[str] = Counter()
-    for rule, name, _, _ in entries:
+    for entry in entries:
+        rule, name = entry.rule, entry.id
         if name is not None:
-            rules[name] = rule
+            rules[name] = entry
         elif rule is not None:
             while name is None or name in written:
                 numbers[rule.rule] += 1
                 name = rule.rule if numbers[rule.rule] == 1 else f"{rule.rule}-{numbers[rule.rule]}"
-            rules[name] = rule.model_copy(update={"id": name})
+            rules[name] = entry._replace(rule=rule.model_copy(update={"id": name}), id=name)
     return rules
 
 
-def override(rules: dict[str, Rule | None], file: TomlFile, problems: list[Problem]) -> None:
+def override(rules: dict[str, Entry], file: TomlFile, problems: list[Problem]) -> None:
     from tracecheck.config.tables import OverrideTable
 
     tables = file.data["override"]
@@ -53,5 +62,6 @@ def override(rules: dict[str, Rule | None], file: TomlFile, problems: list[Probl
         change = validate(OverrideTable, table, file, path, f"[override.{name}]", problems)
         if name not in rules:
             problems.append(file.problem(path, f'[override]: no rule has the id "{name}"{did_you_mean(name, rules)}'))
-        elif change is not None and (rule := rules[name]) is not None:
-            rules[name] = rule.model_copy(update=change.model_dump(exclude_unset=True))
+        elif change is not None and (rule := rules[name].rule) is not None:
+            keys = change.model_dump(exclude_unset=True, exclude_none=True)
+            rules[name] = rules[name]._replace(rule=rule.model_copy(update=keys))

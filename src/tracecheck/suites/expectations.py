@@ -1,0 +1,146 @@
+"""An item's `outcome`, `commands`, `events` and `forbid`, as rules. They have no place in a rule file.
+
+`forbids` and `calls` would read a `*` in a name as a glob, and neither shows both lists.
+"""
+
+from collections.abc import Iterator
+
+from tracecheck.config.naming import Entry
+from tracecheck.config.toml_file import KeyPath, TomlFile
+from tracecheck.model.events import Call, Gap
+from tracecheck.model.run import Run
+from tracecheck.rules.base import CALLS, NOTHING, Monitor, Rule
+from tracecheck.rules.in_order import MAY_HAVE_RUN, InCallOrder, Settled
+from tracecheck.suites.tables import ExpectTable
+
+NAMES_SHOWN = 8
+
+
+def expectations(expect: ExpectTable, file: TomlFile) -> Iterator[Entry]:
+    def entry(kind: type[Rule], name: str, path: KeyPath, **keys: object) -> Entry:
+        return Entry(kind.model_validate({"rule": name, "id": name, **keys}), name, file, ("expect", *path))
+
+    if (outcome := expect.outcome) is not None:
+        code = outcome["fails_with"] if isinstance(outcome, dict) else None
+        yield entry(Outcome, "outcome", ("outcome",), succeeds=outcome == "succeeds", code=code)
+    for key, tools in (("commands", expect.commands), ("events", expect.events)):
+        if tools is not None:
+            yield entry(ToolList, key, (key,), tools=tools, only_successes=key == "events")
+    for key, tools in expect.forbid:
+        if tools:
+            name = f"forbidden_{key.removesuffix('s')}"
+            yield entry(Forbidden, name, ("forbid", key), tools=tools, only_successes=key == "events")
+
+
+class Outcome(Rule):
+    """The run ended; or it did not, and its `error` metadata is `code`."""
+
+    succeeds: bool
+    code: str | None
+
+    def monitor(self) -> type["OutcomeMonitor"]:
+        return OutcomeMonitor
+
+    def passes_when_idle(self) -> bool:
+        return False
+
+    def pass_needs(self) -> frozenset[Gap]:
+        return NOTHING
+
+
+class OutcomeMonitor(Monitor[Outcome]):
+    def on_end(self) -> None:
+        rule, run = self.rule, self.run
+        error = run.meta.get("error")
+        has_code = rule.code is None or (type(error) in (str, int) and str(error) == rule.code)
+        if run.ended == rule.succeeds and has_code:
+            return
+        expected = "to succeed" if rule.succeeds else "to fail"
+        if rule.code is not None:
+            expected += f" with {self.quote(rule.code)}"
+        actual = "it ended" if run.ended else "it did not end"
+        if error is not None:
+            actual += f", with the error {self.quote(error)}"
+        elif rule.code is not None and not run.ended:
+            actual += ', with no "error" in its metadata'
+        self.fail(run.last_place, f"expected the run {expected}, but {actual}")
+
+
+class ToolList(Rule):
+    """The names of the calls, or of the successful ones, are exactly these, in the order in which they started."""
+
+    tools: list[str]
+    only_successes: bool
+
+    def monitor(self) -> type["ToolListMonitor"]:
+        return ToolListMonitor
+
+    def wants(self, tool: str) -> bool:
+        return True
+
+    def passes_when_idle(self) -> bool:
+        return not self.tools
+
+    def fail_needs(self) -> frozenset[Gap]:
+        return CALLS if self.tools else NOTHING
+
+
+class ToolListMonitor(InCallOrder[ToolList]):
+    def __init__(self, rule: ToolList, run: Run) -> None:
+        super().__init__(rule, run)
+        self.matched = 0
+        # The first few calls from the first difference on.
+        self.rest: list[Call] = []
+        self.unanswered: Call | None = None
+
+    def on_settled(self, settled: Settled) -> None:
+        call = settled.call
+        if self.rule.only_successes and not call.ok:
+            if not call.answered and self.unanswered is None:
+                self.unanswered = call
+        elif not self.rest and self.rule.tools[self.matched : self.matched + 1] == [call.tool]:
+            self.matched += 1
+        elif len(self.rest) <= NAMES_SHOWN:
+            self.rest.append(call)
+
+    def on_end(self) -> None:
+        expected = self.rule.tools
+        if self.rest or self.matched < len(expected):
+            actual = expected[: self.matched] + [call.tool for call in self.rest]
+            start = max(0, self.matched - 2) if max(len(expected), len(actual)) > NAMES_SHOWN else 0
+            self.fail(
+                self.rest[0] if self.rest else self.run.last_place,
+                f"expected {self._list(expected, start)}, got {self._list(actual, start)}",
+            )
+        elif self.unanswered is not None:
+            self.cannot_tell(self.unanswered, MAY_HAVE_RUN)
+
+    def _list(self, tools: list[str], start: int) -> str:
+        end = start + NAMES_SHOWN
+        names = map(self.run.trace.quote.text, tools[start:end])
+        return f"[{', '.join([*[f'… {start} more'] * (start > 0), *names, *['…'] * (len(tools) > end)])}]"
+
+
+class Forbidden(Rule):
+    """None of these tools is called, or none is called with success."""
+
+    tools: list[str]
+    only_successes: bool
+
+    def monitor(self) -> type["ForbiddenMonitor"]:
+        return ForbiddenMonitor
+
+    def wants(self, tool: str) -> bool:
+        return tool in self.tools
+
+
+class ForbiddenMonitor(Monitor[Forbidden]):
+    def on_call(self, call: Call) -> None:
+        if not self.rule.only_successes:
+            self.fail(call, f"expected `{self.name(call)}` never to appear, got {self.show(call)}")
+
+    def on_result(self, call: Call) -> None:
+        if self.rule.only_successes and call.ok:
+            self.fail(call, f"expected `{self.name(call)}` never to appear as a success, got {self.show(call)}")
+        elif self.rule.only_successes and not call.answered:
+            self.cannot_tell(call, MAY_HAVE_RUN)

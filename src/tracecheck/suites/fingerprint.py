@@ -1,0 +1,115 @@
+"""An item's digests, part by part.
+
+Baselines store them, so the canonical form must never change. It leaves out whatever is at its default, so that a key
+which a later release adds changes no digest.
+"""
+
+import hashlib
+import json
+from typing import Any
+
+from pydantic import BaseModel
+
+from tracecheck.config.load import Loader
+from tracecheck.config.naming import Entry, Source
+from tracecheck.config.tables import InputTable
+from tracecheck.matching.names import Names
+from tracecheck.matching.selector import Selector
+from tracecheck.matching.where import as_json
+from tracecheck.suites.report import PARTS, Fingerprint, PartDigest
+from tracecheck.suites.tables import ItemTable, ProvenanceTable
+
+
+class Fingerprinter:
+    """What the manifest adds to each `expect` digest is worked out once."""
+
+    def __init__(self, manifest: Loader, rules: dict[str, Entry], provenance: ProvenanceTable) -> None:
+        self._provenance = provenance
+        self._shared = rules
+        self._shared_digests = _rule_digests(rules)
+        self._settings = {
+            "gates": {name: _source_digest(gate, manifest.gate_sources[name]) for name, gate in manifest.gates.items()},
+            "input": _keys(InputTable.model_construct(**manifest.input), manifest.written_input),
+            "models": {name: table.model_dump(exclude_defaults=True) for name, table in manifest.models.items()},
+        }
+
+    def of(self, item: ItemTable, rules: dict[str, Entry]) -> Fingerprint:
+        """`rules` are all that the item is checked by."""
+        shared = {name: value for name, value in self._shared_digests.items() if rules.get(name) is self._shared[name]}
+        # An expectation has no source: its key stands for it.
+        own = _rule_digests({name: entry for name, entry in rules.items() if name not in shared and entry.source.table})
+        turns = item.model_dump(include={"turn", "before"}, exclude_defaults=True)
+        forms = {
+            "setup": item.setup,
+            "turn": turns,
+            "expect": item.expect.stated | _filled({"rules": shared | own, **self._settings}),
+            "judge": _filled({"criteria": item.judge.criteria}),
+        }
+        parts = []
+        for part in PARTS:
+            inherited = getattr(self._provenance, part) if item.carries(part) else None
+            provenance = getattr(item.provenance, part) or inherited or "authored"
+            parts.append(PartDigest(part=part, digest=digest(forms[part]), provenance=provenance))
+        return Fingerprint(parts=parts)
+
+
+def digest(value: Any) -> str:
+    # The standard library's encoder, since it spells numbers alike in every release.
+    text = json.dumps(_whole_numbers(as_json(value)), sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _whole_numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _whole_numbers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_whole_numbers(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _filled(table: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if value}
+
+
+def _rule_digests(rules: dict[str, Entry]) -> dict[str, str]:
+    """Of each rule as it runs: after its override, and not at all if it is switched off."""
+    return {
+        name: _source_digest(entry.rule, entry.source)
+        for name, entry in rules.items()
+        if entry.rule is not None and entry.rule.enabled
+    }
+
+
+def _source_digest(table: BaseModel, source: Source) -> str:
+    keys = {key: value for key, value in _keys(table, source.table).items() if key not in ("id", "message")}
+    return digest(_filled({"keys": keys, "files": {name: _content(text) for name, text in source.files.items()}}))
+
+
+def _content(text: str) -> Any:
+    """A schema's layout does not count, nor do the line endings that a checkout gives a file."""
+    try:
+        return {"json": json.dumps(_whole_numbers(json.loads(text)), sort_keys=True, separators=(",", ":"))}
+    except (ValueError, RecursionError):
+        return {"text": text.removeprefix("\ufeff").replace("\r\n", "\n")}
+
+
+def _keys(table: BaseModel, written: dict[str, Any]) -> dict[str, Any]:
+    """The keys that are not at their default."""
+    return {
+        field.alias or name: _form(value, written.get(field.alias or name))
+        for name, field in type(table).model_fields.items()
+        if name in table.model_fields_set and (value := getattr(table, name)) != field.default
+    }
+
+
+def _form(value: Any, written: Any) -> Any:
+    """What is compiled, such as a regex or a `where`, counts as it was written."""
+    if isinstance(value, Selector):
+        return _keys(value.keys, written if isinstance(written, dict) else {})
+    if isinstance(value, BaseModel):
+        return _keys(value, written)
+    if isinstance(value, Names):
+        return list(value.written)
+    if isinstance(value, list):
+        return list(map(_form, value, written if isinstance(written, list) else [written]))
+    return value if isinstance(value, str) else written
