@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from tracecheck._version import __version__
+from tracecheck.cli import suite_compare, suite_run
 from tracecheck.cli.assert_ import assert_
 from tracecheck.cli.explain import explain
 from tracecheck.cli.run import run
@@ -27,6 +28,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+suite = typer.Typer(no_args_is_help=True, help="Run and compare scenario suites.\n\nExample: tracecheck suite run DIR")
+suite.command()(suite_run.run)
+suite.command()(suite_compare.compare)
+app.add_typer(suite, name="suite")
 app.command()(run)
 app.command()(validate)
 app.command()(stats)

@@ -1,3 +1,4 @@
+import os
 from typing import Annotated
 
 import typer
@@ -10,7 +11,9 @@ from tracecheck.output.page import Page
 
 
 def validate(
-    rules: Annotated[list[str], typer.Argument(metavar="RULES...", help="TOML rule files.", show_default=False)],
+    rules: Annotated[
+        list[str], typer.Argument(metavar="RULES...", help="Rule files, or suite folders.", show_default=False)
+    ],
 ) -> None:
     """List every mistake in rule files, without reading a trace or running any of their code.
 
@@ -20,11 +23,17 @@ def validate(
     valid = True
     for path in rules:
         try:
-            page.line(
-                ("ok:", "bold green"), f" {path}: {counted(len(load_file(path, LoadOptions(dry=True)).rules), 'rule')}"
-            )
+            page.line(("ok:", "bold green"), f" {path}: {_contents(path)}")
         except RuleFileError as error:
             page.problems(error.problems, "error", cap=False)
             valid = False
     emit(page.text())
     raise typer.Exit(0 if valid else 2)
+
+
+def _contents(path: str) -> str:
+    if not os.path.isdir(path):
+        return counted(len(load_file(path, LoadOptions(dry=True)).rules), "rule")
+    from tracecheck.suites.load import load_suite
+
+    return counted(len(load_suite(path, LoadOptions(dry=True), runs_agent=False).items), "item")

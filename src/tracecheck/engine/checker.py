@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import replace
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tracecheck.engine.near_misses import near_misses
 from tracecheck.engine.tally import FINDINGS_ALWAYS_KEPT, CheckOptions, FindLine, Tally
@@ -14,6 +14,9 @@ from tracecheck.readers.read import Progress, read_source
 from tracecheck.readers.sources import Source
 from tracecheck.rules.base import Monitor
 from tracecheck.rules.ruleset import RuleSet
+
+if TYPE_CHECKING:
+    from tracecheck.gates.runner import GateRunner
 
 _GAP_NAMES = {
     "model_calls": "model turns",
@@ -33,7 +36,9 @@ class _Closed(NamedTuple):
 
 
 class Checker:
-    def __init__(self, rule_set: RuleSet, options: CheckOptions, *, live: bool = False) -> None:
+    def __init__(
+        self, rule_set: RuleSet, options: CheckOptions, *, live: bool = False, gates: "GateRunner | None" = None
+    ) -> None:
         """If `live`, the run is still going on, so what conditions learn of the working directory is not cached."""
         self.rules = rules = rule_set.rules
         self.tally = Tally(rules, options)
@@ -56,7 +61,7 @@ class Checker:
         if self._gate_slots:
             from tracecheck.gates.runner import GateRunner
 
-            gates = GateRunner(rule_set.gates, options.models, self.read_options.quote)
+            gates = gates or GateRunner(rule_set.gates, options.models, self.read_options.quote)
             self.read_options = replace(self.read_options, gates=gates)
 
     def check_source(self, source: Source, progress: Progress | None = None) -> None:

@@ -1,0 +1,141 @@
+"""Runs a suite: gives each run to its item, and adds up the report."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+
+from tracecheck.engine.checker import Checker
+from tracecheck.engine.near_misses import near_misses
+from tracecheck.engine.replay import replay_runs
+from tracecheck.engine.tally import CheckOptions
+from tracecheck.gates.runner import GateRunner
+from tracecheck.matching.fields import MISSING, FieldPath
+from tracecheck.model.log import Log, Problem
+from tracecheck.model.run import Run
+from tracecheck.model.text import counted
+from tracecheck.model.timeline import Event
+from tracecheck.model.values import canonical
+from tracecheck.model.workers import Workers
+from tracecheck.readers.sources import Source, find_sources
+from tracecheck.suites import rates, votes
+from tracecheck.suites.report import VERSION, ItemReport, Note, SuiteReport
+from tracecheck.suites.sampling import Sample, set_aside
+from tracecheck.suites.scoring import ItemScore
+from tracecheck.suites.suite import Item, Suite
+
+
+class Evaluation:
+    """All items share one pool of gates and one model client, so that their limits hold for the whole suite."""
+
+    def __init__(self, suite: Suite, items: Sequence[Item], options: CheckOptions) -> None:
+        self._suite = suite
+        self._log = Log()
+        self._read_options = replace(suite.settings.read_options, input_format=options.input_format)
+        self._gates = GateRunner(suite.settings.gates, options.models, self._read_options.quote)
+        self._voters = Workers(options.models.concurrency)
+        every_sample = suite.judging is not None and suite.judging.judge_every_sample
+        self._scores = {
+            item.id: ItemScore(
+                item,
+                Checker(item.rule_set, replace(options, max_findings=1), gates=self._gates),
+                self._grade if item.criteria else None,
+                grades_every_sample=every_sample,
+            )
+            for item in items
+        }
+
+    def add_recorded(self, traces: Sequence[str], item_key: FieldPath) -> None:
+        known = {item.id for item in self._suite.items}
+
+        def take(run: Run, events: list[Event]) -> None:
+            item_id = next((name for name in _names_for(run, item_key) if name in known), None)
+            if item_id is None:
+                self._log.warn(run.trace.file, run.line, f"a run matches no item by {item_key}, file name or folder")
+            elif item_id in self._scores:
+                self._scores[item_id].add(run, events)
+
+        replay_runs(find_sources(traces, self._log), self._read_options, self._log, take)
+
+    def add_sample(self, sample: Sample) -> None:
+        score, path, problem = self._scores[sample.item.id], sample.path, sample.crash
+        line = None
+        if problem is None:
+            log = Log()
+            runs: list[tuple[Run, list[Event]]] = []
+            replay_runs([Source(str(path))], self._read_options, log, lambda run, events: runs.append((run, events)))
+            if not log.errors and (len(runs) == 1 or sample.item.before):  # each earlier turn may be a run of its own
+                self._log.merge(log)
+                score.add(*runs[-1])
+                return
+            cause = log.errors[0] if log.errors else Problem(f"it holds {len(runs)} runs, not one")
+            path, line, problem = set_aside(sample), cause.line, f"the agent's trace cannot be used: {cause.message}"
+        score.crashed += 1
+        self._log.error(str(path), line, f'item "{sample.item.id}", sample {sample.number}: {problem}')
+
+    def abandon(self) -> None:
+        self._voters.close(interrupted=True)
+        self._gates.close(self._log, interrupted=True)
+
+    def report(self, min_pass_rate: float) -> SuiteReport:
+        items = [score.report() for score in self._scores.values()]
+        self._voters.close()
+        self._gates.close(self._log, interrupted=False)
+        self._note_gaps(items)
+        errors = self._log.all_errors()
+        below = any(item.rate < Fraction(str(min_pass_rate)) for item in items)
+        counts = [(item.passed, item.samples) for item in items if item.samples]
+        return SuiteReport(
+            version=VERSION,
+            suite=self._suite.name,
+            verdict="error" if errors else "fail" if below else "pass",
+            min_pass_rate=min_pass_rate,
+            pass_rate=round(rates.pass_rate(counts), 6) if counts else None,
+            pass_rate_interval=rates.interval(counts) if counts else None,
+            pass_at_k=rates.pass_at_k(counts) if counts else {},
+            pass_hat_k=rates.pass_hat_k(counts) if counts else {},
+            items=items,
+            errors=notes(errors),
+            warnings=notes(self._log.all_warnings()),
+        )
+
+    def _grade(self, criterion: str, question: str, reply: str, events: list[str] | None) -> Future[votes.Grade]:
+        assert self._suite.judging is not None
+        ask = partial(votes.grade, self._gates.models, self._suite.judging, criterion, question, reply, events)
+        return self._voters.submit(ask)
+
+    def _note_gaps(self, items: list[ItemReport]) -> None:
+        log, scores = self._log, self._scores.values()
+        called = {tool for score in scores for tool in score.checker.dispatch.routes}
+        for score, item in zip(scores, items, strict=True):
+            log.merge(score.checker.log)
+            if not item.samples and not item.crashed:
+                log.error(score.item.file, None, f'the item "{item.id}" has no sample')
+            if not score.item.rule_set.rules:
+                log.warn(score.item.file, None, "an item has no expectation, so every sample of it passes")
+            for message in near_misses(score.item.rule_set.rules, called, self._read_options.quote):
+                log.warn(score.item.file, None, message)
+            for criterion in item.judge:
+                if criterion.score is None and item.samples:
+                    log.warn(score.item.file, None, f"{criterion.criterion} got no score: {criterion.reason}")
+        samples, active = sum(item.samples for item in items), sum(score.checker.tally.active_runs for score in scores)
+        if samples and not active:
+            log.error(None, None, "nothing to check: no sample has a model turn or a tool call")
+        elif active < samples:
+            log.warn(None, None, f"{counted(samples - active, 'sample')} had no model turn and no tool call")
+
+
+def notes(problems: Sequence[Problem]) -> list[Note]:
+    return [Note(file=problem.file, line=problem.line, message=problem.message) for problem in problems]
+
+
+def _names_for(run: Run, item_key: FieldPath) -> list[str]:
+    """The ids that a run may belong to, best first. Its metadata, where it has the key, is the only one."""
+    value = item_key.get(run.meta)
+    if value is not MISSING and value is not None:
+        return [value if isinstance(value, str) else canonical(value)]
+    path = Path(run.trace.file).absolute()
+    parts = path.name.split(".")
+    return [*(".".join(parts[:length]) for length in range(max(len(parts) - 1, 1), 0, -1)), path.parent.name]
