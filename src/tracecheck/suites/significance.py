@@ -28,7 +28,7 @@ class Significance:
 
 def significant_drops(pairs: Mapping[str, Pair], alpha: float) -> Significance:
     """An unchanged agent has a chance of at most `alpha` that anything is found significant."""
-    corrected = {pair: float(min(_fisher_p(pair) * len(pairs), 1)) for pair in set(pairs.values())}
+    corrected = {pair: min(float(_fisher_p(pair) * len(pairs)), 1.0) for pair in set(pairs.values())}
     item_p = {item: corrected[pair] for item, pair in pairs.items()}
     suite_p = _stratified_p(pairs.values())
     return Significance(
