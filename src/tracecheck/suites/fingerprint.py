@@ -16,7 +16,7 @@ from tracecheck.config.tables import InputTable
 from tracecheck.matching.names import Names
 from tracecheck.matching.selector import Selector
 from tracecheck.matching.where import as_json
-from tracecheck.suites.report import PARTS, Fingerprint, PartDigest
+from tracecheck.suites.report import PARTS, Fingerprint, PartDigest, Provenance
 from tracecheck.suites.tables import ItemTable, ProvenanceTable
 
 
@@ -48,7 +48,7 @@ class Fingerprinter:
         parts = []
         for part in PARTS:
             inherited = getattr(self._provenance, part) if item.carries(part) else None
-            provenance = getattr(item.provenance, part) or inherited or "authored"
+            provenance: Provenance = getattr(item.provenance, part) or inherited or "authored"
             parts.append(PartDigest(part=part, digest=digest(forms[part]), provenance=provenance))
         return Fingerprint(parts=parts)
 

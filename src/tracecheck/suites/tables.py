@@ -77,8 +77,8 @@ class TurnTable(Table):
 
 
 class ForbidTable(Table):
-    commands: list[Text] = []
-    events: list[Text] = []
+    commands: list[Text] = Field(default=[])
+    events: list[Text] = Field(default=[])
 
 
 class ExpectTable(Table):
@@ -114,7 +114,7 @@ class ExpectTable(Table):
 
 
 class CriteriaTable(Table):
-    criteria: Annotated[list[CriterionName], AfterValidator(_each_once)] = []
+    criteria: Annotated[list[CriterionName], AfterValidator(_each_once)] = Field(default=[])
 
 
 class ProvenanceTable(Table):
@@ -130,9 +130,9 @@ class ItemTable(Table):
     id: Text
     name: Text
     description: str | None = None
-    tags: list[Text] = []
-    setup: Annotated[dict[str, Any], AfterValidator(_plain)] = {}
-    before: list[TurnTable] = []
+    tags: list[Text] = Field(default=[])
+    setup: Annotated[dict[str, Any], AfterValidator(_plain)] = Field(default={})
+    before: list[TurnTable] = Field(default=[])
     turn: TurnTable
     expect: ExpectTable = Field(default_factory=ExpectTable)
     judge: Annotated[CriteriaTable, BeforeValidator(_judge_table)] = Field(default_factory=CriteriaTable)
