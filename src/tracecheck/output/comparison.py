@@ -52,7 +52,7 @@ def _add_change(page: Page, change: Change) -> None:
     for how, failure in rules[:cap]:
         page.paragraph(f"{how}: {failure.id}, in {counted(failure.samples, 'sample')}", 2)
         within = "  ".join(filter(None, (failure.pointer, f"run {failure.run}")))
-        page.line((f"{failure.file}:{failure.line}", "cyan"), "  ", (within, "dim"), indent=4)
+        page.line((f"{failure.file}:{failure.exact_line or failure.line}", "cyan"), "  ", (within, "dim"), indent=4)
         page.paragraph(failure.message, 4)
     _add_rest(page, len(rules), cap, "more rule", indent=2)
 

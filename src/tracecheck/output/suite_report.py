@@ -76,7 +76,7 @@ def failure_title(failure: Failure) -> str:
 
 
 def failure_place(failure: Failure) -> str:
-    return f"{failure.file}:{failure.line} {failure.pointer}".rstrip()
+    return f"{failure.file}:{failure.exact_line or failure.line} {failure.pointer}".rstrip()
 
 
 def judge_summary(item: ItemReport) -> str:

@@ -49,6 +49,7 @@ class Failure(Record):
     file: str
     line: int
     pointer: str
+    exact_line: int | None = None
     run: str
     message: str
 

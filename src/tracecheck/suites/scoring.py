@@ -82,6 +82,7 @@ class ItemScore:
             file=first.file,
             line=first.line,
             pointer=first.pointer,
+            exact_line=first.exact_line,
             run=first.run,
             message=first.message,
         )
