@@ -1,7 +1,7 @@
 """The result of a check. Outputs see nothing else."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from tracecheck.model.log import Problem
 
@@ -42,6 +42,8 @@ class Finding:
     advice: str | None = None
     related: tuple[Related, ...] = ()
     detail: tuple[str, ...] = ()
+    # Stays the same when lines move or wording changes, and is equal for findings that are alike. See engine/identity.py.
+    _identity: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +95,28 @@ class RuleResult:
     abstained: int = 0
     skipped: int = 0
     findings: int = 0
+    # What this kind of rule means, in paragraphs; the first is one sentence.
+    description: str = ""
+
+
+@dataclass(slots=True)
+class RuleInFile:
+    """How one rule fared in one file. `failed`, `abstained` and `skipped` count runs."""
+
+    failed: int = 0
+    abstained: int = 0
+    skipped: int = 0
+    findings: int = 0
+    blocking_findings: int = 0
+
+
+@dataclass(slots=True)
+class FileResult:
+    """A rule that is not in `rules` passed on every run of the file."""
+
+    runs: int = 0
+    has_errors: bool = False
+    rules: dict[str, RuleInFile] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -105,6 +129,11 @@ class Report:
     abstains_let_through: int = 0
     rules: list[RuleResult] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    # Findings that the baseline lists. They are in no other figure, and are not listed.
+    known_findings: int = 0
+    by_file: dict[str, FileResult] = field(default_factory=dict)
+    # Failing runs step by step, when an output asks for them: model.detail.RunDetail.
+    details: list[Any] = field(default_factory=list)
     gates: list[GateResult] = field(default_factory=list)
     gate_totals: dict[str, GateTotals] = field(default_factory=dict)
     errors: list[Problem] = field(default_factory=list)
