@@ -25,6 +25,7 @@ def project(tmp_path, monkeypatch):
     """An empty working directory in which to write files and run commands."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setenv("TRACECHECK_DEBUG", "1")
     for name in ("FORCE_COLOR", "GITHUB_ACTIONS", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
     return Project(tmp_path)

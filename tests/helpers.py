@@ -69,7 +69,9 @@ class Project:
     def json(self, *args, stdin=None):
         """The JSON that a command prints, with its exit code under "exit"."""
         done = self.cli(*args, "--format", "json", stdin=stdin)
-        return {**json.loads(done.stdout), "exit": done.exit_code}
+        report = json.loads(done.stdout)
+        assert not any("internal error" in error["message"] for error in report.get("errors", ())), done.stderr
+        return {**report, "exit": done.exit_code}
 
     def check(self, rules, trace, *flags):
         self.write("rules.toml", rules)

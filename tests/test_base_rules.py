@@ -128,7 +128,7 @@ def test_a_golden_trace_holds_one_run(project):
 
 def test_counts_stay_exact_when_findings_are_capped(project):
     report = project.check(WIPE + rule("ends"), [call("wipe")] * 100, "--max-findings", "30")
-    assert report["summary"] == {"files": 1, "runs": 1, "failed_runs": 1, "findings": 102, "findings_capped": True}
+    assert (report["summary"]["findings"], report["summary"]["findings_capped"]) == (102, True)
     assert [finding["rule"] for finding in report["findings"]].count("ends") == 2
     assert len(report["findings"]) == 32
 

@@ -7,6 +7,7 @@ import pytest
 from helpers import COMMAND, END, ROOT, call, jsonl, rule
 from tracecheck import __version__
 from tracecheck.cli import main
+from tracecheck.cli.reporting import RUN_FORMATS
 
 WIPE = rule("forbids", 'tool = "wipe"\nmessage = "Ask first."')
 
@@ -108,3 +109,41 @@ def test_an_internal_error_is_exit_2_without_a_traceback(monkeypatch, capsys):
     with pytest.raises(SystemExit, match="2"):
         main.main()
     assert capsys.readouterr().err.startswith("error: internal error (ZeroDivisionError)")
+
+
+@pytest.mark.parametrize(("trace", "exit_code"), [([call("t")], 0), ([call("wipe")], 1), ("{torn", 2)])
+def test_no_format_changes_the_exit_code(project, trace, exit_code):
+    reports = [f"--report={name}=out/{name}" for name in RUN_FORMATS]
+    assert project.check(WIPE, trace, *reports)["exit"] == exit_code
+    for name in RUN_FORMATS:
+        done = project.cli("run", "rules.toml", "trace.jsonl", "--format", name)
+        assert done.exit_code == exit_code
+        assert name == "table" or done.stdout == (project.folder / "out" / name).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", RUN_FORMATS)
+def test_no_format_shows_a_secret_or_a_command(project, name):
+    hostile = "\x1b[2J\0 ##[error]x\n::error::x <script>alert(1)</script>"
+    rules = rule("allows", "tools = 'none'") + rule("text", "forbid = 'KEY-\\d+'\nsecret = true")
+    trace = [call(hostile, {"x": hostile, "key": "KEY-987654"}, output="KEY-987654", run=hostile)]
+    text = project.table(rules, trace, "--format", name)
+    assert not any(part in text for part in ("987654", "\x1b", "\0", "##["))
+    assert not any(line.lstrip().startswith("::error::x") for line in text.splitlines())
+
+
+def test_an_internal_error_still_gives_a_report(project, monkeypatch):
+    monkeypatch.setattr("tracecheck.cli.run.check", lambda *_: 1 / 0)
+    assert '"verdict": "error"' in project.table(WIPE, [call("t")], "--format", "json")
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["", "run", "init", "validate", "stats", "show", "assert", "explain", "suite", "suite run", "suite compare"],
+)
+def test_every_help_has_an_example(project, command):
+    assert "Example: tracecheck" in project.cli(*command.split(), "--help").stdout
+
+
+def test_shell_completion():
+    words = {"_TRACECHECK_COMPLETE": "complete_bash", "COMP_WORDS": "tracecheck run --format j", "COMP_CWORD": "3"}
+    assert subprocess.check_output(COMMAND, env={**os.environ, **words}, text=True).split() == ["json", "junit"]

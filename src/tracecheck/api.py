@@ -9,7 +9,7 @@ from tracecheck.conditions.condition import Condition
 from tracecheck.config.load import LoadOptions, load_file, load_text
 from tracecheck.engine import check as engine
 from tracecheck.engine.live import LiveCheck
-from tracecheck.engine.tally import CheckOptions
+from tracecheck.engine.options import CheckOptions
 from tracecheck.model import report as internal
 from tracecheck.model.report import Finding
 from tracecheck.model.text import did_you_mean

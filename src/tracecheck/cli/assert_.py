@@ -8,7 +8,7 @@ from tracecheck.cli.terminal import progress_bar, refuse_to_overwrite
 from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.config.toml_file import RuleFileError
 from tracecheck.engine.check import check
-from tracecheck.engine.tally import CheckOptions
+from tracecheck.engine.options import CheckOptions
 from tracecheck.model.log import Problem
 from tracecheck.model.report import Report
 from tracecheck.rules.ruleset import RuleSet
@@ -37,8 +37,10 @@ def assert_(
     except RuleFileError as error:
         report = Report(errors=error.problems)
     else:
-        report = check(rule_set, traces, CheckOptions(input_format), progress_bar)
-    reporting.finish(report, output_format, output, show_all=show_all)
+        report = check(
+            rule_set, traces, CheckOptions(input_format, identities=True, details=output_format == "html"), progress_bar
+        )
+    reporting.Outputs.of(reporting.RUN_FORMATS, output_format, output, None, show_all).finish(report, report.exit_code)
 
 
 def _rule_set(expression: str, rules: str | None, *, every_step: bool, allow_exec: bool) -> RuleSet:

@@ -59,7 +59,14 @@ InputFormat = Annotated[
 Output = Annotated[str | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")]
 ShowAll = Annotated[bool, typer.Option("--all", help="Show every row, not only the first few.")]
 ReportFormat = Annotated[
-    str, typer.Option("--format", metavar="NAME", help=f"{', '.join(reporting.FORMATS)}.", **one_of(reporting.FORMATS))
+    str,
+    typer.Option(
+        "--format", metavar="NAME", help=f"{', '.join(reporting.RUN_FORMATS)}.", **one_of(reporting.RUN_FORMATS)
+    ),
+]
+Reports = Annotated[
+    list[str] | None,
+    typer.Option("--report", metavar="NAME=FILE", help="Also write this format to a file. Repeatable."),
 ]
 AllowExec = Annotated[bool, typer.Option("--allow-exec", help="Let the rule file run commands and Python functions.")]
 

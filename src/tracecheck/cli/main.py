@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import os
 import signal
 import sys
 from typing import Annotated
@@ -13,18 +12,17 @@ from tracecheck._version import __version__
 from tracecheck.cli import suite_compare, suite_run
 from tracecheck.cli.assert_ import assert_
 from tracecheck.cli.explain import explain
+from tracecheck.cli.init import init
 from tracecheck.cli.run import run
 from tracecheck.cli.show import show
 from tracecheck.cli.stats import stats
-from tracecheck.cli.terminal import EXIT_CLOSED_PIPE, emit
+from tracecheck.cli.terminal import EXIT_CLOSED_PIPE, complain, emit, internal_error
 from tracecheck.cli.validate import validate
-from tracecheck.model.text import printable
 
 EXIT_INTERRUPTED = 130
 
 app = typer.Typer(
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -33,6 +31,7 @@ suite.command()(suite_run.run)
 suite.command()(suite_compare.compare)
 app.add_typer(suite, name="suite")
 app.command()(run)
+app.command()(init)
 app.command()(validate)
 app.command()(stats)
 app.command()(show)
@@ -72,12 +71,5 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(EXIT_INTERRUPTED)
     except Exception as error:
-        if os.environ.get("TRACECHECK_DEBUG"):
-            sys.excepthook(type(error), error, error.__traceback__)
-        # The exception's text is left out: it may quote the trace, secrets included.
-        print(
-            f"error: internal error ({printable(type(error).__name__)}); nothing was verified. "
-            "Please report it, with the output under TRACECHECK_DEBUG=1.",
-            file=sys.stderr,
-        )
+        complain([internal_error(error)])
         sys.exit(2)

@@ -1,19 +1,78 @@
-"""What the commands that check traces have in common: printing a report, and exiting by it."""
+"""Printing a report in the formats asked for. The exit code is the report's, whatever they are."""
 
-from typing import NoReturn
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, NoReturn
 
 import typer
 
 from tracecheck.cli.terminal import emit, look_for
-from tracecheck.model.report import Report
-from tracecheck.output import json_format, table
+from tracecheck.model.text import did_you_mean
 
-FORMATS = ("table", "json")
+# Each is "module:function" under output/, and is imported only when it is used.
+RUN_FORMATS = {
+    "table": "table:render",
+    "json": "json_format:render",
+    "junit": "junit:render",
+    "sarif": "sarif:render",
+    "github": "github:render",
+    "gitlab": "gitlab:render",
+    "markdown": "markdown:render",
+    "html": "html:render",
+}
+SUITE_FORMATS = {
+    "table": "suite_report:render_table",
+    "json": "suite_report:render_json",
+    "junit": "junit_suite:render",
+    "markdown": "markdown_suite:render",
+}
 
 
-def finish(report: Report, output_format: str, output: str | None, *, show_all: bool) -> NoReturn:
-    if output_format == "json":
-        emit(json_format.render(report), output, machine_readable=True)
-    else:
-        emit(table.render(report, look_for(output, show_all=show_all)), output)
-    raise typer.Exit(report.exit_code)
+@dataclass(frozen=True, slots=True)
+class Outputs:
+    """Each target is a format and a file, where None is standard output."""
+
+    renderers: Mapping[str, str]
+    targets: tuple[tuple[str, str | None], ...]
+    show_all: bool
+
+    @classmethod
+    def of(
+        cls, renderers: Mapping[str, str], main: str, output: str | None, reports: Sequence[str] | None, show_all: bool
+    ) -> "Outputs":
+        # Files come first, so that a closed pipe cannot lose them.
+        targets = (*(_target(report, renderers) for report in reports or ()), (main, output))
+        files = [os.path.realpath(file) for _, file in targets if file is not None]
+        if len(set(files)) < len(files):
+            raise typer.BadParameter("two reports would go to one file", param_hint="--report")
+        return cls(renderers, targets, show_all)
+
+    @property
+    def files(self) -> list[str | None]:
+        return [file for _, file in self.targets]
+
+    def include(self, *names: str) -> bool:
+        return any(name in names for name, _ in self.targets)
+
+    def finish(self, report: Any, exit_code: int) -> NoReturn:
+        for name, file in self.targets:
+            module, _, function = self.renderers[name].partition(":")
+            render = getattr(import_module(f"tracecheck.output.{module}"), function)
+            text = render(report, look_for(file, show_all=self.show_all)) if name == "table" else render(report)
+            try:
+                emit(text, file, machine_readable=name != "table")
+            except typer.Exit as failure:  # it has said why; the other reports are still worth having
+                exit_code = failure.exit_code
+        raise typer.Exit(exit_code)
+
+
+def _target(report: str, renderers: Mapping[str, str]) -> tuple[str, str]:
+    name, _, file = report.partition("=")
+    if not file or file == "-":
+        raise typer.BadParameter("must have the form FORMAT=FILE, such as junit=out.xml", param_hint="--report")
+    if name not in renderers:
+        hint = did_you_mean(name, renderers) or f"; choose from {', '.join(renderers)}"
+        raise typer.BadParameter(f'"{name}" is not a format{hint}', param_hint="--report")
+    return name, file

@@ -1,17 +1,29 @@
-from typing import Annotated, cast
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from tracecheck.cli import flags, reporting
-from tracecheck.cli.terminal import progress_bar, refuse_to_overwrite
+from tracecheck.cli import flags
+from tracecheck.cli.reporting import RUN_FORMATS, Outputs
+from tracecheck.cli.terminal import internal_error, progress_bar, refuse_to_overwrite
 from tracecheck.config.load import LoadOptions, load_file
-from tracecheck.config.toml_file import RuleFileError
+from tracecheck.config.selection import choose_rules
+from tracecheck.config.toml_file import RuleFileError, read_text
 from tracecheck.engine.check import check
-from tracecheck.engine.tally import CheckOptions
+from tracecheck.engine.options import CheckOptions
 from tracecheck.llm.settings import ModelSettings
-from tracecheck.model.log import Log
+from tracecheck.model.files import write_atomically
+from tracecheck.model.log import Log, Problem
 from tracecheck.model.report import Report, Severity
 from tracecheck.rules.ruleset import RuleSet
+
+if TYPE_CHECKING:
+    from tracecheck.engine.baseline import Known
+
+_BLOCKING = "What blocks"
+RuleIds = list[str] | None
 
 
 def run(
@@ -19,20 +31,44 @@ def run(
     traces: flags.Traces,
     output_format: flags.ReportFormat = "table",
     output: flags.Output = None,
+    reports: flags.Reports = None,
     input_format: flags.InputFormat = None,
-    fail_on: Annotated[
-        str,
-        typer.Option(metavar="LEVEL", help="What blocks: error, or warning too.", **flags.one_of(("error", "warning"))),
-    ] = "error",
-    golden: Annotated[
-        str | None, typer.Option(metavar="TRACE", help="A known good run to compare tool order with.")
-    ] = None,
-    max_drift: Annotated[
-        float, typer.Option(help="The drift from --golden that is allowed.", callback=flags.fraction)
-    ] = 0.3,
     allow_exec: flags.AllowExec = False,
     show_all: flags.ShowAll = False,
-    max_findings: Annotated[int, typer.Option(min=1, help="How many findings to list. Counts stay exact.")] = 10_000,
+    max_findings: Annotated[
+        int, typer.Option(min=1, metavar="N", help="How many findings to list. Counts stay exact.")
+    ] = 10_000,
+    fail_on: Annotated[
+        str,
+        typer.Option(
+            metavar="LEVEL",
+            help="error, or warning too.",
+            rich_help_panel=_BLOCKING,
+            **flags.one_of(("error", "warning")),
+        ),
+    ] = "error",
+    select: Annotated[
+        RuleIds, typer.Option(metavar="ID,...", help="Only these rules.", rich_help_panel=_BLOCKING)
+    ] = None,
+    ignore: Annotated[
+        RuleIds, typer.Option(metavar="ID,...", help="Not these rules.", rich_help_panel=_BLOCKING)
+    ] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Known findings, which do not block.", rich_help_panel=_BLOCKING)
+    ] = None,
+    write_baseline: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Save every finding as known.", rich_help_panel=_BLOCKING)
+    ] = None,
+    golden: Annotated[
+        str | None,
+        typer.Option(metavar="TRACE", help="A good run to compare tool order with.", rich_help_panel=_BLOCKING),
+    ] = None,
+    max_drift: Annotated[
+        float,
+        typer.Option(
+            metavar="0..1", help="The drift allowed from it.", callback=flags.fraction, rich_help_panel=_BLOCKING
+        ),
+    ] = 0.3,
     offline: flags.Offline = False,
     cache_dir: flags.CacheDir = flags.MODEL_DEFAULTS.cache_dir,
     max_model_calls: flags.MaxModelCalls = flags.MODEL_DEFAULTS.max_calls,
@@ -42,20 +78,34 @@ def run(
 
     Exit 0: all was read and nothing blocks. Exit 1: a finding blocks. Exit 2: it could not check.
 
-    Example: tracecheck run rules.toml traces/
+    Example: tracecheck run rules.toml traces/ --report junit=out.xml
     """
-    refuse_to_overwrite([output], [rules, *traces, *filter(None, [golden])])
+    outputs = Outputs.of(RUN_FORMATS, output_format, output, reports, show_all)
+    inputs = [rules, *traces, *filter(None, [golden])]
+    refuse_to_overwrite([*outputs.files, write_baseline], inputs)
+    refuse_to_overwrite(outputs.files, filter(None, [baseline, write_baseline]))
     try:
         rule_set = load_file(rules, LoadOptions(allow_exec, offline=offline))
         if golden is not None:
             rule_set = _with_golden(rule_set, golden, max_drift)
+        options = CheckOptions(
+            input_format=input_format,
+            fail_on=cast(Severity, fail_on),
+            max_findings=max_findings,
+            models=ModelSettings(offline, cache_dir, max_model_calls, gate_jobs),
+            identities=outputs.include("sarif", "gitlab"),
+            details=outputs.include("html"),
+            baseline=None if baseline is None or write_baseline is not None else _read_baseline(baseline),
+            accepts_all=write_baseline is not None,
+        )
+        report = check(choose_rules(rule_set, select or (), ignore or ()), traces, options, progress_bar)
+        if write_baseline is not None:
+            report = _write_baseline(report, write_baseline)
     except RuleFileError as error:
         report = Report(errors=error.problems)
-    else:
-        models = ModelSettings(offline, cache_dir, max_model_calls, gate_jobs)
-        options = CheckOptions(input_format, cast(Severity, fail_on), max_findings, models)
-        report = check(rule_set, traces, options, progress_bar)
-    reporting.finish(report, output_format, output, show_all=show_all)
+    except Exception as error:  # a report left from an earlier check must not stand for this one
+        report = Report(errors=[internal_error(error)])
+    outputs.finish(report, report.exit_code)
 
 
 def _with_golden(rule_set: RuleSet, golden: str, max_drift: float) -> RuleSet:
@@ -66,3 +116,28 @@ def _with_golden(rule_set: RuleSet, golden: str, max_drift: float) -> RuleSet:
     if errors := log.all_errors():
         raise RuleFileError(errors)
     return rule_set
+
+
+def _read_baseline(path: str) -> "Known":
+    from tracecheck.engine.baseline import parse_baseline
+
+    text, _ = read_text(Path(path), path, limit=1 << 30)
+    try:
+        return parse_baseline(text)
+    except json.JSONDecodeError as error:
+        raise RuleFileError([Problem(f"not valid JSON: {error.msg}", path, error.lineno)]) from None
+    except (ValueError, RecursionError) as error:
+        raise RuleFileError([Problem(str(error), path)]) from None
+
+
+def _write_baseline(report: Report, path: str) -> Report:
+    from tracecheck.engine.baseline import render_baseline
+
+    problem = "not written, since the check was not complete"
+    if not report.errors:
+        try:
+            write_atomically(path, render_baseline(report.known))
+            return report
+        except OSError as error:
+            problem = f"cannot write the baseline: {error.strerror}"
+    return replace(report, errors=[*report.errors, Problem(problem, path)])

@@ -3,10 +3,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tracecheck.cli import flags
-from tracecheck.cli.terminal import emit, look_for, progress_bar, refuse_to_overwrite
+from tracecheck.cli.reporting import SUITE_FORMATS, Outputs
+from tracecheck.cli.terminal import progress_bar, refuse_to_overwrite
 from tracecheck.config.load import LoadOptions
 from tracecheck.config.toml_file import RuleFileError
-from tracecheck.engine.tally import CheckOptions
+from tracecheck.engine.options import CheckOptions
 from tracecheck.llm.settings import ModelSettings
 from tracecheck.matching.fields import FieldPath
 from tracecheck.model.log import Problem
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from tracecheck.suites.sampling import Sampling
     from tracecheck.suites.suite import Item, Suite
 
-FORMATS = ("table", "json")
 _AGENT = "Running the agent"
 
 
@@ -31,9 +31,11 @@ def run(
     ids: Annotated[list[str] | None, typer.Option("--item", metavar="ID", help="Only the item with this id.")] = None,
     min_pass_rate: Annotated[float, typer.Option(help="An item below this blocks.", callback=flags.fraction)] = 1,
     output_format: Annotated[
-        str, typer.Option("--format", metavar="NAME", help=f"{', '.join(FORMATS)}.", **flags.one_of(FORMATS))
+        str,
+        typer.Option("--format", metavar="NAME", help=f"{', '.join(SUITE_FORMATS)}.", **flags.one_of(SUITE_FORMATS)),
     ] = "table",
     output: flags.Output = None,
+    reports: flags.Reports = None,
     input_format: flags.InputFormat = None,
     allow_exec: flags.AllowExec = False,
     show_all: flags.ShowAll = False,
@@ -56,13 +58,13 @@ def run(
     """
     from pathlib import Path
 
-    from tracecheck.output import suite_report
     from tracecheck.suites.evaluation import Evaluation, notes
     from tracecheck.suites.load import load_suite, select
     from tracecheck.suites.report import VERSION, SuiteReport
     from tracecheck.suites.sampling import Sampling
 
-    refuse_to_overwrite([output], traces or [])
+    outputs = Outputs.of(SUITE_FORMATS, output_format, output, reports, show_all)
+    refuse_to_overwrite(outputs.files, traces or [])
     key = _field(item_key)
     try:
         suite = load_suite(folder, LoadOptions(allow_exec, offline=offline), runs_agent=not traces)
@@ -80,11 +82,7 @@ def run(
             raise
     except RuleFileError as error:
         report = SuiteReport(version=VERSION, suite="", verdict="error", items=[], errors=notes(error.problems))
-    if output_format == "json":
-        emit(suite_report.render_json(report), output, machine_readable=True)
-    else:
-        emit(suite_report.render_table(report, look_for(output, show_all=show_all)), output)
-    raise typer.Exit(("pass", "fail", "error").index(report.verdict))
+    outputs.finish(report, ("pass", "fail", "error").index(report.verdict))
 
 
 def _field(name: str) -> FieldPath:

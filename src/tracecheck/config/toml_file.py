@@ -71,15 +71,15 @@ def _parts(dotted: str) -> list[str]:
     return [part.strip("\"'") for part in re.findall(_KEY, dotted)]
 
 
-def read_text(path: Path, name: str) -> tuple[str, int | None]:
+def read_text(path: Path, name: str, limit: int = MAX_SIZE) -> tuple[str, int | None]:
     """The text of a small file, and the line of its first byte that is not UTF-8. Raises RuleFileError."""
     try:
         with path.open("rb") as stream:
-            data = stream.read(MAX_SIZE + 1)
+            data = stream.read(limit + 1)
     except OSError as error:
         raise RuleFileError([Problem(f"cannot read this file: {error.strerror}", name)]) from None
-    if len(data) > MAX_SIZE:
-        raise RuleFileError([Problem(f"this file is larger than the limit of {MAX_SIZE >> 20} MiB", name)])
+    if len(data) > limit:
+        raise RuleFileError([Problem(f"this file is larger than the limit of {limit >> 20} MiB", name)])
     codec = wide_codec(data[:4]) or "utf-8-sig"
     try:
         return data.decode(codec), None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from tracecheck.engine.checker import Checker
-from tracecheck.engine.tally import CheckOptions
+from tracecheck.engine.options import CheckOptions
 from tracecheck.model.report import Report
 from tracecheck.readers.read import Progress
 from tracecheck.readers.sources import Source, find_sources

@@ -1,13 +1,16 @@
 """Runs a rule set over runs as they stream by."""
 
+import sys
 from collections import deque
 from dataclasses import replace
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from tracecheck.engine.near_misses import near_misses
-from tracecheck.engine.tally import FINDINGS_ALWAYS_KEPT, CheckOptions, FindLine, Tally
+from tracecheck.engine.options import CheckOptions
+from tracecheck.engine.tally import FINDINGS_ALWAYS_KEPT, Judged, Tally
 from tracecheck.model.dispatch import Dispatch, Watch
+from tracecheck.model.identity import portable
 from tracecheck.model.report import Report
 from tracecheck.model.run import Run
 from tracecheck.readers.read import Progress, read_source
@@ -26,15 +29,6 @@ _GAP_NAMES = {
 }
 
 
-class _Closed(NamedTuple):
-    """A run that is over, and waits for its gates."""
-
-    run: Run
-    with_hits: list[tuple[int, Monitor[Any]]]
-    gates: list[tuple[int, Any]]
-    find_line: FindLine
-
-
 class Checker:
     def __init__(
         self, rule_set: RuleSet, options: CheckOptions, *, live: bool = False, gates: "GateRunner | None" = None
@@ -43,13 +37,20 @@ class Checker:
         self.rules = rules = rule_set.rules
         self.tally = Tally(rules, options)
         self.log = self.tally.log
-        self.dispatch = Dispatch(
-            [Watch(rule.monitor(), rule, rule.wants, rule.budget()) for rule in rules], self._judge
-        )
+        self._left_out = rule_set.left_out
+        watches = [Watch(rule.monitor(), rule, rule.wants, rule.budget()) for rule in rules]
+        self._keeps_details = options.details
+        if options.details:
+            from tracecheck.engine.details import BoundedTimeline
+
+            watches.append(Watch(BoundedTimeline))
+        self.dispatch = Dispatch(watches, self._judge)
         self.read_options = replace(
             rule_set.read_options,
             input_format=options.input_format,
-            max_hits=max(options.max_findings, FINDINGS_ALWAYS_KEPT),
+            # Which findings are new is known only at the end of a run, so with a baseline none may be dropped before.
+            max_hits=sys.maxsize if options.uses_baseline else max(options.max_findings, FINDINGS_ALWAYS_KEPT),
+            identities=options.identities or options.uses_baseline,
         )
         idle_tests = enumerate(rule.passes_when_idle() for rule in rules)
         self._may_fail_when_idle = [(slot, test or None) for slot, test in idle_tests if test is not True]
@@ -57,7 +58,7 @@ class Checker:
         if live or any(rule.has_conditions() for rule in rules):
             self._prepare_for_conditions(rule_set, cache=not live)
         self._gate_slots = frozenset(slot for slot, rule in enumerate(rules) if rule.rule == "gate")
-        self._waiting: deque[_Closed] = deque()
+        self._waiting: deque[tuple[Judged, list[tuple[int, Any]]]] = deque()
         if self._gate_slots:
             from tracecheck.gates.runner import GateRunner
 
@@ -65,12 +66,17 @@ class Checker:
             self.read_options = replace(self.read_options, gates=gates)
 
     def check_source(self, source: Source, progress: Progress | None = None) -> None:
-        self.tally.report.files += read_source(source, self.read_options, self.dispatch, self.log, progress)
+        report = self.tally.report
+        runs_before, errors_before = report.runs, self.log.error_count
+        if read_source(source, self.read_options, self.dispatch, self.log, progress):
+            report.files += 1
+            result = self.tally.of_file(source.name)
+            result.runs, result.has_errors = report.runs - runs_before, self.log.error_count > errors_before
 
     def wait_for_gates(self, leaving: int = 0) -> None:
         """Count the runs that wait for gates, in their order, and wait until only `leaving` of them are left."""
         while self._waiting:
-            run, with_hits, gates, find_line = self._waiting[0]
+            judged, gates = self._waiting[0]
             if not all(monitor.settle(wait=len(self._waiting) > leaving) for _, monitor in gates):
                 return
             self._waiting.popleft()
@@ -78,8 +84,8 @@ class Checker:
                 self.tally.add_gate_results(monitor.rule.id, monitor.gate_results, monitor.gate_totals)
                 _allow_for_gaps(monitor)
                 if monitor.hits is not None:
-                    with_hits.append((slot, monitor))
-            self.tally.add(run, sorted(with_hits), find_line)
+                    judged.with_hits.append((slot, monitor))
+            self.tally.add(judged)
 
     def close(self, *, interrupted: bool = False) -> None:
         if self._gate_slots:
@@ -90,6 +96,12 @@ class Checker:
     def report(self) -> Report:
         for message in near_misses(self.rules, self.dispatch.routes, self.read_options.quote):
             self.log.warn(None, None, message)
+        if baseline := self.tally.options.baseline:
+            from tracecheck.engine.baseline import stale_warnings
+
+            files = {portable(file) for file, result in self.tally.report.by_file.items() if not result.has_errors}
+            for message in stale_warnings(baseline - self.tally.report.known, files, self._left_out):
+                self.log.warn(None, None, message)
         return self.tally.finish()
 
     def _prepare_for_conditions(self, rule_set: RuleSet, *, cache: bool) -> None:
@@ -106,6 +118,7 @@ class Checker:
         tally.report.runs += 1
         if run.model_calls or run.tool_calls:
             tally.active_runs += 1
+        events = self._take_events(run) if self._keeps_details else None
         monitors = run.observers
         for slot, passes in zip(range(len(monitors)), repeat(None)) if run.unknown else self._may_fail_when_idle:
             if monitors[slot] is None and not (passes and passes(run)):
@@ -120,10 +133,18 @@ class Checker:
             if monitor.hits is not None:
                 with_hits.append((slot, monitor))
         if gates is not None:
-            self._waiting.append(_Closed(run, with_hits, gates, run.trace.find_line))
+            self._waiting.append((Judged(run, with_hits, run.trace.find_line, events), gates))
             self.wait_for_gates(leaving=self.read_options.gates.most_waiting)
         elif with_hits:
-            tally.add(run, sorted(with_hits), run.trace.find_line)
+            tally.add(Judged(run, with_hits, run.trace.find_line, events))
+
+    def _take_events(self, run: Run) -> list[Any]:
+        """Take out the observer that follows the rules' monitors."""
+        timeline = run.observers.pop()
+        if timeline is None:
+            return []
+        run.started.remove(len(self.rules))
+        return list(timeline.events)
 
     def _start_gates(self, run: Run) -> list[tuple[int, Any]]:
         """Take out the gates' monitors, whose verdicts come later."""
@@ -144,7 +165,7 @@ class Checker:
                 continue
             aside.add(slot)
             if applies is False:
-                self.tally.report.rules[slot].skipped += 1
+                self.tally.skip(run, slot)
             else:
                 monitor = Monitor(self.rules[slot], run)
                 monitor.abstain(run, f"cannot tell whether this rule applies: {applies.reason}")

@@ -9,7 +9,8 @@ from typing import Any
 from tracecheck.conditions.condition import Condition
 from tracecheck.conditions.state import state_of
 from tracecheck.engine.checker import Checker
-from tracecheck.engine.tally import CheckOptions, finding_of
+from tracecheck.engine.options import CheckOptions
+from tracecheck.engine.tally import finding_of
 from tracecheck.model.dispatch import Dispatch
 from tracecheck.model.log import Problem
 from tracecheck.model.report import Finding, Report

@@ -1,14 +1,24 @@
 """Adds up verdicts into a report. Counts stay exact, and only the listed findings are capped."""
 
-from collections import Counter
+import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
-from tracecheck.llm.settings import ModelSettings
+from tracecheck.engine.options import CheckOptions
+from tracecheck.model.identity import Identity, portable
 from tracecheck.model.log import Log
-from tracecheck.model.report import Finding, GateResult, GateTotals, Related, Report, RuleResult, Severity, Verdict
+from tracecheck.model.report import (
+    FileResult,
+    Finding,
+    GateResult,
+    GateTotals,
+    Related,
+    Report,
+    RuleInFile,
+    RuleResult,
+    Verdict,
+)
 from tracecheck.model.run import Run
 from tracecheck.model.text import counted
 from tracecheck.rules.base import Hit, Monitor, Rule
@@ -16,54 +26,62 @@ from tracecheck.rules.base import Hit, Monitor, Rule
 # Past the cap a rule still gets this many findings of each verdict, so that none is left without an example.
 FINDINGS_ALWAYS_KEPT = 20
 FindLine = Callable[[int, str], int]
+_BY_PLACE = attrgetter("line", "exact_line")
 
 
-@dataclass(frozen=True, slots=True)
-class CheckOptions:
-    input_format: str | None = None
-    fail_on: Severity = "error"
-    max_findings: int = 10_000
-    models: ModelSettings = field(default_factory=ModelSettings)
+class Judged(NamedTuple):
+    """A closed run, and the monitors that have findings, each with its rule's position."""
 
-    def blocks(self, rule: Rule, verdict: Verdict) -> bool:
-        if verdict == "abstain" and rule.on_abstain == "fail_open":
-            return False
-        return rule.severity == "error" or self.fail_on == "warning"
+    run: Run
+    with_hits: list[tuple[int, Monitor[Any]]]
+    # The trace's own moves on to the next record while a run waits for its gates.
+    find_line: FindLine
+    events: list[Any] | None
 
 
 class Tally:
     def __init__(self, rules: Sequence[Rule], options: CheckOptions) -> None:
         self.options = options
         self.log = Log()
-        self.report = Report(rules=[RuleResult(rule.id, rule.rule, rule.severity, rule.message) for rule in rules])
+        self.report = Report(
+            rules=[
+                RuleResult(rule.id, rule.rule, rule.severity, rule.message, description=_description(type(rule)))
+                for rule in rules
+            ]
+        )
         self.active_runs = 0
-        self._kept: Counter[tuple[str, Verdict]] = Counter()
+        self._kept: dict[tuple[str, Verdict], int] = {}
+        if options.details:
+            from tracecheck.engine.details import Details
 
-    def add(self, run: Run, with_hits: list[tuple[int, Monitor[Any]]], find_line: FindLine) -> None:
-        """Count the findings of one run, given the monitors that have any and their rules' positions."""
+            self._details = Details()
+
+    def of_file(self, file: str) -> FileResult:
+        return self.report.by_file.get(file) or self.report.by_file.setdefault(file, FileResult())
+
+    def skip(self, run: Run, slot: int) -> None:
+        result = self.report.rules[slot]
+        result.skipped += 1
+        self._in_file(run, result.id).skipped += 1
+
+    def add(self, judged: Judged) -> None:
+        run, with_hits, find_line, events = judged
         report, options = self.report, self.options
         blocking_before = report.blocking_findings
         findings: list[Finding] = []
-        for slot, monitor in with_hits:
-            rule, result = monitor.rule, report.rules[slot]
-            result.findings += monitor.failures + monitor.abstains
-            if monitor.failures:
-                result.failed += 1
-                if options.blocks(rule, "fail"):
-                    report.blocking_findings += monitor.failures
-                else:
-                    report.warnings_let_through += monitor.failures
-            else:
-                result.abstained += 1
-            if monitor.abstains and options.blocks(rule, "abstain"):
-                report.blocking_findings += monitor.abstains
-            else:
-                report.abstains_let_through += monitor.abstains
+        for slot, monitor in sorted(with_hits) if len(with_hits) > 1 else with_hits:
+            if options.uses_baseline and not self._drop_known(monitor):
+                continue
+            result = report.rules[slot]
+            self._count(run, monitor, result)
             for hit in monitor.hits or ():
                 if self._keeps(result.id, hit.verdict, len(report.findings) + len(findings)):
-                    findings.append(finding_of(hit, rule, run, options, find_line))
-        report.findings += sorted(findings, key=_BY_PLACE) if len(findings) > 1 else findings
+                    findings.append(finding_of(hit, monitor.rule, run, options, find_line))
+        findings.sort(key=_BY_PLACE)
+        report.findings += findings
         report.failed_runs += report.blocking_findings > blocking_before
+        if events is not None and findings:
+            self._details.add(run, events, findings)
 
     def add_gate_results(self, rule_id: str, results: list[GateResult], totals: GateTotals) -> None:
         self.report.gates += results[: self.options.max_findings - len(self.report.gates)]
@@ -83,8 +101,47 @@ class Tally:
             log.warn(None, None, f"the report lists {listed}, and counts them all; --max-findings raises the cap")
         if len(report.gates) < (checked := sum(totals.checked for totals in report.gate_totals.values())):
             log.warn(None, None, f"the report lists {len(report.gates):,} of {checked:,} gate results")
+        if self.options.details:
+            report.details = self._details.chosen()
         report.errors, report.warnings = log.all_errors(), log.all_warnings()
         return report
+
+    def _count(self, run: Run, monitor: Monitor[Any], result: RuleResult) -> None:
+        report, rule, in_file = self.report, monitor.rule, self._in_file(run, result.id)
+        failures, abstains = monitor.failures, monitor.abstains
+        blocking_failures = failures if failures and self.options.blocks(rule, "fail") else 0
+        blocking_abstains = abstains if abstains and self.options.blocks(rule, "abstain") else 0
+        report.warnings_let_through += failures - blocking_failures
+        report.abstains_let_through += abstains - blocking_abstains
+        report.blocking_findings += blocking_failures + blocking_abstains
+        in_file.blocking_findings += blocking_failures + blocking_abstains
+        result.findings += failures + abstains
+        in_file.findings += failures + abstains
+        if failures:
+            result.failed += 1
+            in_file.failed += 1
+        else:
+            result.abstained += 1
+            in_file.abstained += 1
+
+    def _in_file(self, run: Run, rule_id: str) -> RuleInFile:
+        rules = self.of_file(run.trace.file).rules
+        return rules.get(rule_id) or rules.setdefault(rule_id, RuleInFile())
+
+    def _drop_known(self, monitor: Monitor[Any]) -> bool:
+        """Leave the monitor only its new findings, and say whether there are any."""
+        baseline, known = self.options.baseline, self.report.known
+        new = []
+        for hit in monitor.hits or ():
+            identity = _identity(hit, monitor.rule, monitor.run)
+            if baseline is None or known[identity] < baseline[identity]:
+                known[identity] += 1
+            else:
+                new.append(hit)
+        monitor.hits = new
+        monitor.failures = sum(hit.verdict == "fail" for hit in new)
+        monitor.abstains = len(new) - monitor.failures
+        return bool(new)
 
     def _keeps(self, rule_id: str, verdict: Verdict, listed: int) -> bool:
         kept = self._kept.get((rule_id, verdict), 0)
@@ -94,7 +151,13 @@ class Tally:
         return listed < self.options.max_findings
 
 
-_BY_PLACE = attrgetter("line", "exact_line")
+def _description(kind: type[Rule]) -> str:
+    paragraphs = inspect.cleandoc(kind.__doc__ or "").split("\n\n")
+    return "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
+
+
+def _identity(hit: Hit, rule: Rule, run: Run) -> Identity:
+    return Identity(portable(run.trace.file), rule.id, "" if run.name is None else run.label, hit.verdict, hit.subject)
 
 
 def finding_of(hit: Hit, rule: Rule, run: Run, options: CheckOptions, find_line: FindLine) -> Finding:
@@ -113,4 +176,5 @@ def finding_of(hit: Hit, rule: Rule, run: Run, options: CheckOptions, find_line:
         advice=rule.message,
         related=tuple([Related(label, line, at, find_line(line, at)) for label, line, at in hit.related]),
         detail=hit.detail,
+        _identity=_identity(hit, rule, run).digest() if options.identities else "",
     )

@@ -1,5 +1,6 @@
 """The result of a check. Outputs see nothing else."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -42,8 +43,12 @@ class Finding:
     advice: str | None = None
     related: tuple[Related, ...] = ()
     detail: tuple[str, ...] = ()
-    # Stays the same when lines move or wording changes, and is equal for findings that are alike. See engine/identity.py.
     _identity: str = field(default="", repr=False)
+
+
+def identity_of(finding: Finding) -> str:
+    """A digest that survives moved lines and new wording. It is set only for the outputs that need it."""
+    return finding._identity
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,8 +134,8 @@ class Report:
     abstains_let_through: int = 0
     rules: list[RuleResult] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    # Findings that the baseline lists. They are in no other figure, and are not listed.
-    known_findings: int = 0
+    # How often each identity in the baseline was found. These findings are in no other figure.
+    known: Counter[Any] = field(default_factory=Counter)
     by_file: dict[str, FileResult] = field(default_factory=dict)
     # Failing runs step by step, when an output asks for them: model.detail.RunDetail.
     details: list[Any] = field(default_factory=list)
@@ -138,6 +143,10 @@ class Report:
     gate_totals: dict[str, GateTotals] = field(default_factory=dict)
     errors: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
+
+    @property
+    def known_findings(self) -> int:
+        return self.known.total()
 
     @property
     def total_findings(self) -> int:

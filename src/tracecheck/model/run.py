@@ -45,6 +45,7 @@ class Run:
         "model_calls",
         "name",
         "observers",
+        "opening",
         "pointer",
         "position",
         "started",
@@ -69,6 +70,7 @@ class Run:
         self.pointer = self.last_pointer = pointer
         self.name = name
         self.meta = meta
+        self.opening = ""
         self.unknown: dict[Gap, str] = {}
         self.model_calls = self.tool_calls = self.failed_calls = self.compactions = 0
         self.system_messages = self.user_messages = self.turns_before_user = 0
@@ -95,6 +97,8 @@ class Run:
 
     def user(self, line: int, pointer: str, text: str) -> None:
         """What the person said: not a tool result, and not text that the harness injected."""
+        if not self.user_messages:
+            self.opening = text
         self.user_messages += 1
         self.turns_before_user = self.model_calls
         self.last_line = line

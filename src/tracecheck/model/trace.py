@@ -24,6 +24,7 @@ class ReadOptions:
     gates: Any = None
     quote: Quoter = field(default_factory=Quoter)
     max_hits: int = 10_000
+    identities: bool = False
 
 
 class Trace:

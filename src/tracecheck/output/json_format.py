@@ -36,6 +36,7 @@ def render(report: Report) -> str:
                 "runs": report.runs,
                 "failed_runs": report.failed_runs,
                 "findings": report.total_findings,
+                "known_findings": report.known_findings,
                 "findings_capped": len(report.findings) < report.total_findings,
             },
             "rules": [

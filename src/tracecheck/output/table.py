@@ -53,6 +53,8 @@ def verdict_sentence(report: Report) -> str:
     ]
     if let_through:
         parts.append(f"{' and '.join(let_through)} let through")
+    if report.known_findings:
+        parts.append(f"{counted(report.known_findings, 'known finding')} in the baseline")
     return "; ".join(parts)
 
 

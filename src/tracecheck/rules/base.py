@@ -11,6 +11,7 @@ from tracecheck.matching.names import Names
 from tracecheck.matching.selector import Selector, SelectorKeys
 from tracecheck.model.dispatch import NO_BUDGET, Budget, Observer
 from tracecheck.model.events import Call, Gap
+from tracecheck.model.identity import subject_of
 from tracecheck.model.report import OnAbstain, Severity, Verdict
 from tracecheck.model.run import Run
 from tracecheck.model.text import Test
@@ -129,6 +130,7 @@ class Hit(NamedTuple):
     message: str
     related: tuple[tuple[str, int, str], ...]
     detail: tuple[str, ...]
+    subject: str
 
 
 R = TypeVar("R", bound=Rule)
@@ -155,13 +157,16 @@ class Monitor(Observer, Generic[R]):
     def on_pause(self) -> None:
         """Report the failures that `on_end` is already certain to. A live check calls this on a shallow copy."""
 
-    def fail(self, at: At, message: str, *related: Link | None, detail: tuple[str, ...] = ()) -> None:
+    def fail(self, at: At, message: str, *related: Link | None, detail: tuple[str, ...] = (), aspect: str = "") -> None:
+        """`aspect` tells apart, in a baseline, the different faults that one rule can find in a run as a whole."""
         self.failures += 1
-        self._keep(self.failures, "fail", at, message, related, detail)
+        self._keep(self.failures, "fail", at, message, related, detail, aspect)
 
-    def abstain(self, at: At, message: str, *related: Link | None, detail: tuple[str, ...] = ()) -> None:
+    def abstain(
+        self, at: At, message: str, *related: Link | None, detail: tuple[str, ...] = (), aspect: str = ""
+    ) -> None:
         self.abstains += 1
-        self._keep(self.abstains, "abstain", at, message, related, detail)
+        self._keep(self.abstains, "abstain", at, message, related, detail, aspect)
 
     def cannot_tell(self, call: Call, why: Unknown, *related: Link | None) -> None:
         self.abstain(call, f"cannot check this {self.name(call)} call: {why.reason}", *related)
@@ -192,9 +197,12 @@ class Monitor(Observer, Generic[R]):
         message: str,
         links: tuple[Link | None, ...],
         detail: tuple[str, ...],
+        aspect: str,
     ) -> None:
         if self.hits is None:
             self.hits = []
-        if count <= self.run.trace.options.max_hits:
-            related = tuple((link[0], link[1].line, link[1].pointer) for link in links if link is not None)
-            self.hits.append(Hit(verdict, at.line, at.pointer, message, related, detail))
+        options = self.run.trace.options
+        if count <= options.max_hits:
+            related = tuple([(link[0], link[1].line, link[1].pointer) for link in links if link]) if links else ()
+            subject = subject_of(self.run, at, aspect) if options.identities else ""
+            self.hits.append(Hit(verdict, at.line, at.pointer, message, related, detail, subject))

@@ -61,14 +61,16 @@ class EndsMonitor(Monitor[Ends]):
                 if run.has_end_marker
                 else "it stops on a tool call or its result"
             )
-            self._report(run.last_place, f"the run did not end: {cause}", False if run.has_end_marker else closed)
+            self._report(
+                "end", run.last_place, f"the run did not end: {cause}", False if run.has_end_marker else closed
+            )
         gap = run.hidden_text
         if gap and not run.last_text.strip() and closed is not True:
             self.abstain(run.last_place, f"cannot see the last model turn: {gap}")
         elif turn is None:
-            self._report(run.last_place, "the run has no model turn, so no answer", closed)
+            self._report("text", run.last_place, "the run has no model turn, so no answer", closed)
         elif not turn.text.strip():
-            self._report(Place(turn.line, turn.pointer), "the last model turn has no text", closed)
+            self._report("text", Place(turn.line, turn.pointer), "the last model turn has no text", closed)
 
     def _closed_by_tool(self) -> Truth:
         call, selector = self.closer, self.rule.or_tool
@@ -78,8 +80,8 @@ class EndsMonitor(Monitor[Ends]):
             return selector.accepts(call)
         return Unknown(self.run.unknown["tool_calls"]) if "tool_calls" in self.run.unknown else False
 
-    def _report(self, at: Place, message: str, closed: Truth) -> None:
+    def _report(self, half: str, at: Place, message: str, closed: Truth) -> None:
         if closed is False:
-            self.fail(at, message)
+            self.fail(at, message, aspect=half)
         elif closed is not True:
             self.abstain(at, f"{message}, and the last call cannot be checked: {closed.reason}")

@@ -85,9 +85,11 @@ class MaxStepsMonitor(Monitor[MaxSteps]):
 
     def _report(self, noun: str, limit: int, total: int, passed_at: Place | None, gap: str | None) -> None:
         if passed_at is None:
-            self.abstain(self.run, f"cannot count the {noun}s of this run: {gap}")
+            self.abstain(self.run, f"cannot count the {noun}s of this run: {gap}", aspect=f"{noun}s")
         else:
             at_least = "at least " if gap else ""
             self.fail(
-                passed_at, f"the run used {at_least}{counted(total, noun)}; the limit of {limit:,} was passed here"
+                passed_at,
+                f"the run used {at_least}{counted(total, noun)}; the limit of {limit:,} was passed here",
+                aspect=f"{noun}s",
             )

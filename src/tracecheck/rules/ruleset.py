@@ -18,3 +18,5 @@ class RuleSet:
     read_options: ReadOptions = field(default_factory=ReadOptions)
     models: Mapping[str, "ModelFacts"] = field(default_factory=dict)
     gates: Mapping[str, "GateTable"] = field(default_factory=dict)
+    # The ids of rules that were loaded, but not chosen for this check.
+    left_out: frozenset[str] = frozenset()

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from tracecheck.engine.checker import Checker
 from tracecheck.engine.near_misses import near_misses
+from tracecheck.engine.options import CheckOptions
 from tracecheck.engine.replay import replay_runs
-from tracecheck.engine.tally import CheckOptions
 from tracecheck.gates.runner import GateRunner
 from tracecheck.matching.fields import MISSING, FieldPath
 from tracecheck.model.log import Log, Problem

@@ -1,0 +1,35 @@
+"""How one check is run."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from tracecheck.llm.settings import ModelSettings
+from tracecheck.model.report import Severity, Verdict
+from tracecheck.rules.base import Rule
+
+if TYPE_CHECKING:
+    from tracecheck.model.identity import Identity
+
+
+@dataclass(frozen=True, slots=True)
+class CheckOptions:
+    input_format: str | None = None
+    fail_on: Severity = "error"
+    max_findings: int = 10_000
+    models: ModelSettings = field(default_factory=ModelSettings)
+    # What some outputs need, and the others should not pay for.
+    identities: bool = False
+    details: bool = False
+    baseline: "Counter[Identity] | None" = None
+    # Every finding counts as known, and is collected for a new baseline.
+    accepts_all: bool = False
+
+    @property
+    def uses_baseline(self) -> bool:
+        return self.baseline is not None or self.accepts_all
+
+    def blocks(self, rule: Rule, verdict: Verdict) -> bool:
+        if verdict == "abstain" and rule.on_abstain == "fail_open":
+            return False
+        return rule.severity == "error" or self.fail_on == "warning"
