@@ -32,10 +32,12 @@ class Step:
     kind: Kind
     line: int
     pointer: str
-    tool: str = ""
-    text: str = ""
-    note: str = ""
-    failed: bool = False
+    tool: str
+    text: str
+    note: str
+    failed: bool
+    # A finding points at this step, or at its call or result.
+    marked: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +88,10 @@ def detail_of(run: Run, events: list[Event], findings: list[Finding]) -> RunDeta
     """Call it as the run closes. `events` may stop short at MAX_HELD_EVENTS."""
     numbers: dict[tuple[int, str], list[int]] = {}
     for number, event in enumerate(events, 1):
-        numbers.setdefault((event.line, event.pointer), []).append(number)
+        here = numbers.setdefault((event.line, event.pointer), [])
+        if here and _is_blank_turn(events[here[-1] - 1]):  # it is only the wrapper of the call that shares its place
+            here.pop()
+        here.append(number)
     placed = tuple(
         PlacedFinding(
             finding,
@@ -107,8 +112,7 @@ def detail_of(run: Run, events: list[Event], findings: list[Finding]) -> RunDeta
         findings=placed,
         finding_count=len(findings),
         steps=tuple(
-            _step(run, number, events[number - 1], MARKED_LENGTH if number in marked else UNMARKED_LENGTH)
-            for number in _windows(marked, len(events))
+            _step(run, number, events[number - 1], marked=number in marked) for number in _windows(marked, len(events))
         ),
         held_steps=len(events),
         stops_short=len(events) >= MAX_HELD_EVENTS,
@@ -130,6 +134,11 @@ def _most_telling(findings: list[Finding]) -> list[Finding]:
         seen[finding.id] = seen.get(finding.id, 0) + 1
         ranks.append((seen[finding.id], not finding.blocking, index))
     return [findings[index] for index in sorted(rank[-1] for rank in sorted(ranks)[:MAX_FINDINGS])]
+
+
+def _is_blank_turn(event: Event) -> bool:
+    turn = event.data
+    return isinstance(turn, Turn) and not (turn.text or turn.input_tokens or turn.output_tokens)
 
 
 def _steps_at(numbers: dict[tuple[int, str], list[int]], line: int, pointer: str) -> tuple[int, ...]:
@@ -155,12 +164,13 @@ def _windows(marked: list[int], total: int) -> list[int]:
     return sorted(list(dict.fromkeys(number for number in near if 1 <= number <= total))[:MAX_STEPS])
 
 
-def _step(run: Run, number: int, event: Event, length: int) -> Step:
+def _step(run: Run, number: int, event: Event, *, marked: bool) -> Step:
     quote, data = run.trace.quote, event.data
     tool, note, failed = "", "", False
     if isinstance(data, Turn):
         counts = ((data.input_tokens, "in"), (data.output_tokens, "out"))
-        content, note = data.text, ", ".join(f"{count:,} {way}" for count, way in counts if count is not None)
+        usage = [f"{count:,} tokens {way}" for count, way in counts if count is not None]
+        content, note = data.text, ", ".join(["no text"] * (not data.text) + usage)
     elif isinstance(data, Call) and event.kind == "tool_call":
         tool, content = quote.text(data.tool), data.args
         notes = ((content is None, "arguments not recorded"), (not data.answered, "no result"))
@@ -174,7 +184,8 @@ def _step(run: Run, number: int, event: Event, length: int) -> Step:
     else:
         content = data
     line = run.trace.find_line(event.line, event.pointer)
-    return Step(number, event.kind, line, event.pointer, tool, _shown(quote, content, length), note, failed)
+    text = _shown(quote, content, MARKED_LENGTH if marked else UNMARKED_LENGTH)
+    return Step(number, event.kind, line, event.pointer, tool, text, note, failed, marked)
 
 
 def _shown(quote: Quoter, content: Any, length: int) -> str:
