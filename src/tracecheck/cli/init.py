@@ -1,0 +1,80 @@
+import os
+from typing import Annotated
+
+import typer
+
+from tracecheck.cli import flags
+from tracecheck.cli.terminal import complain, emit, progress_bar, stop
+from tracecheck.model.log import Log, Problem
+from tracecheck.model.text import counted, printable
+
+_EXISTS = "this already exists, and init never overwrites; name another file with --output, or print with --output -"
+
+
+def init(
+    traces: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[TRACE...]",
+            help="Good runs: files, folders or globs; - is standard input. With none, write a starter file.",
+            show_default=False,
+        ),
+    ] = None,
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="FILE", help="The file to create; - prints it.")
+    ] = "rules.toml",
+    input_format: flags.InputFormat = None,
+) -> None:
+    """Write a rule file, learnt from runs that you know to be good.
+
+    Example: tracecheck init good-runs/
+    """
+    from tracecheck.learning.rule_file import STARTER
+
+    if output != "-" and os.path.lexists(output):  # said before a long read; creating the file checks again
+        stop([Problem(_EXISTS, output)])
+    text, summary = _learn(traces, input_format) if traces else (STARTER, "starter rules")
+    if output == "-":
+        emit(text, machine_readable=True)
+        return
+    try:
+        _create(output, text)
+    except OSError as error:
+        stop([Problem(_EXISTS if os.path.lexists(output) else f"cannot create this file: {error.strerror}", output)])
+    name = printable(output)
+    emit(f"Wrote {summary} to {name}.\nReview the file, then: tracecheck run {name} TRACE...\n")
+
+
+def _learn(traces: list[str], input_format: str | None) -> tuple[str, str]:
+    """The rule file, and a few words on what it holds."""
+    from tracecheck.learning.evidence import gather
+    from tracecheck.learning.proposals import propose
+    from tracecheck.learning.rule_file import render
+    from tracecheck.readers.sources import find_sources
+
+    log = Log()
+    sources = find_sources(traces, log)
+    with progress_bar(sum(source.size for source in sources)) as progress:
+        evidence = gather(sources, flags.read_options(None, input_format), log, progress)
+    if warnings := log.all_warnings():
+        complain(warnings, "warning")
+    if errors := log.all_errors():
+        stop([*errors, Problem("no rules were written, since not every trace could be read")])
+    if not evidence.active_runs:
+        stop([Problem("no run has a model turn or a tool call, so there is nothing to learn from")])
+    proposals, omissions = propose(evidence)
+    if not proposals:
+        stop([Problem(f"cannot learn {what}: {why}") for what, why in omissions])
+    summary = f"{counted(len(proposals), 'rule')} learnt from {counted(evidence.runs, 'run')}"
+    return render(proposals, omissions, evidence.runs), summary
+
+
+def _create(path: str, text: str) -> None:
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    with open(path, "xb") as stream:
+        try:
+            stream.write(text.encode())
+            stream.flush()
+        except BaseException:
+            os.unlink(path)  # half a rule file could still be a valid one
+            raise

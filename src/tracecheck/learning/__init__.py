@@ -1,0 +1,1 @@
+"""Learns a rule file from runs that are known to be good."""
