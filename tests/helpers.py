@@ -6,10 +6,11 @@ from pathlib import Path
 
 import typer.testing
 
-from tracecheck.cli.main import app
+from tracecheck.cli.app import build_app
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "tracecheck"]
+app = build_app()
 END = {"type": "end"}
 
 

@@ -105,9 +105,9 @@ def test_ctrl_c_is_quiet_and_not_green(project):
 
 
 def test_an_internal_error_is_exit_2_without_a_traceback(monkeypatch, capsys):
-    monkeypatch.setattr(main, "app", lambda **_: 1 / 0)
+    monkeypatch.setattr("tracecheck.cli.app.build_app", lambda only: 1 / 0)
     with pytest.raises(SystemExit, match="2"):
-        main.main()
+        main._run()
     assert capsys.readouterr().err.startswith("error: internal error (ZeroDivisionError)")
 
 

@@ -38,6 +38,10 @@ def run(
     max_findings: Annotated[
         int, typer.Option(min=1, metavar="N", help="How many findings to list. Counts stay exact.")
     ] = 10_000,
+    jobs: Annotated[
+        int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="Processes. Default: by the input's size.")
+    ] = None,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
     fail_on: Annotated[
         str,
         typer.Option(
@@ -93,6 +97,8 @@ def run(
             fail_on=cast(Severity, fail_on),
             max_findings=max_findings,
             models=ModelSettings(offline, cache_dir, max_model_calls, gate_jobs),
+            jobs=jobs,
+            cluster=cluster,
             identities=outputs.include("sarif", "gitlab"),
             details=outputs.include("html"),
             baseline=None if baseline is None or write_baseline is not None else _read_baseline(baseline),

@@ -11,12 +11,13 @@ from tracecheck.model.truth import Truth, Unknown, all_of
 class Condition:
     """Raises ValueError for the first bad term."""
 
-    __slots__ = ("_terms", "runs_code", "text")
+    __slots__ = ("_terms", "reads_directory", "runs_code", "text")
 
     def __init__(self, text: str) -> None:
         self.text = text
         self._terms = tuple(_Term(piece.strip()) for piece in text.split(" and "))
         self.runs_code = any(term.name.runs_code for term in self._terms)
+        self.reads_directory = self.runs_code or any(term.name is NAMES["exists"] for term in self._terms)
 
     def evaluate(self, state: State) -> Truth:
         return all_of(term.evaluate(state) for term in self._terms)

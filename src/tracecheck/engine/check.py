@@ -1,7 +1,11 @@
-"""A whole check: from a rule set and TRACE arguments to a report."""
+"""A whole check: from a rule set and TRACE arguments to a report, in one process or many."""
 
+import os
+import sys
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from tracecheck.engine.checker import Checker
 from tracecheck.engine.options import CheckOptions
@@ -10,8 +14,13 @@ from tracecheck.readers.read import Progress
 from tracecheck.readers.sources import Source, find_sources
 from tracecheck.rules.ruleset import RuleSet
 
+if TYPE_CHECKING:
+    from tracecheck.engine.units import Job, Pool
+
 # Given the total number of bytes, the callback for bytes read.
 ProgressBar = Callable[[int], AbstractContextManager[Progress | None]]
+# Less than this does not repay the start of a process.
+WORK_A_PROCESS = 24 << 20
 
 
 def check(
@@ -19,12 +28,72 @@ def check(
 ) -> Report:
     checker = Checker(rule_set, options)
     sources = [traces] if isinstance(traces, Source) else find_sources(traces, checker.log)
+    obstacle = _needs_one_process(rule_set, options)
+    jobs = 1 if obstacle else _jobs(options.jobs, sources)
     with progress_bar(sum(source.size for source in sources)) if progress_bar else nullcontext() as progress:
-        try:
-            for source in sources:
-                checker.check_source(source, progress)
-            checker.close()
-        except BaseException:
-            checker.close(interrupted=True)
-            raise
+        if options.cluster is not None and obstacle:
+            checker.log.error(None, None, f"--cluster cannot be used with {obstacle}")
+        elif sources and (options.cluster is not None or jobs > 1):
+            _share_out(rule_set, options, jobs, sources, checker, progress)
+        else:
+            _check_here(sources, checker, progress)
     return checker.report()
+
+
+def _check_here(sources: Sequence[Source], checker: Checker, progress: Progress | None) -> None:
+    try:
+        for source in sources:
+            checker.check_source(source, progress)
+        checker.close()
+    except BaseException:
+        checker.close(interrupted=True)
+        raise
+
+
+def _share_out(
+    rule_set: RuleSet,
+    options: CheckOptions,
+    jobs: int,
+    sources: Sequence[Source],
+    checker: Checker,
+    progress: Progress | None,
+) -> None:
+    from tracecheck.engine.parallel import check_in_pool
+    from tracecheck.engine.units import Job, PoolError
+
+    # A cluster's workers have working directories of their own.
+    here = os.getcwd()
+    job = Job(rule_set, replace(options, folder=here))
+    try:
+        with closing(_pool(job, jobs)) as pool:
+            check_in_pool(pool, job, [replace(source, base=here) for source in sources], checker, progress)
+    except PoolError as error:
+        checker.log.error(None, None, str(error))
+
+
+def _pool(job: "Job", jobs: int) -> "Pool":
+    if job.options.cluster is not None:
+        from tracecheck.engine.cluster import Cluster
+
+        return Cluster(job.options.cluster, job)
+    from tracecheck.engine.processes import Processes
+
+    return Processes(jobs, job)
+
+
+def _jobs(wanted: int | None, sources: Sequence[Source]) -> int:
+    # A connection to an object store does not survive a fork.
+    if sys.platform == "win32" or any(source.is_remote for source in sources):
+        return 1
+    if wanted is not None:
+        return wanted
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return max(1, min(cores, sum(source.work for source in sources) // WORK_A_PROCESS))
+
+
+def _needs_one_process(rule_set: RuleSet, options: CheckOptions) -> str | None:
+    if any(gate.cmd or gate.uses_model for gate in rule_set.gates.values()):
+        return "a command or model gate, whose limits hold for the whole check"
+    if any(condition.reads_directory for rule in rule_set.rules for condition in rule.conditions()):
+        return "an exists: or bash: condition, which looks at this working directory"
+    return "an HTML report" if options.details else None

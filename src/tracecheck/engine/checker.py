@@ -3,13 +3,13 @@
 import sys
 from collections import deque
 from dataclasses import replace
-from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 from tracecheck.engine.near_misses import near_misses
 from tracecheck.engine.options import CheckOptions
 from tracecheck.engine.tally import FINDINGS_ALWAYS_KEPT, Judged, Tally
-from tracecheck.model.dispatch import Dispatch, Watch
+from tracecheck.model.dispatch import MAX_ROUTES, Dispatch, Watch
+from tracecheck.model.events import Gap
 from tracecheck.model.identity import portable
 from tracecheck.model.report import Report
 from tracecheck.model.run import Run
@@ -19,6 +19,7 @@ from tracecheck.rules.base import Monitor
 from tracecheck.rules.ruleset import RuleSet
 
 if TYPE_CHECKING:
+    from tracecheck.engine.units import Part
     from tracecheck.gates.runner import GateRunner
 
 _GAP_NAMES = {
@@ -37,6 +38,7 @@ class Checker:
         self.rules = rules = rule_set.rules
         self.tally = Tally(rules, options)
         self.log = self.tally.log
+        self._tools_elsewhere: set[str] = set()
         self._left_out = rule_set.left_out
         watches = [Watch(rule.monitor(), rule, rule.wants, rule.budget()) for rule in rules]
         self._keeps_details = options.details
@@ -54,8 +56,9 @@ class Checker:
         )
         idle_tests = enumerate(rule.passes_when_idle() for rule in rules)
         self._may_fail_when_idle = [(slot, test or None) for slot, test in idle_tests if test is not True]
+        self._by_gaps: dict[tuple[Gap, ...], list[tuple[int, None]]] = {}
         self._conditional = [(slot, rule.when) for slot, rule in enumerate(rules) if rule.when is not None]
-        if live or any(rule.has_conditions() for rule in rules):
+        if live or any(any(rule.conditions()) for rule in rules):
             self._prepare_for_conditions(rule_set, cache=not live)
         self._gate_slots = frozenset(slot for slot, rule in enumerate(rules) if rule.rule == "gate")
         self._waiting: deque[tuple[Judged, list[tuple[int, Any]]]] = deque()
@@ -69,9 +72,23 @@ class Checker:
         report = self.tally.report
         runs_before, errors_before = report.runs, self.log.error_count
         if read_source(source, self.read_options, self.dispatch, self.log, progress):
-            report.files += 1
-            result = self.tally.of_file(source.name)
-            result.runs, result.has_errors = report.runs - runs_before, self.log.error_count > errors_before
+            self.count_file(source, runs=report.runs - runs_before, errors=self.log.error_count - errors_before)
+
+    def count_file(self, source: Source, *, runs: int, errors: int) -> None:
+        self.tally.report.files += 1
+        result = self.tally.of_file(source.name)
+        result.runs, result.has_errors = runs, errors > 0
+        if source.folder is not None:
+            self.log.folders[source.folder] = True
+
+    def merge(self, part: "Part") -> None:
+        self.tally.merge(part.report)
+        self.tally.active_runs += part.active_runs
+        self.log.merge(part.log)
+        self._tools_elsewhere.update(part.tools[: MAX_ROUTES - len(self._tools_elsewhere)])
+
+    def tools_called(self) -> set[str]:
+        return {*self.dispatch.routes, *self._tools_elsewhere}
 
     def wait_for_gates(self, leaving: int = 0) -> None:
         """Count the runs that wait for gates, in their order, and wait until only `leaving` of them are left."""
@@ -94,7 +111,7 @@ class Checker:
             self.read_options.gates.close(self.log, interrupted=interrupted)
 
     def report(self) -> Report:
-        for message in near_misses(self.rules, self.dispatch.routes, self.read_options.quote):
+        for message in near_misses(self.rules, self.tools_called(), self.read_options.quote):
             self.log.warn(None, None, message)
         if baseline := self.tally.options.baseline:
             from tracecheck.engine.baseline import stale_warnings
@@ -120,7 +137,7 @@ class Checker:
             tally.active_runs += 1
         events = self._take_events(run) if self._keeps_details else None
         monitors = run.observers
-        for slot, passes in zip(range(len(monitors)), repeat(None)) if run.unknown else self._may_fail_when_idle:
+        for slot, passes in self._hurt_by(tuple(run.unknown)) if run.unknown else self._may_fail_when_idle:
             if monitors[slot] is None and not (passes and passes(run)):
                 run.start(slot)
         with_hits = self._set_aside(run) if self._conditional else []
@@ -137,6 +154,16 @@ class Checker:
             self.wait_for_gates(leaving=self.read_options.gates.most_waiting)
         elif with_hits:
             tally.add(Judged(run, with_hits, run.trace.find_line, events))
+
+    def _hurt_by(self, gaps: tuple[Gap, ...]) -> list[tuple[int, None]]:
+        """The rules that cannot be taken to pass a run with these gaps, just because no event reached them."""
+        if gaps not in self._by_gaps:
+            self._by_gaps[gaps] = [
+                (slot, None)
+                for slot, rule in enumerate(self.rules)
+                if rule.passes_when_idle() is not True or not rule.pass_needs().isdisjoint(gaps)
+            ]
+        return self._by_gaps[gaps]
 
     def _take_events(self, run: Run) -> list[Any]:
         """Take out the observer that follows the rules' monitors."""

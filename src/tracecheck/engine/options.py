@@ -18,6 +18,11 @@ class CheckOptions:
     fail_on: Severity = "error"
     max_findings: int = 10_000
     models: ModelSettings = field(default_factory=ModelSettings)
+    # None picks the number of processes by the size of the input.
+    jobs: int | None = 1
+    cluster: str | None = None
+    # What relative paths start from, where that is not this process's working directory.
+    folder: str = "."
     # What some outputs need, and the others should not pay for.
     identities: bool = False
     details: bool = False

@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from operator import attrgetter
+from dataclasses import fields
+from functools import cache
 from typing import Any, NamedTuple
 
 from tracecheck.engine.options import CheckOptions
@@ -26,7 +27,6 @@ from tracecheck.rules.base import Hit, Monitor, Rule
 # Past the cap a rule still gets this many findings of each verdict, so that none is left without an example.
 FINDINGS_ALWAYS_KEPT = 20
 FindLine = Callable[[int, str], int]
-_BY_PLACE = attrgetter("line", "exact_line")
 
 
 class Judged(NamedTuple):
@@ -45,7 +45,9 @@ class Tally:
         self.log = Log()
         self.report = Report(
             rules=[
-                RuleResult(rule.id, rule.rule, rule.severity, rule.message, description=_description(type(rule)))
+                RuleResult(
+                    rule.id, rule.rule, rule.severity, rule.message, description=_description(rule.__doc__ or "")
+                )
                 for rule in rules
             ]
         )
@@ -68,20 +70,40 @@ class Tally:
         run, with_hits, find_line, events = judged
         report, options = self.report, self.options
         blocking_before = report.blocking_findings
-        findings: list[Finding] = []
-        for slot, monitor in sorted(with_hits) if len(with_hits) > 1 else with_hits:
-            if options.uses_baseline and not self._drop_known(monitor):
-                continue
-            result = report.rules[slot]
-            self._count(run, monitor, result)
-            for hit in monitor.hits or ():
-                if self._keeps(result.id, hit.verdict, len(report.findings) + len(findings)):
-                    findings.append(finding_of(hit, monitor.rule, run, options, find_line))
-        findings.sort(key=_BY_PLACE)
-        report.findings += findings
+        hits: list[tuple[int, int, int, Hit, Rule]] = []
+        for slot, monitor in with_hits:
+            if not options.uses_baseline or self._drop_known(monitor):
+                self._count(run, monitor, report.rules[slot])
+                for number, hit in enumerate(monitor.hits or ()):
+                    hits.append((hit.line, slot, number, hit, monitor.rule))
+        hits.sort()
+        listed_before = len(report.findings)
+        for _, slot, _, hit, rule in hits:
+            if self._keeps(report.rules[slot].id, hit.verdict):
+                report.findings.append(finding_of(hit, rule, run, options, find_line))
         report.failed_runs += report.blocking_findings > blocking_before
-        if events is not None and findings:
-            self._details.add(run, events, findings)
+        if events is not None and len(report.findings) > listed_before:
+            self._details.add(run, events, report.findings[listed_before:])
+
+    def merge(self, later: Report) -> None:
+        """Add the figures of a later part. It lists at least the findings that one process would have kept."""
+        report = self.report
+        _add_figures(report, later)
+        for result, other in zip(report.rules, later.rules, strict=True):
+            _add_figures(result, other)
+        for file, theirs in later.by_file.items():
+            ours = self.of_file(file)
+            ours.runs += theirs.runs
+            ours.has_errors |= theirs.has_errors
+            for rule_id, in_file in theirs.rules.items():
+                _add_figures(ours.rules.setdefault(rule_id, RuleInFile()), in_file)
+        for finding in later.findings:
+            if self._keeps(finding.id, finding.verdict):
+                report.findings.append(finding)
+        report.known.update(later.known)
+        report.gates += later.gates[: self.options.max_findings - len(report.gates)]
+        for rule_id, totals in later.gate_totals.items():
+            report.gate_totals.setdefault(rule_id, GateTotals()).add(totals)
 
     def add_gate_results(self, rule_id: str, results: list[GateResult], totals: GateTotals) -> None:
         self.report.gates += results[: self.options.max_findings - len(self.report.gates)]
@@ -133,7 +155,7 @@ class Tally:
         baseline, known = self.options.baseline, self.report.known
         new = []
         for hit in monitor.hits or ():
-            identity = _identity(hit, monitor.rule, monitor.run)
+            identity = _identity(hit, monitor.rule, monitor.run, self.options)
             if baseline is None or known[identity] < baseline[identity]:
                 known[identity] += 1
             else:
@@ -143,21 +165,35 @@ class Tally:
         monitor.abstains = len(new) - monitor.failures
         return bool(new)
 
-    def _keeps(self, rule_id: str, verdict: Verdict, listed: int) -> bool:
+    def _keeps(self, rule_id: str, verdict: Verdict) -> bool:
         kept = self._kept.get((rule_id, verdict), 0)
         if kept < FINDINGS_ALWAYS_KEPT:
             self._kept[rule_id, verdict] = kept + 1
             return True
-        return listed < self.options.max_findings
+        return len(self.report.findings) < self.options.max_findings
 
 
-def _description(kind: type[Rule]) -> str:
-    paragraphs = inspect.cleandoc(kind.__doc__ or "").split("\n\n")
+def _add_figures(total: Any, other: Any) -> None:
+    """Every whole-number field of these dataclasses is a count."""
+    for field in fields(total):
+        if field.type is int:
+            setattr(total, field.name, getattr(total, field.name) + getattr(other, field.name))
+
+
+@cache
+def _description(docstring: str) -> str:
+    paragraphs = inspect.cleandoc(docstring).split("\n\n")
     return "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
 
 
-def _identity(hit: Hit, rule: Rule, run: Run) -> Identity:
-    return Identity(portable(run.trace.file), rule.id, "" if run.name is None else run.label, hit.verdict, hit.subject)
+def _identity(hit: Hit, rule: Rule, run: Run, options: CheckOptions) -> Identity:
+    return Identity(
+        portable(run.trace.file, options.folder),
+        rule.id,
+        "" if run.name is None else run.label,
+        hit.verdict,
+        hit.subject,
+    )
 
 
 def finding_of(hit: Hit, rule: Rule, run: Run, options: CheckOptions, find_line: FindLine) -> Finding:
@@ -176,5 +212,6 @@ def finding_of(hit: Hit, rule: Rule, run: Run, options: CheckOptions, find_line:
         advice=rule.message,
         related=tuple([Related(label, line, at, find_line(line, at)) for label, line, at in hit.related]),
         detail=hit.detail,
-        _identity=_identity(hit, rule, run).digest() if options.identities else "",
+        _identity=_identity(hit, rule, run, options).digest() if options.identities else "",
+        _unnamed_run=run.name is None,
     )

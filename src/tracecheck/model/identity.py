@@ -31,10 +31,12 @@ def subject_of(run: Run, at: object, aspect: str) -> str:
     return f"{aspect or 'run'}#{_digest(quote.redact(run.opening), 16)}"
 
 
-def portable(file: str) -> str:
+def portable(file: str, folder: str = ".") -> str:
     """The same name however the path was spelt, and in any checkout."""
+    if "://" in file:
+        return file
     try:
-        return os.path.relpath(file).replace(os.sep, "/")
+        return os.path.relpath(os.path.join(folder, file), folder).replace(os.sep, "/")
     except ValueError:  # another drive
         return file
 

@@ -56,6 +56,20 @@ class Log:
         self.skipped_files += 1
         self.first_skipped_files = [*self.first_skipped_files, file][:FILES_NAMED]
 
+    def in_line_order(self) -> "Log":
+        """For one file. A reader may look ahead, and the report must not depend on how far."""
+        if len(self.errors) > 1 or len(self.first_warnings) > 1:
+            self.errors.sort(key=_line_or_last)
+            self.first_warnings = dict(sorted(self.first_warnings.items(), key=lambda item: _line_or_last(item[1])))
+        return self
+
+    def shift(self, lines: int) -> None:
+        def moved(problem: Problem) -> Problem:
+            return Problem(problem.message, problem.file, problem.line and problem.line + lines)
+
+        self.errors = list(map(moved, self.errors))
+        self.first_warnings = {message: moved(first) for message, first in self.first_warnings.items()}
+
     def merge(self, later: "Log") -> None:
         self.errors += later.errors[: MAX_ERRORS - len(self.errors)]
         self.error_count += later.error_count
@@ -88,3 +102,7 @@ class Log:
             files = counted(self.skipped_files, "file that is not a trace", "files that are not traces")
             warnings.append(Problem(f"skipped {files}: {names}"))
         return warnings
+
+
+def _line_or_last(problem: Problem) -> float:
+    return problem.line or float("inf")

@@ -2,9 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from tracecheck.model.log import Problem
+
+if TYPE_CHECKING:
+    from tracecheck.model.detail import RunDetail
+    from tracecheck.model.identity import Identity
 
 Severity = Literal["error", "warning"]
 OnAbstain = Literal["fail_closed", "fail_open"]
@@ -44,6 +48,7 @@ class Finding:
     related: tuple[Related, ...] = ()
     detail: tuple[str, ...] = ()
     _identity: str = field(default="", repr=False)
+    _unnamed_run: bool = field(default=False, repr=False)
 
 
 def identity_of(finding: Finding) -> str:
@@ -135,10 +140,10 @@ class Report:
     rules: list[RuleResult] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     # How often each identity in the baseline was found. These findings are in no other figure.
-    known: Counter[Any] = field(default_factory=Counter)
+    known: Counter["Identity"] = field(default_factory=Counter)
     by_file: dict[str, FileResult] = field(default_factory=dict)
-    # Failing runs step by step, when an output asks for them: model.detail.RunDetail.
-    details: list[Any] = field(default_factory=list)
+    # Failing runs step by step, when an output asks for them.
+    details: list["RunDetail"] = field(default_factory=list)
     gates: list[GateResult] = field(default_factory=list)
     gate_totals: dict[str, GateTotals] = field(default_factory=dict)
     errors: list[Problem] = field(default_factory=list)

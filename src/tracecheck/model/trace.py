@@ -36,6 +36,7 @@ class Trace:
         "find_line",
         "guess_failures",
         "input_format",
+        "lines",
         "log",
         "options",
         "quote",
@@ -57,6 +58,7 @@ class Trace:
         self.shows_compactions = True
         # The rest is kept up to date by the code that cuts the file into records.
         self.arrays = 0
+        self.lines: int | None = None  # known at the end, if every record was on a line of its own
         self.find_line: Callable[[int, str], int] = lambda line, pointer: line
         self.source_of: Callable[[int], bytes] = lambda line: b""
 

@@ -44,6 +44,15 @@ class Reader:
     def finish(self) -> None:
         """Close the runs that are still open at the end of the file."""
 
+    @staticmethod
+    def ends_run(record: Any) -> bool:
+        """Whether a file might be cut after this record, to be read by several processes."""
+        return False
+
+    def is_between_runs(self) -> bool:
+        """Whether a new reader would make the same of the records that follow."""
+        return False
+
     def reject(self, line: int, record: Any, error: Exception, pointer: str = "") -> None:
         if isinstance(error, MalformedError):
             cause = str(error)

@@ -51,3 +51,10 @@ class HarnessReader(Reader):
         if self._run is not None:
             self._run.close(ended=False)
             self._run = None
+
+    @staticmethod
+    def ends_run(record: Any) -> bool:
+        return bool(record["kind"] == "end")
+
+    def is_between_runs(self) -> bool:
+        return self._run is None

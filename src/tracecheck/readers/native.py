@@ -64,6 +64,13 @@ class NativeReader(Reader):
             run.close(ended=False)
         self._runs.clear()
 
+    @staticmethod
+    def ends_run(record: Any) -> bool:
+        return bool(record["type"] == "end")
+
+    def is_between_runs(self) -> bool:
+        return not self._runs
+
     def _open(self, line: int, pointer: str, event: dict[str, Any]) -> Run | None:
         """Open a run at its first event. None if that event needs no more reading."""
         kind, name = event.get("type"), event.get("run")

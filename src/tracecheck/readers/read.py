@@ -37,7 +37,7 @@ def read_source(
         log.skip_file(source.name)
     elif source.folder is not None:
         log.folders[source.folder] = True
-    log.merge(trace.log)
+    log.merge(trace.log.in_line_order())
     return is_trace
 
 

@@ -61,6 +61,7 @@ def _batches(stream: BinaryIO, trace: Trace, progress: Callable[[], None]) -> It
             )
             raise UnreadableError(message, first + len(lines))
         progress()
+    trace.lines = first + len(lines) - 1
 
 
 def _read_leniently(raw: bytes, line: int, trace: Trace) -> list[Any] | None:

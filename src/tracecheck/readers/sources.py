@@ -14,6 +14,7 @@ from tracecheck.model.values import well_formed
 
 STDIN = "-"
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
+_WORK_A_FILE = 16 << 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,10 +23,31 @@ class Source:
     size: int = 0
     folder: str | None = None
     data: bytes | None = None
+    # What a relative path starts from, where that may not be the working directory.
+    base: str = ""
+
+    @property
+    def is_remote(self) -> bool:
+        return _is_url(self.path)
 
     @property
     def name(self) -> str:
+        if self.is_remote:
+            from tracecheck.readers.remote import shown
+
+            return shown(self.path)
         return "<stdin>" if self.path == STDIN else well_formed(self.path)
+
+    @property
+    def can_be_reopened(self) -> bool:
+        """By another process. A pipe cannot, and a name under /dev stands for this process's own descriptor."""
+        is_own = self.path == STDIN or self.path.startswith(("/dev/fd/", "/dev/stdin", "/proc/self/"))
+        return self.is_remote or (not is_own and os.path.isfile(self.path))
+
+    @property
+    def work(self) -> int:
+        """A guess at the cost of checking it, in bytes of plain JSONL."""
+        return self.size * (5 if self.path.endswith((".gz", ".zst")) else 1) + _WORK_A_FILE
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
@@ -35,8 +57,13 @@ class Source:
             if sys.stdin is None:
                 raise OSError("standard input is closed")
             yield sys.stdin.buffer
+        elif self.is_remote:
+            from tracecheck.readers.remote import open_remote
+
+            with open_remote(self.path) as remote:
+                yield remote
         else:
-            with open(self.path, "rb") as stream:
+            with open(os.path.join(self.base, self.path), "rb") as stream:
                 yield stream
 
 
@@ -44,6 +71,11 @@ def find_sources(arguments: Iterable[str], log: Log) -> list[Source]:
     """Each file once, in a fixed order. An argument that leads to no file is an error."""
     sources: dict[str, Source] = {}
     for argument in arguments:
+        if _is_url(argument):
+            from tracecheck.readers.remote import find_remote
+
+            sources |= {source.path: source for source in find_remote(argument, log) if source.path not in sources}
+            continue
         paths = [argument] if argument == STDIN or os.path.lexists(argument) else glob.glob(argument, recursive=True)
         if not paths:
             cause = "no file matches this pattern" if glob.has_magic(argument) else "no such file or folder"
@@ -71,11 +103,19 @@ def _walk(root: str, argument: str, log: Log) -> Iterator[Source]:
         )
         for name in sorted(names):
             path = os.path.join(folder, name)
-            # macOS leaves a binary "._name" beside each file that it copies to another file system.
-            if name.lower().removesuffix(".gz").removesuffix(".zst").endswith(SUFFIXES) and not name.startswith("._"):
+            if is_trace_name(name):
                 yield Source(path, _size(path), argument)
             else:
                 log.skip_file(well_formed(path))
+
+
+def is_trace_name(name: str) -> bool:
+    # macOS leaves a binary "._name" beside each file that it copies to another file system.
+    return name.lower().removesuffix(".gz").removesuffix(".zst").endswith(SUFFIXES) and not name.startswith("._")
+
+
+def _is_url(path: str) -> bool:
+    return "://" in path and not os.path.lexists(path)
 
 
 def _size(path: str) -> int:

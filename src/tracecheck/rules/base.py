@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic import Field, model_validator
 
@@ -17,6 +17,10 @@ from tracecheck.model.run import Run
 from tracecheck.model.text import Test
 from tracecheck.model.truth import Unknown
 
+if TYPE_CHECKING:
+    from tracecheck.conditions.condition import Condition
+
+ARGUMENTS_SHOWN = 120
 CALLS: frozenset[Gap] = frozenset({"tool_calls"})
 NOTHING: frozenset[Gap] = frozenset()
 
@@ -62,9 +66,9 @@ class Rule(Table):
         """Whether the monitor is shown the calls of this tool."""
         return any(selector.names(tool) for selector in self.selectors())
 
-    def has_conditions(self) -> bool:
-        has_own = self.when is not None or "condition" in vars(self)
-        return has_own or any(selector.keys.call_when is not None for selector in self.selectors())
+    def conditions(self) -> Iterator["Condition"]:
+        own = (self.when, vars(self).get("condition"))
+        return filter(None, (*own, *(selector.keys.call_when for selector in self.selectors())))
 
     def secret_test(self) -> Test | None:
         """Strings that pass this are hidden in every output."""
@@ -179,7 +183,8 @@ class Monitor(Observer, Generic[R]):
 
     def show(self, call: Call) -> str:
         """The tool and its arguments."""
-        return self.name(call) if not call.args else f"{self.name(call)} {self.quote(call.args)}"
+        args = self.run.trace.quote.value(call.args, length=ARGUMENTS_SHOWN) if call.args else ""
+        return f"{self.name(call)} {args}".rstrip()
 
     def why_failed(self, call: Call) -> str:
         if not call.answered:

@@ -95,6 +95,10 @@ class Export:
         self._trace = trace
         self._runs: dict[str, ExportedRun] = {}
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._runs
+
     def read(self, line: int, pointer: str, record: dict[str, Any]) -> None:
         is_span = record["object"] == "trace.span"
         name = record["trace_id" if is_span else "id"]

@@ -64,6 +64,13 @@ class MessageReader(Reader):
         self._end_loose_run()
         self._export.close()
 
+    @staticmethod
+    def ends_run(record: Any) -> bool:
+        return any(type(record.get(key)) is list for key in MESSAGE_LIST_KEYS) or responses.holds_items(record)
+
+    def is_between_runs(self) -> bool:
+        return self._loose_run is None and self._export.is_empty
+
     def _end_loose_run(self) -> None:
         if self._loose_run is not None:
             run, self._loose_run = self._loose_run, None
