@@ -5,9 +5,6 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from rich.cells import cell_len
-from rich.style import Style
-
 from tracecheck.model.log import Problem
 from tracecheck.model.text import counted, printable
 
@@ -108,4 +105,16 @@ class Page:
     def _styled(self, span: Span) -> str:
         text, style = (span, "") if isinstance(span, str) else span
         text = inert(printable(text))
-        return Style.parse(style).render(text) if style and self.look.colour else text
+        if not style or not self.look.colour:
+            return text
+        from rich.style import Style
+
+        return Style.parse(style).render(text)
+
+
+def cell_len(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich import cells
+
+    return cells.cell_len(text)

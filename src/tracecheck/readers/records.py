@@ -16,7 +16,7 @@ from tracecheck.readers.documents import DECODER, STRAY, Documents, Record, desc
 from tracecheck.readers.encoding import UnreadableError, decode
 
 # Small enough that the records of one block stay in the processor's cache.
-LINES_BLOCK = 1 << 16
+LINES_BLOCK = 1 << 17
 
 
 def read_records(stream: BinaryIO, trace: Trace, progress: Callable[[], None]) -> Iterator[Record]:
