@@ -13,12 +13,10 @@ from tracecheck.readers.encoding import wide_codec
 KeyPath = tuple[str | int, ...]
 MAX_SIZE = 16 << 20
 _KEY = r"""(?:[\w-]+|"[^"\n]*"|'[^'\n]*')"""
-_TOKEN = re.compile(
-    rf"""^[ \t]*(?P<header>\[\[?)[ \t]*(?P<table>{_KEY}(?:[ \t]*\.[ \t]*{_KEY})*)[ \t]*\]\]?[ \t]*(?:\#.*)?$
+_TOKEN = rf"""(?mx)
+         ^[ \t]*(?P<header>\[\[?)[ \t]*(?P<table>{_KEY}(?:[ \t]*\.[ \t]*{_KEY})*)[ \t]*\]\]?[ \t]*(?:\#.*)?$
        | ^[ \t]*(?P<key>{_KEY}(?:[ \t]*\.[ \t]*{_KEY})*)[ \t]*=
-       | \"\"\"(?:\\.|[^\\])*?\"{{3,5}} | '''[\s\S]*?'{{3,5}} | "(?:\\.|[^"\\\n])*" | '[^'\n]*' | \#.*""",
-    re.MULTILINE | re.VERBOSE,
-)
+       | \"\"\"(?:\\.|[^\\])*?\"{{3,5}} | '''[\s\S]*?'{{3,5}} | "(?:\\.|[^"\\\n])*" | '[^'\n]*' | \#.*"""
 
 
 class RuleFileError(ValueError):
@@ -47,7 +45,7 @@ class TomlFile:
         latest: dict[KeyPath, int] = {}
         table: KeyPath = ()
         line, counted_to = 1, 0
-        for token in _TOKEN.finditer(self.text):
+        for token in re.finditer(_TOKEN, self.text):
             line += self.text.count("\n", counted_to, token.start())
             counted_to = token.start()
             if token["key"]:

@@ -222,3 +222,6 @@ else:
         BeforeValidator(_as_tables, json_schema_input_type=dict[str, _TestInput] | list[dict[str, _TestInput]]),
         AfterValidator(Where),
     ]
+
+# Built once here, it is reused by every rule; left deferred, each rule would build it anew, twice.
+TestKeys.model_rebuild()
