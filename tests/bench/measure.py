@@ -42,5 +42,18 @@ def floor(trace):
     return [sys.executable, "-c", FLOOR, trace]
 
 
-def tracecheck(rules, *arguments):
-    return [sys.executable, "-m", "tracecheck", "run", rules, *arguments]
+def tracecheck(rules, *arguments, jobs=1):
+    """With jobs=None, tracecheck chooses the number of processes."""
+    return [sys.executable, "-m", "tracecheck", "run", rules, *arguments, *(["--jobs", jobs] if jobs else [])]
+
+
+def json_report(path):
+    return ["--format", "json", "--output", path]
+
+
+def summary(report):
+    return json.loads(report.read_bytes())["summary"]
+
+
+def verdict(met):
+    return "yes" if met else "NO"

@@ -6,35 +6,39 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-import data
-from linear import linear
-from measure import best, floor, tracecheck
+from linear import RULES, linear
+from peers import peers
+from targets import jobs, many_rules, parsing, size, start_up
+
+DEFAULT = {"parsing": parsing, "many-rules": many_rules, "start-up": start_up, "size": size, "jobs": jobs}
+SECTIONS = {**DEFAULT, "linear": linear, "peers": peers}
 
 
-def parsing(folder, scale):
-    """The seven base rules against a bare parse of the same file."""
-    rules = folder / "seven.toml"
-    rules.write_text(data.SEVEN_RULES)
-    yield "trace", "floor CPU s", "tracecheck CPU s", "ratio", "peak MB"
-    for name, shape in (("chat JSONL", data.as_chat), ("native events", data.as_native)):
-        trace = data.write_trace(folder / "trace.jsonl", shape, 200 * scale)
-        bare, ours = best(floor(trace), tracecheck(rules, trace))
-        yield name, f"{bare.cpu:.2f}", f"{ours.cpu:.2f}", f"{ours.cpu / bare.cpu:.2f}", f"{ours.peak_mb:.0f}"
-
-
-SECTIONS = {section.__name__: section for section in (parsing, linear)}
+def parse_options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)}; by default all but the last two")
+    add("--scale", type=float, default=1, help="multiply every input size by this; the targets are for 1")
+    add("--row", action="append", choices=RULES, metavar="RULE", help="linear: only this row; repeatable")
+    add("--airline", type=Path, metavar="FILE", help="peers: repeat the runs of tau-bench's gpt-4o-airline.json")
+    add("--peers-env", type=Path, metavar="DIR", help="peers: keep their virtual environment here, and reuse it")
+    options = parser.parse_args()
+    if unknown := [name for name in options.sections if name not in SECTIONS]:
+        parser.error(f"no section {unknown[0]}; choose from {', '.join(SECTIONS)}")
+    if options.scale <= 0:
+        parser.error("--scale must be above 0")
+    if options.airline and not options.airline.is_file():
+        parser.error(f"--airline: no file {options.airline}")
+    return options
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
-    parser.add_argument("--scale", type=float, default=1, help="multiply every input size by this")
-    options = parser.parse_args()
+    options = parse_options()
     compileall.compile_dir(Path(find_spec("tracecheck").origin).parent, quiet=1)  # as pip does on install
-    for name in options.sections or SECTIONS:
+    for name in options.sections or DEFAULT:
         print(f"\n{SECTIONS[name].__doc__}\n")
         with tempfile.TemporaryDirectory() as folder:
-            for number, row in enumerate(SECTIONS[name](Path(folder), options.scale)):
+            for number, row in enumerate(SECTIONS[name](Path(folder), options)):
                 print(f"| {' | '.join(row)} |", *["\n" + "|---" * len(row) + "|"] * (number == 0), sep="", flush=True)
 
 
