@@ -32,13 +32,14 @@ _KEYWORDS = (
 
 
 class JsonSchema:
-    __slots__ = ("_validator",)
+    __slots__ = ("_schema", "_validator")
 
     def __init__(self, schema: Any) -> None:
         import jsonschema_rs
 
         if not isinstance(schema, dict | bool):
             raise ValueError("a JSON Schema must be an object")
+        self._schema = schema
         try:
             self._validator = jsonschema_rs.validator_for(schema, validate_formats=True, retriever=_refuse, mask=_MASK)
         except jsonschema_rs.ValidationError as error:
@@ -48,6 +49,9 @@ class JsonSchema:
             raise ValueError(f"invalid JSON Schema: {_describe(error, Quoter())}") from None
         for key, meant in _misspelt_keywords(schema):
             raise ValueError(f'"{key}" is not a JSON Schema keyword, so it checks nothing; did you mean "{meant}"?')
+
+    def __reduce__(self) -> tuple[type["JsonSchema"], tuple[Any]]:
+        return JsonSchema, (self._schema,)
 
     def problem(self, value: Any, quote: Quoter) -> str | Unknown | None:
         """The first way in which the value breaks the schema, fit for a message. Unknown if it cannot be validated."""

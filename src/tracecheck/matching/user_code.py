@@ -23,16 +23,25 @@ class UserFunction:
             raise ValueError(f'must have the form "file.py:name", not "{reference}"')
         context.permit_exec()
         self.source = context.read(file)
+        self._path = str((context.folder / file).absolute())
         self._function: Callable[[Any], Any] | None = None
         if context.dry:
             names = _names_bound(self.source, file)
         else:
-            names = vars(_import(str((context.folder / file).absolute()), self.source))
+            names = vars(_import(self._path, self.source))
             self._function = names.get(self.name)
         if self.name not in names and "*" not in names:
             raise ValueError(f'{file} has no "{self.name}"{did_you_mean(self.name, names)}')
         if not context.dry and not callable(self._function):
             raise ValueError(f"{reference} is not a function")
+
+    def __getstate__(self) -> tuple[str, str, str]:
+        """It travels to a cluster as source text, since its module cannot be imported there."""
+        return self.name, self._path, self.source
+
+    def __setstate__(self, state: tuple[str, str, str]) -> None:
+        self.name, self._path, self.source = state
+        self._function = getattr(_import(self._path, self.source), self.name)
 
     def messages(self, argument: Any) -> list[Any] | Unknown:
         """What the function returns, as a list. If it raises, the reason is its text, not yet redacted."""
