@@ -26,16 +26,18 @@ class Backlog:
         """Push events up to the first open response, and past it while more than `keep` are held."""
         events = self.events
         while events:
-            event = events.popleft()
+            event = events[0]
             if type(event) is tuple:
+                events.popleft()
+                push, arguments = event
                 try:
-                    event[0](*event[1])
+                    push(*arguments)
                 except SHAPE_ERRORS as error:
-                    self._reader.reject(event[1][0], {}, error)
-            elif isinstance(event, Response):
-                if event.is_open and len(events) < keep:
-                    events.appendleft(event)
+                    self._reader.reject(arguments[0], {}, error)
+            elif type(event) is Response:
+                if event.is_open and len(events) <= keep:
                     return
+                events.popleft()
                 self._push(event)
 
     def move_to_end(self, response: Response) -> None:

@@ -47,7 +47,7 @@ class Conversation:
             expect(content, str, "content")
             content = [{"type": "text", "text": content or ""}]
         key = message.get("id")
-        response = self._recent.get(key) or self._older.get(key) or self._begin(line, pointer, record, thread)
+        response = self._recent.get(key) or self._older.get(key) or self._begin(line, pointer, record, thread, key)
         for index, block in enumerate(content):
             try:
                 kind = block["type"]
@@ -73,7 +73,9 @@ class Conversation:
 
     def user(self, line: int, pointer: str, record: dict[str, Any], thread: Any) -> None:
         content = record["message"]["content"]
-        if type(content) is list:
+        if type(content) is str:
+            self.say(line, pointer, record, content, thread is MAIN)
+        elif type(content) is list:
             said = []
             for index, block in enumerate(content):
                 try:
@@ -87,13 +89,13 @@ class Conversation:
                 self.say(line, pointer, record, text_of(said), thread is MAIN and len(said) == len(content))
         else:
             expect(content, str, "content")
-            self.say(line, pointer, record, content or "", thread is MAIN)
+            self.say(line, pointer, record, "", thread is MAIN)
         if len(self._events) > MAX_HELD:
             self.backlog.release()
 
     def say(self, line: int, pointer: str, record: dict[str, Any], text: str, may_be_typed: bool) -> None:
         if may_be_typed and not is_injected(record, text):
-            context, typed = split_context(text)
+            context, typed = split_context(text) if "<" in text else ("", text)
             if context:
                 self._hold(self.run.system, line, pointer, context)
             if typed or not context:
@@ -129,38 +131,38 @@ class Conversation:
     def _note_mode(self, line: int, mode: Any) -> None:
         self.run.meta["auto"] = mode in _UNATTENDED_MODES
 
-    def _begin(self, line: int, pointer: str, record: dict[str, Any], thread: Any) -> Response:
-        message = record["message"]
-        response = Response(line, pointer, message.get("model"))
-        is_synthetic = response.model == "<synthetic>"
+    def _begin(self, line: int, pointer: str, record: dict[str, Any], thread: Any, key: Any) -> Response:
+        model = record["message"].get("model")
+        response = Response(line, pointer, model)
+        is_synthetic = model == "<synthetic>"
         if thread is MAIN or MAIN not in self._open:
             self.broke_off = is_synthetic and bool(self.broke_off or record.get("isApiErrorMessage"))
         if is_synthetic:  # Claude Code wrote it, not the model
             return response
-        self._replace_open(thread, response)
+        if thread == UNNAMED:
+            self._unnamed.append(response)
+        else:
+            if previous := self._open.get(thread):  # a thread's next response shows that its previous one is whole
+                previous.is_open = False
+            self._open[thread] = response
+            if self._unnamed and thread is MAIN:
+                self._close_unnamed()
+            self.backlog.release()
         self.responses += 1
         self._subagent_spoke_last = thread is not MAIN
-        self.subagent_responses += thread is not MAIN
-        if (key := message.get("id")) is not None:
+        if thread is not MAIN:
+            self.subagent_responses += 1
+        if key is not None:
             if len(self._recent) == REMEMBERED_RESPONSES:
                 self._forget_older()
             self._recent[key] = response
         self._events.append(response)
         return response
 
-    def _replace_open(self, thread: Any, response: Response) -> None:
-        """A thread's next response shows that its previous one is whole."""
-        if thread == UNNAMED:
-            self._unnamed.append(response)
-            return
-        if previous := self._open.get(thread):
-            previous.is_open = False
-        self._open[thread] = response
-        if self._unnamed and thread is MAIN:
-            for finished in self._unnamed:
-                finished.is_open = False
-            self._unnamed.clear()
-        self.backlog.release()
+    def _close_unnamed(self) -> None:
+        for finished in self._unnamed:
+            finished.is_open = False
+        self._unnamed.clear()
 
     def _forget_older(self) -> None:
         self._older, self._recent = self._recent, {}
@@ -170,8 +172,9 @@ class Conversation:
     def _add_text(self, line: int, response: Response, text: Any) -> None:
         if type(text) is not str:
             raise MalformedError('"text" must be a string')
-        if text and text not in response.texts[-8:]:  # some writers repeat a response's earlier blocks
-            response.texts.append(text)
+        texts = response.texts
+        if text and not (texts and text in texts[-8:]):  # some writers repeat a response's earlier blocks
+            texts.append(text)
             if response.is_pushed:
                 self.run.trace.warn(line, _LATE_TEXT)
 

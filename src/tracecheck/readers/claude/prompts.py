@@ -14,8 +14,9 @@ def is_notification(record: dict[str, Any]) -> bool:
 
 
 def is_injected(record: dict[str, Any], text: str) -> bool:
-    flagged = record.get("isMeta") or record.get("isCompactSummary") or record.get("isSynthetic")
-    return bool(flagged) or is_notification(record) or text.lstrip().startswith(_INJECTED)
+    if record.get("isMeta") or record.get("isCompactSummary") or record.get("isSynthetic"):
+        return True
+    return ("origin" in record and is_notification(record)) or text.lstrip().startswith(_INJECTED)
 
 
 def split_context(text: str) -> tuple[str, str]:

@@ -5,7 +5,7 @@ from typing import Any
 from tracecheck.model.values import decoded
 from tracecheck.readers.spans.envelopes import REDACTED, outcome
 from tracecheck.readers.spans.payloads import prompt_of, reply_of
-from tracecheck.readers.spans.span import Answer, Message, Span
+from tracecheck.readers.spans.span import Answer, Message, Prompt, Span
 
 
 def message_list(value: Any) -> list[Any] | None:
@@ -16,23 +16,26 @@ def message_list(value: Any) -> list[Any] | None:
     return value if type(value) is list else [value] if type(value) is dict else None
 
 
-def read_prompt(span: Span, messages: list[Any]) -> None:
+def prompt_items(messages: list[Any]) -> Prompt:
+    items: Prompt = []
     for item in prompt_of(messages):
         if isinstance(item, Message):
             if item.text != REDACTED:
-                span.prompt.append(item)
+                items.append(item)
         elif type(item.output) is dict or item.output == REDACTED:
             output, ok = outcome(item.output)
-            span.prompt.append(Answer(item.id, item.tool, output, ok if item.ok is None else item.ok))
+            items.append(Answer(item.id, item.tool, output, ok if item.ok is None else item.ok))
         else:
-            span.prompt.append(item)
+            items.append(item)
+    return items
 
 
 def read_reply(span: Span, messages: list[Any] | None) -> None:
     if not messages:
         return
     text, requests = reply_of(messages)
-    span.requests = [request._replace(args=None) if request.args == REDACTED else request for request in requests]
+    for request in requests:
+        span.requests.append(request._replace(args=None) if request.args == REDACTED else request)
     withheld = REDACTED in text if text else _lacks_its_text(messages[-1])
     span.text = None if withheld else text
 

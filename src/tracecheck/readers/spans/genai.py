@@ -6,6 +6,7 @@ from tracecheck.readers.spans.attributes import Attributes, first
 from tracecheck.readers.spans.containers import events_of, name_of
 from tracecheck.readers.spans.envelopes import arguments, outcome
 from tracecheck.readers.spans.genai_messages import read_messages
+from tracecheck.readers.spans.history import Histories
 from tracecheck.readers.spans.span import Span
 from tracecheck.readers.spans.usage import OUTPUT, read_usage
 
@@ -49,13 +50,13 @@ KEYS = frozenset(
 )
 
 
-def describe(span: Span, raw: Any, attributes: Attributes) -> None:
+def describe(span: Span, raw: Any, attributes: Attributes, histories: Histories) -> None:
     kind = _OPERATIONS.get(attributes.get("gen_ai.operation.name", "")) or _kind_in_dialect(raw, attributes)
     if kind == "model":
         span.kind = "model"
         span.model = first(attributes, *_MODEL)
         read_usage(span, attributes)
-        read_messages(span, raw, attributes)
+        read_messages(span, raw, attributes, histories)
     elif kind == "tool":
         _describe_tool(span, raw, attributes)
     elif kind == "agent":

@@ -5,49 +5,52 @@ from typing import Any
 from tracecheck.model.values import decoded
 from tracecheck.readers.spans.attributes import Attributes, first, indexed
 from tracecheck.readers.spans.containers import Event, events_of
-from tracecheck.readers.spans.content import message_list, read_prompt, read_reply
+from tracecheck.readers.spans.content import message_list, prompt_items, read_reply
+from tracecheck.readers.spans.history import Histories
 from tracecheck.readers.spans.span import Span
 
 Exchange = tuple[list[Any] | None, list[Any] | None]
+_PROMPT = ("gen_ai.input.messages", "gen_ai.prompt")
 _ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "tool")}
 _BEDROCK_PARTS = frozenset({"text", "toolUse", "toolResult", "reasoningContent", "image", "document", "cachePoint"})
 _HOLDERS = ("gen_ai.client.inference.operation.details", "gen_ai.content.prompt", "gen_ai.content.completion")
 
 
-def read_messages(span: Span, raw: Any, attributes: Attributes) -> None:
-    prompt, reply = _standard(attributes)
-    for dialect in (_vercel, _adk, _numbered):
-        if prompt or reply:
-            break
-        prompt, reply = dialect(attributes)
-    if not (prompt and reply):
+def read_messages(span: Span, raw: Any, attributes: Attributes, histories: Histories) -> None:
+    prompt, reply = histories.read(span.trace_id, first(attributes, *_PROMPT)), _standard_reply(attributes)
+    if prompt is None and not reply and "ai.operationId" in attributes:
+        prompt, reply = histories.read(span.trace_id, attributes.get("ai.prompt.messages")), _vercel_reply(attributes)
+    if prompt is None and not reply:
+        asked, reply = _adk(attributes)
+        if not (asked or reply):
+            asked, reply = _numbered(attributes)
+        prompt = prompt_items(asked) if asked else None
+    if prompt is None or not reply:
         asked, said = _in_events(raw, attributes)
-        prompt, reply = prompt or asked, reply or said
+        reply = reply or said
+        if prompt is None:
+            prompt = prompt_items(asked or [])
     if "gen_ai.system_instructions" in attributes:
-        read_prompt(span, [{"role": "system", "content": _content(attributes["gen_ai.system_instructions"])}])
-    read_prompt(span, prompt or [])
+        instructions = _content(attributes["gen_ai.system_instructions"])
+        prompt = prompt_items([{"role": "system", "content": instructions}]) + prompt
+    span.prompt = prompt
     read_reply(span, reply)
 
 
-def _standard(attributes: Attributes) -> Exchange:
-    prompt = message_list(first(attributes, "gen_ai.input.messages", "gen_ai.prompt"))
+def _standard_reply(attributes: Attributes) -> list[Any] | None:
     output = attributes.get("gen_ai.output")  # any-agent
     if type(output) is str:
         calls = message_list(output) if '"tool.name"' in output else None
         if calls:
-            named = [{"name": call["tool.name"], "arguments": call.get("tool.args")} for call in calls]
-            return prompt, [{"tool_calls": named}]
-        return prompt, [{"content": output}]
-    return prompt, message_list(first(attributes, "gen_ai.output.messages", "gen_ai.completion"))
+            return [{"tool_calls": [{"name": call["tool.name"], "arguments": call.get("tool.args")} for call in calls]}]
+        return [{"content": output}]
+    return message_list(first(attributes, "gen_ai.output.messages", "gen_ai.completion"))
 
 
-def _vercel(attributes: Attributes) -> Exchange:
-    if "ai.operationId" not in attributes:
-        return None, None
+def _vercel_reply(attributes: Attributes) -> list[Any] | None:
     text = first(attributes, "ai.response.text", "ai.response.object", "ai.result.text", "ai.result.object")
     calls = message_list(first(attributes, "ai.response.toolCalls", "ai.result.toolCalls"))
-    reply = None if text is None and calls is None else [{"content": text, "tool_calls": calls}]
-    return message_list(attributes.get("ai.prompt.messages")), reply
+    return None if text is None and calls is None else [{"content": text, "tool_calls": calls}]
 
 
 def _adk(attributes: Attributes) -> Exchange:
@@ -92,9 +95,8 @@ def _in_events(raw: Any, attributes: Attributes) -> Exchange:
             is_whole = type(body) is dict and ("role" in body or "tool_calls" in body)
             reply.append(body if is_whole else {"content": message})
         elif name in _HOLDERS:
-            asked, said = _standard(fields)
-            prompt += asked or ()
-            reply += said or ()
+            prompt += message_list(first(fields, *_PROMPT)) or ()
+            reply += _standard_reply(fields) or ()
     return prompt, reply
 
 

@@ -49,7 +49,8 @@ class Nesting:
             span = parent
         else:
             found = self._outer[span.span_id]
-        self._outer.update(dict.fromkeys(passed, found))
+        if found is not None:
+            self._outer.update(dict.fromkeys(passed, found))
         return found
 
     def in_tool(self, span: Span) -> bool:
@@ -61,7 +62,8 @@ class Nesting:
             passed.append(outer.span_id)
             outer = self.outer(outer)
         found = outer is not None and ((outer is not span and outer.kind == "tool") or self._in_tool[outer.span_id])
-        self._in_tool.update(dict.fromkeys(passed, found))
+        if found:
+            self._in_tool.update(dict.fromkeys(passed, found))
         return found
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from tracecheck.model.values import decoded
 from tracecheck.readers.spans.attributes import Attributes, first, indexed
 from tracecheck.readers.spans.containers import name_of
-from tracecheck.readers.spans.content import read_prompt, read_reply
+from tracecheck.readers.spans.content import prompt_items, read_reply
 from tracecheck.readers.spans.envelopes import REDACTED, arguments, outcome
 from tracecheck.readers.spans.span import Span
 from tracecheck.readers.spans.usage import read_usage
@@ -21,7 +21,7 @@ def describe(span: Span, raw: Any, attributes: Attributes) -> None:
         span.kind = "model"
         span.model = attributes.get("llm.model_name")
         read_usage(span, attributes)
-        read_prompt(span, [_message(item) for item in indexed(attributes, "llm.input_messages.")])
+        span.prompt = prompt_items([_message(item) for item in indexed(attributes, "llm.input_messages.")])
         read_reply(span, [_message(item) for item in indexed(attributes, "llm.output_messages.")])
     elif kind == "TOOL":
         span.kind = "tool"
@@ -39,7 +39,7 @@ def _describe_agent(span: Span, attributes: Attributes) -> None:
     span.model = attributes.get("llm.model_name")
     asked, said = attributes.get("input.value"), attributes.get("output.value")
     if type(asked) is str and type(decoded(asked)) is str:
-        read_prompt(span, [{"role": "user", "content": asked}])
+        span.prompt = prompt_items([{"role": "user", "content": asked}])
     if type(said) is str and said != REDACTED:
         span.text = said
 

@@ -8,6 +8,7 @@ from tracecheck.readers.base import SHAPE_ERRORS
 from tracecheck.readers.spans import genai, openinference
 from tracecheck.readers.spans.attributes import Attributes
 from tracecheck.readers.spans.containers import error_of, events_of, find_spans
+from tracecheck.readers.spans.history import Histories
 from tracecheck.readers.spans.span import Span
 from tracecheck.readers.spans.tree import SpanReader
 
@@ -21,6 +22,7 @@ class OtelReader(SpanReader):
     def __init__(self, trace: Trace) -> None:
         super().__init__(trace)
         self._has_name = False
+        self._histories = Histories()
 
     def spans(self, line: int, pointer: str, record: Any) -> Iterator[Span]:
         if type(record) is dict and not _OTHER_SIGNALS.isdisjoint(record):
@@ -40,12 +42,16 @@ class OtelReader(SpanReader):
 
     def _describe(self, span: Span, raw: Any, attributes: Attributes) -> None:
         vocabulary = None
-        if openinference.KIND in attributes or not openinference.MODEL_KEYS.isdisjoint(attributes):
+        if openinference.KIND in attributes or not attributes.keys().isdisjoint(openinference.MODEL_KEYS):
             vocabulary = "openinference"
             openinference.describe(span, raw, attributes)
-        if span.kind == "other" and not genai.KEYS.isdisjoint(attributes) and not openinference.is_wrapper(attributes):
+        if (
+            span.kind == "other"
+            and not attributes.keys().isdisjoint(genai.KEYS)
+            and not openinference.is_wrapper(attributes)
+        ):
             vocabulary = "otel-genai"
-            genai.describe(span, raw, attributes)
+            genai.describe(span, raw, attributes, self._histories)
         if span.kind != "other":
             if raw.get("droppedAttributesCount") or raw.get("dropped_attributes_count"):
                 self.trace.warn(span.line, _DROPPED)

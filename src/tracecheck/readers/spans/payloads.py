@@ -1,6 +1,5 @@
 """The prompts and replies inside spans, in whatever shape the framework had them."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from tracecheck.model.values import decoded
@@ -35,11 +34,15 @@ def prompt_of(value: Any) -> list[Message | Answer]:
         if role == "assistant":
             continue
         parts = _parts(message)
-        answers = [answer for part in parts if (answer := _answer(part)) is not None]
-        if role == "tool" and not answers:
+        before = len(items)
+        for part in parts:
+            if (answer := _answer(part)) is not None:
+                items.append(answer)
+        if role == "tool" and len(items) == before:
             flag = False if message.get("status") == "error" else None
-            answers = [Answer(message.get("tool_call_id"), message.get("name"), text_of(message.get("content")), flag)]
-        items += answers
+            items.append(
+                Answer(message.get("tool_call_id"), message.get("name"), text_of(message.get("content")), flag)
+            )
         if role in ("system", "user") and (text := _text(parts)):
             items.append(Message("system" if role == "system" else "user", text))
     return items
@@ -51,7 +54,7 @@ def reply_of(value: Any) -> tuple[str | None, list[Request]]:
         return None, []
     texts = []
     requests: list[Request] = []
-    messages = list(_messages(value, "assistant"))
+    messages = _messages(value, "assistant")
     for message in messages:
         parts = _parts(message)
         texts.append(_text(parts))
@@ -61,7 +64,7 @@ def reply_of(value: Any) -> tuple[str | None, list[Request]]:
         elif type(message.get("function_call")) is dict:
             requests.append(_request(message["function_call"]))
         else:
-            requests += (request for part in parts if (request := _requested(part)) is not None)
+            requests += filter(None, map(_requested, parts))
     if not messages and type(value) is str:
         return value, []  # structured output that only looks like messages
     return "\n".join(filter(None, texts)) if messages else text_of(value), requests
@@ -73,23 +76,24 @@ def _listed_calls(message: dict[str, Any]) -> list[Any]:
     return calls or (message.get("additional_kwargs") or {}).get("tool_calls") or []
 
 
-def _messages(value: Any, plain_role: str) -> Iterator[dict[str, Any]]:
+def _messages(value: Any, plain_role: str) -> list[dict[str, Any]]:
+    messages = []
     todo = [decoded(value)]
     while todo:
         node = todo.pop()
         if type(node) is list:
             todo.extend(reversed(node))
         elif type(node) is str:
-            yield {"role": plain_role, "content": node}
+            messages.append({"role": plain_role, "content": node})
         elif type(node) is dict:
             if "lc" in node and type(node.get("kwargs")) is dict:
                 name = str((node.get("id") or [""])[-1]).removesuffix("Chunk").removesuffix("Message").lower()
                 todo.append({"type": name, **node["kwargs"]})
-            elif type(node.get("message")) is dict:
+            elif "message" in node and type(node["message"]) is dict:
                 todo.append(node["message"])
-            elif type(node.get("data")) is dict and "type" in node:
+            elif "data" in node and type(node["data"]) is dict and "type" in node:
                 todo.append({"type": node["type"], **node["data"]})
-            elif type(node.get("content")) is dict and "parts" in node["content"]:
+            elif "content" in node and type(node["content"]) is dict and "parts" in node["content"]:
                 todo.append(node["content"])
             elif "role" not in node and (key := next((key for key in _LIST_KEYS if node.get(key)), None)):
                 instructions = node.get("system") or node.get("instructions")
@@ -97,7 +101,8 @@ def _messages(value: Any, plain_role: str) -> Iterator[dict[str, Any]]:
                 if instructions and plain_role == "user":
                     todo.append({"role": "system", "content": instructions})
             elif not _MESSAGE_KEYS.isdisjoint(node):
-                yield node
+                messages.append(node)
+    return messages
 
 
 def _role(message: dict[str, Any]) -> str:
@@ -106,9 +111,10 @@ def _role(message: dict[str, Any]) -> str:
 
 
 def _parts(message: dict[str, Any]) -> list[Any]:
-    if message.get("type") in _CALL_TYPES or message.get("type") in _RESULT_TYPES or "toolName" in message:
+    kind = message.get("type")
+    if kind in _CALL_TYPES or kind in _RESULT_TYPES or "toolName" in message:
         return [message]
-    if message.get("type") == "reasoning":
+    if kind == "reasoning":
         return []
     content = message.get("parts") or message.get("content") or message.get("text") or []
     return content if type(content) is list else [content]
@@ -162,6 +168,6 @@ def _answer(part: Any) -> Answer | None:
 
 def _first(record: dict[str, Any], *keys: str) -> Any:
     for key in keys:
-        if (value := record.get(key)) is not None:
-            return value
+        if key in record and record[key] is not None:
+            return record[key]
     return None

@@ -1,13 +1,13 @@
 """Plays one whole span tree into a run, in the order in which things happened."""
 
 import heapq
-from collections import Counter
 from typing import Any
 
 from tracecheck.model.events import Call
 from tracecheck.model.run import Run, token_count
 from tracecheck.model.trace import Trace
 from tracecheck.model.values import compact, decoded
+from tracecheck.readers.spans.history import News
 from tracecheck.readers.spans.nesting import Nesting
 from tracecheck.readers.spans.requests import Asked, arguments, pair
 from tracecheck.readers.spans.span import Answer, Message, Request, Span
@@ -60,7 +60,7 @@ class _Player:
         self._steps = steps
         self._nesting = nesting
         self._has_tool_spans = any(step.kind == "tool" for step in steps)
-        self._told: Counter[Message] = Counter()
+        self._news = News(Message)
         self._running: list[tuple[int, int, Call, Span, Answer | None]] = []
         self._asked_for: dict[str, Asked] = {}
         self._spanless: dict[str, list[Asked]] = {}
@@ -85,14 +85,9 @@ class _Player:
             self._end_tool()
 
     def tell_prompt(self, span: Span) -> None:
-        here: dict[Message, int] = {}
-        for item in span.prompt:
-            if isinstance(item, Message):
-                here[item] = count = here.get(item, 0) + 1
-                if count > self._told[item]:
-                    self._told[item] = count
-                    tell = self._run.user if item.role == "user" else self._run.system
-                    tell(span.line, span.pointer, item.text)
+        for message in self._news.of(span.prompt):
+            tell = self._run.user if message.role == "user" else self._run.system
+            tell(span.line, span.pointer, message.text)
 
     def _model(self, span: Span) -> None:
         run = self._run

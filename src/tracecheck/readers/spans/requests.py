@@ -1,10 +1,11 @@
 """Pairs the calls that models asked for with their tool spans, and with the results that later prompts show."""
 
-from collections import Counter, deque
+from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
 from tracecheck.model.values import compact, decoded
+from tracecheck.readers.spans.history import News
 from tracecheck.readers.spans.span import Answer, Request, Span
 
 
@@ -65,20 +66,14 @@ def _find_spans(asked: list[Asked], steps: list[Span]) -> None:
 def _find_answers(asked: list[Asked], steps: list[Span]) -> None:
     upcoming = deque(asked)
     waiting: dict[Any, deque[Asked]] = {}
-    seen: Counter[Any] = Counter()
+    news = News(Answer)
     for step in steps:
-        here: Counter[Any] = Counter()
-        for answer in step.prompt:
-            if isinstance(answer, Answer):
-                key = answer.id or answer.tool
-                here[key] += 1
-                if here[key] > seen[key]:  # the earlier ones are history that an earlier prompt showed
-                    seen[key] += 1
-                    queue = waiting.get(key) or waiting.get(answer.tool) or waiting.get(None) or deque()
-                    while queue and queue[0].answer is not None:
-                        queue.popleft()
-                    if queue:
-                        queue.popleft().answer = answer
+        for answer in news.of(step.prompt) if step.prompt else ():
+            queue = waiting.get(answer.id or answer.tool) or waiting.get(answer.tool) or waiting.get(None)
+            while queue and queue[0].answer is not None:
+                queue.popleft()
+            if queue:
+                queue.popleft().answer = answer
         while upcoming and upcoming[0].by is step:
             item = upcoming.popleft()
             for key in {item.request.id, item.request.tool}:

@@ -26,6 +26,9 @@ class Message(NamedTuple):
     text: str
 
 
+Prompt = list[Message | Answer]
+
+
 @dataclass(slots=True)
 class Span:
     """None means not recorded. Times are integers, in any one unit within a trace."""
@@ -41,7 +44,7 @@ class Span:
     ok: bool | None = None
 
     # A model span: what it was shown, and what it said.
-    prompt: list[Message | Answer] = field(default_factory=list)
+    prompt: Prompt = field(default_factory=list)
     text: str | None = None
     requests: list[Request] = field(default_factory=list)
     model: str | None = None

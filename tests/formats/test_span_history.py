@@ -1,0 +1,43 @@
+import json
+import random
+
+import pytest
+
+from tracecheck.readers.spans import history
+from tracecheck.readers.spans.content import message_list, prompt_items
+from tracecheck.readers.spans.history import Histories, News
+from tracecheck.readers.spans.span import Answer, Message
+
+MESSAGES = [
+    {"role": "user", "content": "yes"},
+    {"role": "user", "content": "no]"},
+    {"role": "assistant", "content": "well"},
+    {"role": "tool", "tool_call_id": "c", "content": "out"},
+]
+
+
+@pytest.mark.parametrize("kept", [0, history.KEPT_CHARACTERS])
+def test_a_prompt_reads_the_same_whatever_came_before_it(monkeypatch, kept):
+    monkeypatch.setattr(history, "KEPT_CHARACTERS", kept)
+    rng, histories, said = random.Random(1), Histories(), {"a": [], "b": []}
+    for _ in range(1000):
+        trace = rng.choice("ab")
+        said[trace] = said[trace][rng.choice((0, 0, 0, 3)) :] + rng.choices(MESSAGES, k=rng.randrange(3))
+        text = json.dumps(said[trace])
+        text = rng.choice([text] * 5 + [text[:-1] + ",]", text[:-4], text[:-4] + "]", text + " "])
+        messages = message_list(text)
+        assert histories.read(trace, text) == (prompt_items(messages) if messages else None)
+
+
+def test_repeated_history_is_shared():
+    histories = Histories()
+    earlier, later = (histories.read("a", json.dumps(MESSAGES[:count])) for count in (1, 2))
+    assert later == [Message("user", "yes"), Message("user", "no]")]
+    assert later[0] is earlier[0]
+
+
+def test_news_is_what_occurs_more_often_than_before():
+    yes, no, answer = Message("user", "yes"), Message("user", "no"), Answer("c", None, "out", None)
+    prompts = [[yes], [yes, answer, yes], [no], [], [no, yes, yes, answer, yes]]
+    assert list(map(News(Message).of, prompts)) == [[yes], [yes], [no], [], [yes]]
+    assert list(map(News(Answer).of, prompts)) == [[], [answer], [], [], []]
