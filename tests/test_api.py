@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from pydantic import BaseModel
@@ -110,6 +111,32 @@ def test_a_live_checker_on_chat_messages():
     with pytest.raises(ValueError, match="<events>:3"):
         checker.feed({"role": "tool", "tool_call_id": "9", "content": ""})
     assert checker.finish().errors
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"role": "assistant", "content": [SimpleNamespace(type="tool_use", id="1", name="wipe", input={})]},
+        {"type": "function_call", "call_id": "1", "name": "wipe", "arguments": "{}"},
+        {"type": "ai", "content": "", "tool_calls": [{"id": "1", "name": "wipe", "args": {}}]},
+    ],
+)
+def test_a_live_checker_sees_a_call_before_its_result_in_every_dialect(message):
+    checker = api.Checker(api.parse_rules(WIPE))
+    checker.feed({"role": "user", "content": "go"})
+    assert [finding.rule for finding in checker.feed(message)] == ["forbids"]
+
+
+def test_parallel_items_fed_one_by_one_are_one_turn():
+    checker = api.Checker()
+    for number in "12":
+        checker.feed({"type": "function_call", "call_id": number, "name": "t", "arguments": "{}"})
+    assert checker.holds("iteration_lt:2 and tool_calls_gt:1") is True
+
+
+def test_an_unknown_object_is_refused():
+    with pytest.raises(TypeError, match="the type object"):
+        api.check_messages(api.parse_rules(WIPE), [{"role": "assistant", "content": [object()]}])
 
 
 CHECKS = """

@@ -80,6 +80,25 @@ def test_null_fields_on_a_call_are_not_its_result(project):
     assert project.findings(rule("requires", "tool = 't'"), trace) == ["requires@1"]
 
 
+@pytest.mark.parametrize(
+    ("record", "exit_code"),
+    [
+        ({"messages": chat("t"), "completion": chat("wipe")[1]}, 1),
+        ({"messages": chat("t"), "tool_calls": ["t", "wipe"]}, 1),
+        ({"messages": chat("t"), "tool_calls": ["t"]}, 0),
+        ({"messages": [*chat("t"), {"role": "assistant", "content": "x", "tool": "wipe"}]}, 2),
+    ],
+)
+def test_a_call_beside_the_messages_is_not_lost(project, record, exit_code):
+    assert project.check(WIPE, [record])["exit"] == exit_code
+
+
+def test_a_recursive_glob_enters_hidden_folders(project):
+    project.check(WIPE, [call("t")])
+    project.write(".agent/t.jsonl", [call("wipe")])
+    assert project.json("run", "rules.toml", "**/*.jsonl")["exit"] == 1
+
+
 def test_ignore_types(project):
     assert project.findings("[input]\nignore_types = ['note']\n" + WIPE, [call("t"), END, {"type": "note"}]) == []
 

@@ -2,8 +2,14 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import fields, is_dataclass
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from types import SimpleNamespace
 from typing import Any, Literal
+from uuid import UUID
 
 from tracecheck.conditions.condition import Condition
 from tracecheck.config.load import LoadOptions, load_file, load_text
@@ -167,6 +173,19 @@ def _as_json(record: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
+    """An object of unknown make is refused: as text, it could hide a call."""
     if hasattr(value, "model_dump"):
         return value.model_dump()
-    return dict(value) if isinstance(value, Mapping) else str(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, Set):
+        return sorted(value, key=str)
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, SimpleNamespace):
+        return vars(value)
+    if isinstance(value, date | time | timedelta | Decimal | UUID | os.PathLike | bytes | BaseException):
+        return str(value)
+    raise TypeError(f"a message holds a value of the type {type(value).__name__}; convert it to a dict or a string")

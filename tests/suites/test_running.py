@@ -63,6 +63,22 @@ def test_only_the_last_turn_is_seen(project):
     assert counts(project.json("suite", "run", "s", "a.jsonl")) == {"a": (1, 1, 0)}
 
 
+def test_a_run_that_stops_in_an_earlier_turn_is_no_sample(project):
+    item(project, "a", "before = [{ text = 'hi' }]")
+    project.write("a.jsonl", [user("hi"), call("book"), END])
+    assert project.json("suite", "run", "s", "a.jsonl")["exit"] == 2
+    project.write("a.jsonl", [user("hi"), model("x"), END, *BOOKS])
+    assert counts(project.json("suite", "run", "s", "a.jsonl")) == {"a": (1, 1, 0)}
+
+
+def test_text_beside_a_result_opens_no_turn(project):
+    item(project, "a", "before = [{ text = 'hi' }]")
+    request = {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "book", "input": {}}]}
+    answer = [{"type": "tool_result", "tool_use_id": "1", "content": "ok"}, {"type": "text", "text": "go on"}]
+    project.write("a.jsonl", [{"role": "user", "content": "go"}, request, {"role": "user", "content": answer}])
+    assert counts(project.json("suite", "run", "s", "a.jsonl")) == {"a": (1, 1, 0)}
+
+
 @pytest.mark.parametrize(
     ("script", "cause"),
     [("sys.exit('boom')", "exit code 1"), ("print('{torn')", "not valid JSON"), ("sys.exit()", "empty")],

@@ -4,7 +4,7 @@ import typer
 
 from tracecheck.cli import flags
 from tracecheck.cli.reporting import SUITE_FORMATS, Outputs
-from tracecheck.cli.terminal import progress_bar, refuse_to_overwrite
+from tracecheck.cli.terminal import complain, progress_bar, refuse_to_overwrite
 from tracecheck.config.load import LoadOptions
 from tracecheck.config.toml_file import RuleFileError
 from tracecheck.engine.options import CheckOptions
@@ -65,6 +65,10 @@ def run(
 
     outputs = Outputs.of(SUITE_FORMATS, output_format, output, reports, show_all)
     refuse_to_overwrite(outputs.files, traces or [])
+    if traces and (samples > 1 or resume):
+        complain(
+            [Problem("--samples and --resume are for running the agent; every recorded run is a sample")], "warning"
+        )
     key = _field(item_key)
     try:
         suite = load_suite(folder, LoadOptions(allow_exec, offline=offline), runs_agent=not traces)

@@ -60,6 +60,7 @@ class LiveCheck:
                 return [], errors[-1:]
             self._reader = reader_for(name, self._trace)
         self._reader.feed([numbered])
+        self._reader.flush()
         self._checker.wait_for_gates()
         return self._of_closed_runs() + self._of_open_run(), errors[errors_before:]
 

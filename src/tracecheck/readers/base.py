@@ -41,6 +41,9 @@ class Reader:
         """Take in one record. Raise MalformedError to say what is wrong with it."""
         raise NotImplementedError
 
+    def flush(self) -> None:
+        """Push the events that are held back in case their response goes on. A live check cannot wait for that."""
+
     def finish(self) -> None:
         """Close the runs that are still open at the end of the file."""
 

@@ -35,6 +35,10 @@ class NativeReader(Reader):
                     text = event.get("text")
                     if type(text) is not str:
                         text = _text(event)
+                    if event.get("tool_calls"):
+                        self.trace.warn(
+                            line, '"tool_calls" on a model event is ignored; only tool_call events are calls'
+                        )
                     run.model(
                         line, pointer, text, event.get("model"), event.get("input_tokens"), event.get("output_tokens")
                     )

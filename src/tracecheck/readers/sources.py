@@ -76,7 +76,7 @@ def find_sources(arguments: Iterable[str], log: Log) -> list[Source]:
 
             sources |= {source.path: source for source in find_remote(argument, log) if source.path not in sources}
             continue
-        paths = [argument] if argument == STDIN or os.path.lexists(argument) else glob.glob(argument, recursive=True)
+        paths = [argument] if argument == STDIN or os.path.lexists(argument) else _matching(argument)
         if not paths:
             cause = "no file matches this pattern" if glob.has_magic(argument) else "no such file or folder"
             log.error(well_formed(argument), None, cause)
@@ -89,6 +89,12 @@ def find_sources(arguments: Iterable[str], log: Log) -> list[Source]:
                 if first.folder != source.folder and source.folder is not None:
                     log.folders[source.folder] = True  # it is read under an earlier argument
     return list(sources.values())
+
+
+def _matching(pattern: str) -> list[str]:
+    """`**` enters hidden folders, as a folder argument does, since agents keep their logs in such places."""
+    paths = glob.glob(pattern, recursive=True, include_hidden="**" in pattern)
+    return [path for path in paths if ".git" not in path.split(os.sep) and not os.path.basename(path).startswith("._")]
 
 
 def _walk(root: str, argument: str, log: Log) -> Iterator[Source]:

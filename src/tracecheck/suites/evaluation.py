@@ -54,6 +54,10 @@ class Evaluation:
             item_id = next((name for name in _names_for(run, item_key) if name in known), None)
             if item_id is None:
                 self._log.warn(run.trace.file, run.line, f"a run matches no item by {item_key}, file name or folder")
+            elif item_id in self._scores and self._scores[item_id].lacks_the_turn(events):
+                self._log.warn(
+                    run.trace.file, run.line, "a run stops in one of its item's earlier turns, and is no sample"
+                )
             elif item_id in self._scores:
                 self._scores[item_id].add(run, events)
 
@@ -66,11 +70,15 @@ class Evaluation:
             log = Log()
             runs: list[tuple[Run, list[Event]]] = []
             replay_runs([Source(str(path))], self._read_options, log, lambda run, events: runs.append((run, events)))
-            if not log.errors and (len(runs) == 1 or sample.item.before):  # each earlier turn may be a run of its own
+            if len(runs) > 1 and not sample.item.before:  # else each earlier turn may be a run of its own
+                log.error(None, None, f"it holds {len(runs)} runs, not one")
+            elif runs and score.lacks_the_turn(runs[-1][1]):
+                log.error(None, None, "it stops in one of the earlier turns")
+            if not log.errors:
                 self._log.merge(log)
                 score.add(*runs[-1])
                 return
-            cause = log.errors[0] if log.errors else Problem(f"it holds {len(runs)} runs, not one")
+            cause = log.errors[0]
             path, line, problem = set_aside(sample), cause.line, f"the agent's trace cannot be used: {cause.message}"
         score.crashed += 1
         self._log.error(str(path), line, f'item "{sample.item.id}", sample {sample.number}: {problem}')

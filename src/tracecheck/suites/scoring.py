@@ -44,6 +44,16 @@ class ItemScore:
             for criterion, grades in self._grades.items():
                 grades.append(self._grader(criterion, question, reply, None if "tool_calls" in run.unknown else done))
 
+    def lacks_the_turn(self, events: list[Event]) -> bool:
+        """Whether the run stops in one of the earlier turns, which are not observed."""
+        start = _last_user_message(events) if self.item.before else None
+        said = None if start is None else events[start].data
+        return (
+            start is not None
+            and said != self.item.turn.get("text")
+            and any(said == turn.get("text") for turn in self.item.before)
+        )
+
     def report(self) -> ItemReport:
         self.checker.wait_for_gates()
         checked = self.checker.tally.report
@@ -89,9 +99,19 @@ class ItemScore:
 
     def _last_turn(self, run: Run, events: list[Event]) -> list[Event]:
         """The last user message and what follows it, with the instructions and the to-do list that still stand."""
-        start = next((index for index in reversed(range(len(events))) if events[index].kind == "user"), None)
+        start = _last_user_message(events)
         if start is None:
             message = "an item has earlier turns, but its trace shows no user message, so the whole run was checked"
             self.checker.log.warn(run.trace.file, run.line, message)
             return events
         return [*(event for event in events[:start] if event.kind in ("system", "todos")), *events[start:]]
+
+
+def _last_user_message(events: list[Event]) -> int | None:
+    """Text that rides along with a tool result opens no turn."""
+    for index in reversed(range(len(events))):
+        event, before = events[index], events[index - 1]
+        rides_along = index > 0 and before.kind == "tool_result" and before[1:3] == event[1:3]
+        if event.kind == "user" and not rides_along:
+            return index
+    return None

@@ -46,6 +46,8 @@ def read_message(role: str, message: dict[str, Any]) -> Message:
     for key, value in message.items():
         if value and type(value) in (list, dict) and key not in _CALL_KEYS and suggests_call(key):
             raise UnknownToolUseError(key)
+        if value and key in ("tool", "tool_name"):
+            raise UnknownToolUseError(key)
     return Message(
         role,
         with_requests(parts, requests_in(message)),

@@ -86,6 +86,12 @@ class Conversation:
         for step in steps:
             self.push(*step)
 
+    def flush(self) -> None:
+        """Push what there is of the response. Items that go on with it add no second turn, unless they have text."""
+        if any(message.parts for _, _, message in self._response):
+            self.end_response()
+            self._follows_text = True
+
     def push(self, line: int, pointer: str, step: Part) -> None:
         try:
             if type(step) is Request:

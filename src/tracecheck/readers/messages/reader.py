@@ -21,7 +21,9 @@ from tracecheck.readers.messages.signs import MESSAGE_LIST_KEYS, is_simulation
 from tracecheck.readers.todos import TODO_TOOLS
 
 _NAME_KEYS = ("run", "run_id", "id", "conversation_id", "session_id", "sessionId")
-_TELLING_KEYS = frozenset({*_NAME_KEYS, "model", "system", "choices", "response", "termination_reason"})
+_TELLING_KEYS = frozenset(
+    {*_NAME_KEYS, "model", "system", "choices", "response", "completion", "tool_calls", "termination_reason"}
+)
 _PLAIN_KEYS = frozenset(
     {"role", "content", "tool_calls", "function_call", "usage", "model", "name", "refusal", "annotations", "audio"}
 )
@@ -59,6 +61,10 @@ class MessageReader(Reader):
             self._read_messages(self._loose_run, line, (pointer,), [record], None)
         else:
             self._talk.read(line, ((pointer, record),))
+
+    def flush(self) -> None:
+        if self._talk is not None:
+            self._talk.flush()
 
     def finish(self) -> None:
         self._end_loose_run()
@@ -123,8 +129,12 @@ class MessageReader(Reader):
             self._read_messages(run, line, pointers, messages, model)
             if record.get("choices") and type(record["choices"][0]) is dict:
                 responses.read_reply(self._widen(run, model), line, pointer, record)
-            elif type(record.get("response")) is dict:
-                responses.read_reply(self._widen(run, model), line, f"{pointer}/response", record["response"])
+                if len(record["choices"]) > 1:
+                    self.trace.warn(line, "only the first of a completion's choices was read")
+            elif key := next((key for key in ("response", "completion") if type(record.get(key)) is dict), ""):
+                responses.read_reply(self._widen(run, model), line, f"{pointer}/{key}", record[key])
+            if type(record.get("tool_calls")) is list and len(record["tool_calls"]) > run.tool_calls:
+                run.hide("tool_calls", 'its "tool_calls" key lists more calls than its messages show')
         finally:
             self._close(run)
 
