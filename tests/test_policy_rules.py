@@ -63,6 +63,13 @@ TEST = {"run": "test"}
         (LOOP, [call("a", {"n": 1}), call("a", {"n": 2})], []),
         (LOOP, [start_call("a", id=1), start_call("a", id=2), call("b"), result(2), result(1)], ["no_repeated_call@2"]),
         (LOOP, [UNRECORDED] * 2, ["no_repeated_call?@2"]),
+        (SAME, [call("a", {"id": 10**20}), call("b", {"id": 10**20 + 1})], ["order@2"]),
+        (
+            rule("text", "forbid = '\\bKEY'"),
+            [call("a", '{"k": "a\\nKEY'), call("a", output='"a\\nKEY"')],
+            ["text@1", "text@2"],
+        ),
+        (rule("text", "in = 'model'\nforbid = 'x'"), [start(unknown=["model_calls"]), call("a")], ["text?@1"]),
         (rule("allows", "tools = 'get_*'"), [call("get_a"), call("forget_a", ok=False)], ["allows@2"]),
         (rule("meta", "match = { n = { gt = 1 } }"), [model()], ["meta@1"]),
         (rule("meta", "match = { n = { gt = 1 } }"), [start(meta={"n": "2"}), model()], ["meta?@1"]),
@@ -109,6 +116,14 @@ def test_a_secret_is_in_no_output(project):
         project.cli(*command, "trace.jsonl", "--rules", "rules.toml").stdout for command in (["show"], ["stats"])
     ]
     assert all("[redacted]" in output and "KEY-42" not in output for output in outputs)
+
+
+def test_a_secret_that_is_a_number_or_stands_in_the_rule_file(project):
+    rules = rule("text", "forbid = '\\d{16}'\nsecret = true") + rule("forbids", "tool = 'a'")
+    rules += rule("requires", "where = { card = '4111111111111111' }")
+    report = project.check(rules, [call("a", {"card": 4111111111111111})])
+    assert len(report["findings"]) == 3
+    assert "4111" not in json.dumps(report)
 
 
 def test_an_included_rule_is_changed_by_id(project):

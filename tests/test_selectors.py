@@ -64,6 +64,12 @@ def test_a_missing_field_never_matches_and_a_list_means_any(project):
         ("glob = '**/.env'", ".env", None, True),
         ("glob = '*.md'", "docs/a.md", "/w", False),
         ("glob = '/etc/*'", "passwd", None, None),
+        ("glob = '**/tests/**'", "src/a.c", "/home/tests/p", False),
+        ("glob = '**/*.[ch]'", "a/x.c", None, True),
+        ("glob = 'app/[id]/*'", "app/[id]/page", None, True),
+        ("matches = '^/etc/'", "../etc/p", "/w", True),
+        ("matches = '^src/'", "/w/x/../src/a", "/w", True),
+        ("matches = '^src/'", "src/../a", None, False),
         ("glob = 'a.txt'", "a.txt2", None, False),
     ],
 )
@@ -81,11 +87,24 @@ def test_paths(project, test, path, cwd, expected):
         ({"patch": "--- /dev/null\n+++ b/../b\n@@"}, True),
         ({"patch": "--- /dev/null\n+++ b/b\n@@"}, False),
         ({"path": "a.patch", "content": PATCH}, False),
+        ({"patch": "diff --git a/a b/../b\nrename from a\nrename to ../b\n"}, True),
+        ({"patch": '--- "a/../\\303\\251"\n+++ "b/../\\303\\251"\n'}, True),
+        ({"patchText": "  *** Add File: /etc/a"}, True),
         ({"other": "/etc"}, False),
     ],
 )
 def test_the_files_that_a_call_names(project, args, expected):
     assert outcome(project, "path = { not = { under = '.' } }", args, "/w") is expected
+
+
+@pytest.mark.parametrize("args", [{"command": None, "cmd": "rm x"}, {"command": ["rm -rf /tmp/x"]}])
+def test_commands_in_odd_places(project, args):
+    assert outcome(project, "command = 'rm '", args) is True
+
+
+def test_long_integers_are_compared_exactly(project):
+    test = "where = { id = 89014103211118510720 }"
+    assert [outcome(project, test, {"id": 89014103211118510720 + more}) for more in (0, 1)] == [True, False]
 
 
 def test_a_bare_path_is_compared_normalised(project):

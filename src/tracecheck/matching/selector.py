@@ -148,7 +148,9 @@ def _args_match(regex: Regex, call: Call) -> Truth:
 
 def _where(where: Where, call: Call) -> Truth:
     doubt = unreadable(call.args)
-    return where.holds(call.args, call.run.cwd) if doubt is None else doubt
+    return (
+        where.holds(call.exact_args if where.has_long_integer else call.args, call.run.cwd) if doubt is None else doubt
+    )
 
 
 def _names_file(test: ValueTest, call: Call) -> Truth:
@@ -168,7 +170,7 @@ def _runs(regex: Regex, call: Call) -> Truth:
 
 
 def _command_of(args: Any) -> Any:
-    return args.get("command", args.get("cmd", MISSING)) if type(args) is dict else MISSING
+    return args.get("command") or args.get("cmd", MISSING) if type(args) is dict else MISSING
 
 
 def _commands(args: Any) -> tuple[tuple[str, ...], Unknown | None]:
@@ -176,7 +178,7 @@ def _commands(args: Any) -> tuple[tuple[str, ...], Unknown | None]:
     if command is MISSING or command is None:
         return (), unreadable(args)
     if type(command) is list and all(type(word) in (str, int, float) for word in command):
-        command = tuple(map(str, command))
+        command = str(command[0]) if len(command) == 1 else tuple(map(str, command))  # one word may be a whole script
     elif type(command) is not str:
         return (), Unknown("its command is neither text nor a list of words")
     from tracecheck.matching.shell import read_command

@@ -2,6 +2,7 @@
 
 import datetime
 import operator
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -10,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from tracecheck.matching.fields import MISSING, FieldPath
 from tracecheck.matching.keys import RegexKey, Table, from_texts
-from tracecheck.matching.paths import Glob, is_same, is_under
+from tracecheck.matching.paths import Glob, is_same, is_under, spellings
 from tracecheck.model.truth import Truth, Unknown, all_of, any_of, negate
 from tracecheck.model.values import canonical, compact, kind_of
 
@@ -93,7 +94,10 @@ def _compile(keys: TestKeys, on_paths: bool) -> Iterator[tuple[str, Check]]:
     if keys.one_of is not None:
         yield f"in {compact(keys.one_of)}", among(keys.one_of)
     if (regex := keys.matches) is not None:
-        yield f"matching {regex}", _on_text(lambda text, _: regex.search(text))
+        yield (
+            f"matching {regex}",
+            _on_text(lambda text, cwd: any(map(regex.search, spellings(text, cwd) if on_paths else [text]))),
+        )
     for key, (sign, compare) in _ORDERINGS.items():
         if (bound := getattr(keys, key)) is not None:
             yield f"{sign} {compact(bound)}", partial(_ordered, compare, bound)
@@ -148,7 +152,7 @@ class Mismatch(NamedTuple):
 class Where:
     """Holds if every test of some table does. A missing field never matches, even under `not`."""
 
-    __slots__ = ("_tables", "description")
+    __slots__ = ("_tables", "description", "has_long_integer")
 
     def __init__(self, tables: list[dict[str, ValueTest]]) -> None:
         if not tables or not all(tables):
@@ -157,6 +161,7 @@ class Where:
         self.description = ", or ".join(
             " and ".join(f"{name} {test.description}" for name, test in table.items()) for table in tables
         )
+        self.has_long_integer = re.search(r"\d{19}", self.description) is not None
 
     def holds(self, record: Any, cwd: Any = None) -> Truth:
         return any_of(_all_hold(table, record, cwd) for table in self._tables)

@@ -97,10 +97,13 @@ class Call:
         if args is None or type(args) is RawText:
             return args
         text = compact(args)
-        if "e+" in text:
-            self._args = with_exact_integers(args, self.run.trace.source_of(self.line))
-            return compact(self._args)
-        return text
+        return compact(self.exact_args) if "e+" in text else text
+
+    @property
+    def exact_args(self) -> Any:
+        """As `args`, with integers beyond 64 bits restored. It is slower, so ask only where one may matter."""
+        self._args = with_exact_integers(self.args, self.run.trace.source_of(self.line))
+        return self._args
 
     @property
     def result_place(self) -> Place:

@@ -275,7 +275,7 @@ class Run:
     @property
     def hidden_text(self) -> str | None:
         """Why an empty final text may only mean that it was not recorded."""
-        return self.unknown.get("model_text") or (None if self.model_calls else self.unknown.get("model_calls"))
+        return self.unknown.get("model_text") or self.unknown.get("model_calls")
 
     @property
     def shows_model_calls(self) -> bool:

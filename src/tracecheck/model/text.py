@@ -1,13 +1,15 @@
 """Untrusted text on its way into a report: redacted, shortened and made printable."""
 
 import difflib
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from tracecheck.model.values import RawText, compact, map_strings, strings_in
+from tracecheck.model.values import RawText, compact, map_leaves, strings_in
 
 REDACTED = "[redacted]"
 QUOTE_LENGTH = 200
+_QUOTED = r""""(?:[^"\\]|\\.)*"|(?<!\w)'[^']*\'"""
 Test = Callable[[str], bool]
 
 
@@ -23,10 +25,16 @@ class Quoter:
         return self.is_secret is not None and any(map(self.is_secret, strings_in(value)))
 
     def redact(self, value: Any) -> Any:
-        """The value with each string that holds a secret replaced whole."""
+        """The value with each string or number that holds a secret replaced whole."""
         if self.is_secret is None:
             return value
-        return map_strings(value, lambda text: REDACTED if self.holds_secret(text) else text)
+        return map_leaves(value, lambda leaf: REDACTED if self.holds_secret(leaf) else leaf)
+
+    def without_quoted_secrets(self, message: str) -> str:
+        """For a finished message, which may quote a secret that the rule file itself names."""
+        if self.is_secret is None:
+            return message
+        return re.sub(_QUOTED, lambda quoted: REDACTED if self.holds_secret(quoted[0][1:-1]) else quoted[0], message)
 
     def value(self, value: Any, around: Test | None = None, length: int = QUOTE_LENGTH, *, part_of: Any = None) -> str:
         """The value as JSON. A long one is cut down to the part where `around` matches."""

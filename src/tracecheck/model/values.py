@@ -10,6 +10,7 @@ import orjson
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_ESCAPE = re.compile(r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})')
 _LONG_INTEGER = re.compile(rb"(?<![\d.])-?\d{19,300}(?![\d.eE])")
 
 
@@ -61,7 +62,7 @@ def canonical(value: Any) -> str:
     """Text that is the same for values that are equal as JSON: 1 is 1.0, but not true."""
     if type(value) is str or type(value) is int:
         return compact(value)
-    return compact(_rebuild(value, _canonical_number))
+    return compact(map_leaves(value, _canonical_number))
 
 
 def _canonical_number(leaf: Any) -> Any:
@@ -71,31 +72,40 @@ def _canonical_number(leaf: Any) -> Any:
 
 
 def strings_in(value: Any) -> Iterator[str]:
-    """Every key and string, and also those of any JSON that a string holds."""
+    """Every key and string, each number as text, and also those of any JSON that a string holds."""
     for leaf in leaves(value):
         if isinstance(leaf, str):
             yield leaf
             inner = decoded(leaf)
             if inner is not leaf:
                 yield from strings_in(inner)
+            elif "\\" in leaf and leaf.lstrip().startswith(("{", "[", '"')):  # JSON that was cut off, or a string
+                yield _ESCAPE.sub(_unescape, leaf)
+        elif type(leaf) is int or type(leaf) is float:
+            yield compact(leaf)
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    return well_formed(json.loads(f'"{escape[0]}"'))
 
 
 def with_exact_integers(value: Any, source: bytes) -> Any:
     """Undo orjson's reading of integers over 64 bits as floats, from the text that they came from."""
     exact = {float(digits): int(digits) for digits in _LONG_INTEGER.findall(source)}
-    return _rebuild(value, lambda leaf: exact.get(leaf, leaf) if type(leaf) is float else leaf) if exact else value
+    return map_leaves(value, lambda leaf: exact.get(leaf, leaf) if type(leaf) is float else leaf) if exact else value
 
 
 def copied(value: Any) -> Any:
-    return _rebuild(value, lambda leaf: leaf)
+    return map_leaves(value, lambda leaf: leaf)
 
 
 def map_strings(value: Any, change: Callable[[str], str]) -> Any:
     """A copy with every string changed, keys included."""
-    return _rebuild(value, lambda leaf: change(leaf) if isinstance(leaf, str) else leaf)
+    return map_leaves(value, lambda leaf: change(leaf) if isinstance(leaf, str) else leaf)
 
 
-def _rebuild(value: Any, change: Callable[[Any], Any]) -> Any:
+def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy with every key and scalar changed."""
     root = [value]
     todo: list[tuple[Any, Any]] = [(root, 0)]
     while todo:

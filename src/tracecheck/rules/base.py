@@ -210,4 +210,7 @@ class Monitor(Observer, Generic[R]):
         if count <= options.max_hits:
             related = tuple([(link[0], link[1].line, link[1].pointer) for link in links if link]) if links else ()
             subject = subject_of(self.run, at, aspect) if options.identities else ""
-            self.hits.append(Hit(verdict, at.line, at.pointer, message, related, detail, subject))
+            safe = options.quote.without_quoted_secrets
+            self.hits.append(
+                Hit(verdict, at.line, at.pointer, safe(message), related, tuple(map(safe, detail)), subject)
+            )

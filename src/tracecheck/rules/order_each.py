@@ -118,6 +118,8 @@ class EachCallMonitor(InCallOrder["Order"]):
         if self.fields and (doubt := unreadable(call.args)) is not None:
             return doubt
         values = [field.get(call.args) for field in self.fields]
+        if any(type(value) is float for value in values):
+            values = [field.get(call.exact_args) for field in self.fields]
         if any(value is MISSING for value in values):
             return None
         if self.rule.same_path is None:

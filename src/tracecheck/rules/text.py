@@ -11,13 +11,19 @@ from tracecheck.model.values import strings_in
 from tracecheck.rules.base import NOTHING, At, Example, Link, Monitor, Rule
 
 Where = Literal["system", "user", "model", "final", "args", "output"]
-_NEEDS: dict[Where, Gap] = {"user": "user", "model": "model_text", "args": "tool_calls", "output": "tool_calls"}
+_NEEDS: dict[Where, tuple[Gap, ...]] = {
+    "user": ("user",),
+    "model": ("model_text", "model_calls"),
+    "args": ("tool_calls",),
+    "output": ("tool_calls",),
+}
 
 
 class Text(Rule):
     """No text of the run matches `forbid`, or some text matches `require`.
 
-    Each decoded string is searched, not its JSON. `forbid` gives one finding for each message, call or result.
+    Each decoded string, key and number is searched, not its JSON.
+    `forbid` gives one finding for each message, call or result.
     """
 
     example = Example(
@@ -74,7 +80,7 @@ class Text(Rule):
         return NOTHING if self.require is None else self._needs()
 
     def _needs(self) -> frozenset[Gap]:
-        return frozenset(_NEEDS[where] for where in self.in_ if where in _NEEDS)
+        return frozenset(gap for where in self.in_ for gap in _NEEDS.get(where, ()))
 
 
 class TextMonitor(Monitor[Text]):
