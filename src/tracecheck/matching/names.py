@@ -1,7 +1,8 @@
 """Tool names: exact, or with `*` for any text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from typing import Any
 
 from tracecheck.matching.regex import Regex
 
@@ -17,7 +18,12 @@ class Names:
         globs = [".*".join(map(escape, name.split("*"))) for name in self.written if "*" in name]
         self._globs = Regex(f"(?s)^(?:{'|'.join(globs)})$") if globs else None
 
-    def __contains__(self, tool: str) -> bool:
+    @property
+    def quickest(self) -> Container[str]:
+        """The same names, as a plain set where there is no glob."""
+        return self._exact if self._globs is None else self
+
+    def __contains__(self, tool: Any) -> bool:
         return tool in self._exact or (self._globs is not None and self._globs.search(tool))
 
     def __str__(self) -> str:

@@ -63,11 +63,12 @@ class SelectorKeys(Table):
 class Selector:
     """Selector keys, compiled. A plain class, since reading a pydantic model's attributes is slow."""
 
-    __slots__ = ("description", "keys", "tests", "tool")
+    __slots__ = ("_names", "description", "keys", "tests", "tool")
 
     def __init__(self, keys: SelectorKeys) -> None:
         self.keys = keys
         self.tool = keys.tool
+        self._names = None if keys.tool is None else keys.tool.quickest
         parts = list(_compile_tests(keys))
         self.tests = [test for _, test in parts]
         subject = "call" if keys.tool is None else f"{keys.tool} call"
@@ -77,7 +78,7 @@ class Selector:
         return self.tool is None or tool in self.tool
 
     def selects(self, call: Call) -> Truth:
-        if self.tool is not None and call.tool not in self.tool:
+        if self._names is not None and call.tool not in self._names:
             return False
         return self.accepts(call) if self.tests else True
 

@@ -1,7 +1,6 @@
 """The JSON report. Its shape is public, so it is written by hand and never dumped from a class."""
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from tracecheck.model.report import Finding, GateResult, Report
 
 VERSION = 1
 # What JSON leaves bare but a terminal or a CI log would act on: C1 controls, bidi overrides, and `##[`.
-_ACTIVE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]|#(?=#\\[)")
+_ACTIVE = [chr(code) for code in (*range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))]
 
 
 def dump(document: Any, *, indent: bool = True) -> str:
@@ -21,9 +20,9 @@ def dump(document: Any, *, indent: bool = True) -> str:
         text = orjson.dumps(document, option=orjson.OPT_INDENT_2 if indent else None).decode()
     except orjson.JSONEncodeError:  # deep nesting, a huge integer or a lone surrogate
         text = json.dumps(document, indent=2 if indent else None, separators=None if indent else (",", ":"))
-    if not text.isascii() or "##[" in text or "\x7f" in text:
-        text = _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-    return text + "\n"
+    for char in _ACTIVE[:1] if text.isascii() else _ACTIVE:  # many times faster than one regex
+        text = text.replace(char, f"\\u{ord(char):04x}")
+    return text.replace("##[", "\\u0023#[") + "\n"
 
 
 def render(report: Report) -> str:
