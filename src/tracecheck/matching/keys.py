@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo
 
 from tracecheck.matching.fields import FieldPath
 from tracecheck.matching.names import Names
-from tracecheck.matching.regex import Regex
+from tracecheck.model.regex import Regex
 
 
 @dataclass(frozen=True, slots=True)

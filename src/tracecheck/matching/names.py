@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterable
 from typing import Any
 
-from tracecheck.matching.regex import Regex
+from tracecheck.model.regex import Regex
 
 
 class Names:

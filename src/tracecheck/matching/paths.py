@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracecheck.matching.names import escape
-from tracecheck.matching.regex import Regex
+from tracecheck.model.regex import Regex
 from tracecheck.model.truth import Truth, Unknown
 
 NO_CWD = Unknown("a relative path cannot be compared with an absolute one, since the run's cwd is not known")

@@ -9,9 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from tracecheck.matching.fields import MISSING
 from tracecheck.matching.keys import ConditionKey, NamesKey, RegexKey, Table, from_text
 from tracecheck.matching.paths import files_named
-from tracecheck.matching.regex import Regex
 from tracecheck.matching.where import Mismatch, TestKey, ValueTest, Where, WhereKey
 from tracecheck.model.events import Call
+from tracecheck.model.regex import Regex
 from tracecheck.model.truth import Truth, Unknown, any_of
 from tracecheck.model.values import RawText
 

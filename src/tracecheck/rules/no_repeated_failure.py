@@ -45,8 +45,16 @@ class RepeatedFailureMonitor(Monitor[NoRepeatedFailure]):
     def __init__(self, rule: NoRepeatedFailure, run: Run) -> None:
         super().__init__(rule, run)
         self.by_call: dict[tuple[str, str | None], _Failures] = {}
+        self.uncounted: list[Call] = []
 
     def on_failure(self, call: Call) -> None:
+        """Most runs have too few failures to matter, and then no arguments are read."""
+        self.uncounted.append(call)
+        if self.run.failed_calls >= self.rule.times:
+            while self.uncounted:
+                self._count(self.uncounted.pop())
+
+    def _count(self, call: Call) -> None:
         failures = self.by_call.setdefault((call.tool, call.args_text), _Failures())
         failures.count += 1
         # Parallel calls may be answered out of order, and the finding goes by the order of the calls.
@@ -57,9 +65,9 @@ class RepeatedFailureMonitor(Monitor[NoRepeatedFailure]):
         self.on_end()
 
     def on_end(self) -> None:
-        times = self.rule.times
-        if self.run.failed_calls < times:
+        if not self.by_call:
             return
+        times = self.rule.times
         most_alike: Counter[str] = Counter()
         for (tool, args), failures in self.by_call.items():
             if failures.count >= times and (args is not None or times == 1):

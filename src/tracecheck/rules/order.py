@@ -3,6 +3,7 @@ from pydantic import Field
 from tracecheck.matching.keys import FieldKey, FieldsKey
 from tracecheck.matching.selector import SelectorKey
 from tracecheck.matching.where import WhereKey
+from tracecheck.model.dispatch import UNLIMITED
 from tracecheck.model.events import Call, Gap
 from tracecheck.model.truth import Unknown
 from tracecheck.rules.base import CALLS, Example, Link, Monitor, Rule
@@ -45,6 +46,8 @@ class Order(Rule):
 class FirstCallMonitor(Monitor[Order]):
     """Results come in any order, so it keeps the earliest call of each sort and compares them at the end."""
 
+    # No call that starts after a successful `before` can change the verdict.
+    safe_after = UNLIMITED
     after: Call | None = None
     before: Call | None = None
     failed_before: Call | None = None
@@ -52,7 +55,7 @@ class FirstCallMonitor(Monitor[Order]):
     maybe_before: tuple[Call, Unknown] | None = None
 
     def on_result(self, call: Call) -> None:
-        if self.before is not None and call.index > self.before.index and self.after is None:
+        if call.index > self.safe_after:
             return
         if self.after is None or call.index < self.after.index:
             selected = self.rule.after.selects(call)
@@ -65,6 +68,7 @@ class FirstCallMonitor(Monitor[Order]):
             if selected is True:
                 if call.ok:
                     self.before = call
+                    self.safe_after = call.index
                 elif _earlier(call, self.failed_before):
                     self.failed_before = call
             elif selected is not False and call.ok and _earlier(call, self.maybe_before and self.maybe_before[0]):

@@ -37,7 +37,8 @@ class RequiresMonitor(Monitor[Requires]):
     def on_result(self, call: Call) -> None:
         if self.met:
             return
-        selected = self.rule.selector.accepts(call)
+        selector = self.rule.selector
+        selected = selector.accepts(call) if selector.tests else True
         if selected is True:
             self.met = call.ok
             self.last_failure = call
