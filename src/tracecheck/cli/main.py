@@ -2,16 +2,22 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 
 EXIT_INTERRUPTED = 130
+_NO_PLUGINS = "PYDANTIC_DISABLE_PLUGINS"
 
 
 def main() -> None:
     # Imports and parsing make many containers and almost no cycles, so frequent collections would only cost time.
     gc.set_threshold(100_000, 20, 100)
     atexit.register(gc.freeze)
+    if _NO_PLUGINS not in os.environ:
+        # Pydantic would search every installed package for plugins, and import them. Children do not inherit this.
+        os.environ[_NO_PLUGINS] = "__all__"
+        os.unsetenv(_NO_PLUGINS)
     for name in ("SIGTERM", "SIGHUP"):  # unwind as for Ctrl-C, so that no child is left running
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), signal.default_int_handler)

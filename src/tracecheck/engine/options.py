@@ -1,7 +1,7 @@
 """How one check is run."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tracecheck.llm.settings import ModelSettings
@@ -17,7 +17,7 @@ class CheckOptions:
     input_format: str | None = None
     fail_on: Severity = "error"
     max_findings: int = 10_000
-    models: ModelSettings = field(default_factory=ModelSettings)
+    models: ModelSettings = ModelSettings()  # noqa: RUF009 - it is immutable
     # None picks the number of processes by the size of the input.
     jobs: int | None = 1
     cluster: str | None = None

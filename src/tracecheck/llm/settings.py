@@ -1,12 +1,11 @@
 """How models may be used in one check."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 DEFAULT_CACHE = ".tracecheck/cache"
 
 
-@dataclass(frozen=True, slots=True)
-class ModelSettings:
+class ModelSettings(NamedTuple):
     offline: bool = False
     cache_dir: str = DEFAULT_CACHE
     max_calls: int = 1000

@@ -1,9 +1,8 @@
 """The types of rule-file keys. Each is compiled when the file is loaded, so no mistake waits for a trace."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo
 
@@ -12,8 +11,7 @@ from tracecheck.matching.names import Names
 from tracecheck.model.regex import Regex
 
 
-@dataclass(frozen=True, slots=True)
-class LoadContext:
+class LoadContext(NamedTuple):
     """What a validator gets as pydantic's context."""
 
     folder: Path

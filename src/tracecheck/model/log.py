@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tracecheck.model.text import counted
 
@@ -10,8 +11,7 @@ MAX_KINDS = 200
 FILES_NAMED = 3
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
+class Problem(NamedTuple):
     """An error or a warning, as opposed to a rule's finding."""
 
     message: str

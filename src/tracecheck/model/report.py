@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tracecheck.model.log import Problem
 
@@ -56,8 +56,7 @@ def identity_of(finding: Finding) -> str:
     return finding._identity
 
 
-@dataclass(frozen=True, slots=True)
-class GateResult:
+class GateResult(NamedTuple):
     """What a gate said of one candidate, passes included."""
 
     id: str

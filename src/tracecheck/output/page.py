@@ -3,7 +3,7 @@
 import io
 import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tracecheck.model.log import Problem
 from tracecheck.model.text import counted, printable
@@ -12,8 +12,7 @@ Span = str | tuple[str, str]
 PROBLEMS_SHOWN = 20
 
 
-@dataclass(frozen=True, slots=True)
-class Look:
+class Look(NamedTuple):
     width: int = 100
     colour: bool = False
     show_all: bool = False
