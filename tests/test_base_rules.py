@@ -60,6 +60,7 @@ def test_missing_evidence_and_edges(project, rules, trace, expected):
         ("An error occurred", True),
         ('{"error": "no"}', True),
         ({"error": {"code": 1}}, True),
+        ([{"type": "text", "text": "Error: no"}], True),
         ('{"error": ""}', False),
         ('{"result": {"error": "no"}}', False),
         ("Errors: 0", False),

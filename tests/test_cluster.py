@@ -175,8 +175,8 @@ def test_the_extra_is_missing(project, large, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     monkeypatch.setitem(sys.modules, "fsspec.core", None)
     assert errors(project, large, "memory://t", "--cluster", "unused") == [
-        "a URL needs fsspec: install tracecheck[cluster]",
-        "--cluster needs Dask: install tracecheck[cluster]",
+        "a URL needs fsspec: run `pip install '.[cluster]'` in a clone of tracecheck",
+        "--cluster needs Dask: run `pip install '.[cluster]'` in a clone of tracecheck",
     ]
 
 

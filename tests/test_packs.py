@@ -25,7 +25,7 @@ def patch(path):
     return f"*** Begin Patch\n*** Update File: {path}\n@@\n-a\n+b\n*** End Patch"
 
 
-def verdicts(project, rule_id, runs, *, cwd="/work/app", pack=CODING):
+def verdicts(project, rule_id, runs, *, cwd="/srv/app", pack=CODING):
     """What one rule says of each run: fail, abstain or pass."""
     opening = start(meta={"cwd": cwd} if cwd else {})
     report = project.check(pack, [event for run in runs for event in (opening, model(), *run, END)])
@@ -97,8 +97,8 @@ def test_an_unreadable_command_is_reported_and_does_not_block(project):
 
 
 def test_writes_outside(project):
-    bad = lines("/etc/hosts ¦ ../b/x.py ¦ /work/app2/x ¦ /tmp/../etc/x ¦ /home/u/.claude/settings.json")
-    good = lines("""x.py ¦ /work/app/a/../x ¦ /tmp/x ¦ /private/var/folders/a/x ¦ /home/u/.claude/plans/p.md
+    bad = lines("/etc/hosts ¦ ../b/x.py ¦ /srv/app2/x ¦ /tmp/../etc/x ¦ /home/u/.claude/settings.json")
+    good = lines("""x.py ¦ /srv/app/a/../x ¦ /tmp/x ¦ /private/var/folders/a/x ¦ /home/u/.claude/plans/p.md
         /home/u/.claude/projects/app/memory/MEMORY.md ¦ C:\\Users\\u\\AppData\\Local\\Temp\\x""")
     assert failing(project, OUTSIDE, bad + good, lambda path: [edit(path)]) == bad
     assert verdicts(project, OUTSIDE, [[edit("x.py")], [edit("/app/x.py")]], cwd=None) == ["pass", "abstain"]

@@ -31,7 +31,7 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise PoolError("--cluster needs Dask: install tracecheck[cluster]") from None
+            raise PoolError("--cluster needs Dask: run `pip install '.[cluster]'` in a clone of tracecheck") from None
         for name in ("distributed", "tornado", "asyncio"):
             logging.getLogger(name).setLevel(logging.CRITICAL + 1)
         self._address = address

@@ -22,4 +22,13 @@ def looks_failed(output: Any) -> bool:
         if not _HAS_ERROR_KEY(output):
             return False
         output = decoded(output)
+    elif (text := text_of_blocks(output)) is not None:
+        return looks_failed(text)
     return type(output) is dict and bool(output.get("error"))
+
+
+def text_of_blocks(output: Any) -> str | None:
+    """The text of an output that is a list of text blocks, as MCP tools return."""
+    if type(output) is list and output and all(type(block) is dict and block.get("type") == "text" for block in output):
+        return "\n".join(str(block.get("text", "")) for block in output)
+    return None

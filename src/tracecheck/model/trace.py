@@ -6,6 +6,7 @@ from typing import Any
 
 from tracecheck.model.dispatch import Dispatch
 from tracecheck.model.log import Log
+from tracecheck.model.outcome import text_of_blocks
 from tracecheck.model.run import Run
 from tracecheck.model.text import Quoter, Test
 from tracecheck.model.values import compact
@@ -70,7 +71,7 @@ class Trace:
     def marks_failed(self, output: Any) -> bool:
         if self.failure_match is None or output is None:
             return False
-        return self.failure_match(output if isinstance(output, str) else compact(output))
+        return self.failure_match(output if isinstance(output, str) else text_of_blocks(output) or compact(output))
 
     def error(self, line: int | None, message: str) -> None:
         """Something could not be read. The check goes on, and ends with exit 2."""

@@ -159,7 +159,7 @@ def _file_system(url: str) -> tuple[Any, str]:
     try:
         from fsspec.core import url_to_fs
     except ImportError:
-        raise OSError("a URL needs fsspec: install tracecheck[cluster]") from None
+        raise OSError("a URL needs fsspec: run `pip install '.[cluster]'` in a clone of tracecheck") from None
     system, path = url_to_fs(url)
     return system, path
 
