@@ -107,6 +107,11 @@ def test_long_integers_are_compared_exactly(project):
     assert [outcome(project, test, {"id": 89014103211118510720 + more}) for more in (0, 1)] == [True, False]
 
 
+def test_a_verbose_regex_may_name_itself(project):
+    (finding,) = project.check(rule("requires", 'command = "(?x) # a test runner\\npytest"'), [call("t")])["findings"]
+    assert finding["message"] == "the run has no call that runs a test runner"
+
+
 def test_a_bare_path_is_compared_normalised(project):
     assert outcome(project, "path = '.env'", {"path": "/w/x/../.env"}, "/w") is True
     assert outcome(project, "path = { not = { one_of = ['a', 'b'] } }", {"path": "./b"}) is False

@@ -19,8 +19,9 @@ class Regex:
             self.search = _compile(f"^(?:{pattern}(?x)\n)", pattern)
 
     def __str__(self) -> str:
-        """For a message. A long pattern would bury the finding."""
-        return f"'{shorten(self.pattern.strip(), 60)}'"
+        """For a message. A long pattern would bury the finding, so a verbose one may name itself in a comment."""
+        title = re.match(r"\(\?[a-z]*x[a-z]*\) *# *(.+)", self.pattern)
+        return title[1].strip() if title else f"'{shorten(self.pattern.strip(), 60)}'"
 
 
 def _compile(source: str, written: str) -> Callable[[str], bool]:
