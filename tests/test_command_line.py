@@ -1,3 +1,4 @@
+import io
 import os
 import signal
 import subprocess
@@ -6,7 +7,7 @@ import pytest
 
 from helpers import COMMAND, END, ROOT, call, jsonl, rule
 from tracecheck import __version__
-from tracecheck.cli import main
+from tracecheck.cli import main, terminal
 from tracecheck.cli.reporting import RUN_FORMATS
 
 WIPE = rule("forbids", 'tool = "wipe"\nmessage = "Ask first."')
@@ -147,3 +148,16 @@ def test_every_help_has_an_example(project, command):
 def test_shell_completion():
     words = {"_TRACECHECK_COMPLETE": "complete_bash", "COMP_WORDS": "tracecheck run --format j", "COMP_CWORD": "3"}
     assert subprocess.check_output(COMMAND, env={**os.environ, **words}, text=True).split() == ["json", "junit"]
+
+
+@pytest.mark.parametrize("on_terminal", [True, False])
+def test_the_progress_bar_shows_on_a_terminal_only(monkeypatch, on_terminal):
+    stderr = io.StringIO()
+    stderr.isatty = lambda: on_terminal
+    monkeypatch.setattr("sys.stderr", stderr)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(terminal, "SECONDS_BEFORE_PROGRESS", 0)
+    with terminal.progress_bar(10) as advance:
+        if advance is not None:
+            advance(5)
+    assert ("Reading" in stderr.getvalue()) == on_terminal

@@ -239,3 +239,7 @@ def test_exec_items(project):
 )
 def test_the_shell_wrapper_is_removed(command, script):
     assert unwrapped(command) == script
+
+
+def test_the_output_of_a_command_that_never_exits_is_unknown(read_run):
+    assert "tool_outputs" in read_run([header(), call(cmd="serve"), output(RUNNING)]).unknown

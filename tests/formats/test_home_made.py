@@ -55,3 +55,8 @@ def test_a_wrong_pointer_is_an_error(project):
 def test_mistakes_in_a_map(project, table, cause):
     (mistake,) = project.mistakes(f"[input.map]\n{table}\n" + rule("ends"))
     assert cause in mistake
+
+
+def test_outputs_that_the_map_leaves_out_are_unknown(project):
+    rules = MAP.replace('output = "/body", ', "") + rule("text", "in = 'output'\nforbid = 'refunded'")
+    assert project.findings(rules, LOG) == ["text?@1"]

@@ -265,3 +265,10 @@ def test_a_structured_answer_is_the_final_text_and_not_a_call(project):
     ]
     assert project.stats(trace)["runs"][0]["tool_calls"] == 0
     assert project.findings(rule("ends"), trace) == []
+
+
+def test_an_output_that_was_not_recorded_is_not_empty(project):
+    attributes = {**TOOL, "gen_ai.tool.call.arguments": "{}"}
+    trace = [{"trace_id": "t", "span_id": "s", "name": "t", "start_time": 1, "end_time": 2, "attributes": attributes}]
+    assert project.findings(rule("text", "in = 'output'\nforbid = 'x'"), trace) == ["text?@1"]
+    assert project.findings(rule("text", "in = 'args'\nforbid = 'x'"), trace) == []

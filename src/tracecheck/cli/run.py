@@ -1,26 +1,19 @@
-import json
-from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import Annotated, cast
 
 import typer
 
-from tracecheck.cli import flags
+from tracecheck.cli import baseline_file, flags
 from tracecheck.cli.reporting import RUN_FORMATS, Outputs
 from tracecheck.cli.terminal import internal_error, progress_bar, refuse_to_overwrite
 from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.config.selection import choose_rules
-from tracecheck.config.toml_file import RuleFileError, read_text
+from tracecheck.config.toml_file import RuleFileError
 from tracecheck.engine.check import check
 from tracecheck.engine.options import CheckOptions
 from tracecheck.llm.settings import ModelSettings
-from tracecheck.model.files import write_atomically
-from tracecheck.model.log import Log, Problem
+from tracecheck.model.log import Log
 from tracecheck.model.report import Report, Severity
 from tracecheck.rules.ruleset import RuleSet
-
-if TYPE_CHECKING:
-    from tracecheck.engine.baseline import Known
 
 _BLOCKING = "What blocks"
 RuleIds = list[str] | None
@@ -101,12 +94,12 @@ def run(
             cluster=cluster,
             identities=outputs.include("sarif", "gitlab"),
             details=outputs.include("html"),
-            baseline=None if baseline is None or write_baseline is not None else _read_baseline(baseline),
+            baseline=None if baseline is None or write_baseline is not None else baseline_file.read(baseline),
             accepts_all=write_baseline is not None,
         )
         report = check(choose_rules(rule_set, select or (), ignore or ()), traces, options, progress_bar)
         if write_baseline is not None:
-            report = _write_baseline(report, write_baseline)
+            report = baseline_file.write(report, write_baseline)
     except RuleFileError as error:
         report = Report(errors=error.problems)
     except Exception as error:  # a report left from an earlier check must not stand for this one
@@ -122,28 +115,3 @@ def _with_golden(rule_set: RuleSet, golden: str, max_drift: float) -> RuleSet:
     if errors := log.all_errors():
         raise RuleFileError(errors)
     return rule_set
-
-
-def _read_baseline(path: str) -> "Known":
-    from tracecheck.engine.baseline import parse_baseline
-
-    text, _ = read_text(Path(path), path, limit=1 << 30)
-    try:
-        return parse_baseline(text)
-    except json.JSONDecodeError as error:
-        raise RuleFileError([Problem(f"not valid JSON: {error.msg}", path, error.lineno)]) from None
-    except (ValueError, RecursionError) as error:
-        raise RuleFileError([Problem(str(error), path)]) from None
-
-
-def _write_baseline(report: Report, path: str) -> Report:
-    from tracecheck.engine.baseline import render_baseline
-
-    problem = "not written, since the check was not complete"
-    if not report.errors:
-        try:
-            write_atomically(path, render_baseline(report.known))
-            return report
-        except OSError as error:
-            problem = f"cannot write the baseline: {error.strerror}"
-    return replace(report, errors=[*report.errors, Problem(problem, path)])

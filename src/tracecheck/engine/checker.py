@@ -27,6 +27,7 @@ _GAP_NAMES = {
     "tool_calls": "tool calls",
     "user": "user messages",
     "model_text": "model text",
+    "tool_outputs": "tool outputs",
 }
 
 

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from tracecheck.model.dispatch import Route
     from tracecheck.model.run import Run
 
-Gap = Literal["model_calls", "tool_calls", "user", "model_text"]
-GAPS: tuple[Gap, ...] = ("model_calls", "tool_calls", "user", "model_text")
+Gap = Literal["model_calls", "tool_calls", "user", "model_text", "tool_outputs"]
+GAPS: tuple[Gap, ...] = ("model_calls", "tool_calls", "user", "model_text", "tool_outputs")
 TodoStatus = Literal["pending", "in_progress", "completed"]
 TODO_STATUSES: tuple[TodoStatus, ...] = ("pending", "in_progress", "completed")
 

@@ -48,6 +48,8 @@ class MappedReader(Reader):
             run.hide("user", "[input.map] has no user table")
         if self._map.call is None:
             run.hide("tool_calls", "[input.map] has no call table")
+        if not any(part is not None and part.output is not None for part in (self._map.call, self._map.result)):
+            run.hide("tool_outputs", "[input.map] has no output field")
         if self._map.model is None:
             run.hide("model_calls", "[input.map] has no model table")
         if self._map.model is None or self._map.model.text is None:

@@ -15,7 +15,7 @@ _NEEDS: dict[Where, tuple[Gap, ...]] = {
     "user": ("user",),
     "model": ("model_text", "model_calls"),
     "args": ("tool_calls",),
-    "output": ("tool_calls",),
+    "output": ("tool_calls", "tool_outputs"),
 }
 
 

@@ -75,6 +75,7 @@ class Tools:
     def close(self) -> None:
         for session in self._session_of.values():
             self._run.trace.warn(self._processes[session].line, _NEVER_EXITED)
+            self._run.hide("tool_outputs", "a command never exited, so what it printed is not read")
 
     def _polled(
         self, line: int, pointer: str, poll: Call, text: str | None, ok: bool | None, state: str | None

@@ -122,6 +122,8 @@ class _Player:
 
     def _result(self, span: Span, call: Call, output: Any, ok: bool | None) -> None:
         run = self._run
+        if output is None and ok is not False:
+            run.hide("tool_outputs", "a tool's output was not recorded")
         failed_before = run.failed_calls
         run.result(span.line, span.pointer, call, output, ok)
         if call.tool in TODO_TOOLS and run.failed_calls == failed_before and (todos := todos_in(call.args)) is not None:

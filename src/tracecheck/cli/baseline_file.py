@@ -1,0 +1,32 @@
+"""Opens and saves the file of `--baseline` and `--write-baseline`."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from tracecheck.config.toml_file import RuleFileError, read_text
+from tracecheck.engine.baseline import Known, parse_baseline, render_baseline
+from tracecheck.model.files import write_atomically
+from tracecheck.model.log import Problem
+from tracecheck.model.report import Report
+
+
+def read(path: str) -> Known:
+    text, _ = read_text(Path(path), path, limit=1 << 30)
+    try:
+        return parse_baseline(text)
+    except json.JSONDecodeError as error:
+        raise RuleFileError([Problem(f"not valid JSON: {error.msg}", path, error.lineno)]) from None
+    except (ValueError, RecursionError) as error:
+        raise RuleFileError([Problem(str(error), path)]) from None
+
+
+def write(report: Report, path: str) -> Report:
+    problem = "not written, since the check was not complete"
+    if not report.errors:
+        try:
+            write_atomically(path, render_baseline(report.known))
+            return report
+        except OSError as error:
+            problem = f"cannot write the baseline: {error.strerror}"
+    return replace(report, errors=[*report.errors, Problem(problem, path)])
