@@ -1,0 +1,77 @@
+"""Runs the cases in tests/cases/, whose keys docs/development.md describes."""
+
+import json
+import sys
+import tomllib
+
+import pytest
+
+from helpers import ROOT
+
+KEYS = {
+    *("name", "rules", "trace", "files", "encoding", "newline", "env", "first", "args", "flags", "stdin", "table"),
+    *("exit", "findings", "report", "says", "never_says"),
+}
+CASES = [
+    pytest.param(case, id=f"{path.stem}: {case['name']}")
+    for path in sorted((ROOT / "tests/cases").glob("*.toml"))
+    for case in tomllib.loads(path.read_text(encoding="utf-8"))["case"]
+]
+
+
+def expand(text):
+    return text.replace("{python}", sys.executable)
+
+
+def lay_out(project, case):
+    files = {"rules.toml": case.get("rules"), "trace.jsonl": case.get("trace"), **case.get("files", {})}
+    for name, text in files.items():
+        if text is not None:
+            lines = expand(text).replace("\n", case.get("newline", "\n"))
+            project.write(name, lines.encode(case.get("encoding", "utf-8")))
+
+
+def as_wanted(findings, wanted):
+    """Each finding as `kind@line`, without the line where the case does not state one."""
+    placed = [text for text in wanted if "@" in text]
+    for finding in findings:
+        kind = finding["rule"] + ("?" if finding["verdict"] == "abstain" else "")
+        if (text := f"{kind}@{finding['line']}") in placed:
+            placed.remove(text)
+            yield text
+        else:
+            yield kind if kind in wanted else text
+
+
+def contains(actual, wanted):
+    if isinstance(wanted, dict):
+        return isinstance(actual, dict) and all(key in actual and contains(actual[key], wanted[key]) for key in wanted)
+    if isinstance(wanted, list):
+        has_each = isinstance(actual, list) and all(any(contains(item, part) for item in actual) for part in wanted)
+        return has_each and bool(wanted or not actual)
+    return actual == (pytest.approx(wanted, abs=0.001) if isinstance(wanted, float) else wanted)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_case(project, monkeypatch, case):
+    assert case.keys() <= KEYS
+    lay_out(project, case)
+    for name, value in case.get("env", {}).items():
+        monkeypatch.setenv(name, value)
+    for earlier in case.get("first", []):
+        assert project.cli(*map(expand, earlier)).exit_code in (0, 1)
+    args = [*case.get("args", ["run", "rules.toml", "trace.jsonl"]), *case.get("flags", [])]
+    done = project.cli(
+        *map(expand, args), *([] if case.get("table") else ["--format", "json"]), stdin=case.get("stdin")
+    )
+
+    printed = done.stdout + done.stderr
+    assert done.exit_code in (case["exit"] if isinstance(case["exit"], list) else [case["exit"]]), printed
+    assert "internal error" not in printed
+    assert [text for text in case.get("says", []) if text not in printed] == []
+    assert [text for text in case.get("never_says", []) if expand(text) in printed] == []
+    if "findings" in case:
+        found = as_wanted(json.loads(done.stdout)["findings"], case["findings"])
+        assert sorted(found) == sorted(case["findings"])
+    if "report" in case:
+        assert contains(json.loads(done.stdout), case["report"]), done.stdout
