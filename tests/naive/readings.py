@@ -1,0 +1,393 @@
+"""What each kind of rule means, read plainly over a whole run. Each yields (verdict, line).
+
+The docs leave two places open. A finding about a whole run stands at START or at the last line, as it does today.
+Where one finding may concern any of several calls, its line is a tuple, and any of those lines will do.
+"""
+
+import ast
+import itertools
+import posixpath
+import re
+
+from naive.terms import before, tokens_are_partial
+from naive.whole_run import NEVER, all_of, any_of, negated
+
+START = 1
+
+
+def unless(holds, line):
+    """A failure if it is false, and an abstain if it is unknown."""
+    return [] if holds else [("abstain" if holds is None else "fail", line)]
+
+
+def hidden(run, *gaps):
+    """Whether something is there unseen: unknown in a run with such a gap, and otherwise false."""
+    return None if run.hides(*gaps) else False
+
+
+def lines_of(calls):
+    return tuple(call.line for call in calls)
+
+
+def or_unseen(run, findings):
+    """To find nothing is no pass, where the run does not show everything."""
+    return list(findings) or unless(negated(hidden(run, "tool_calls")), START)
+
+
+def each_call(run, selector, is_fine):
+    verdicts = (unless(any_of([negated(selector.holds(run, call)), is_fine(call)]), call.line) for call in run.calls)
+    return or_unseen(run, itertools.chain(*verdicts))
+
+
+def succeeded(run, selector, call):
+    return all_of([selector.holds(run, call), call.ok])
+
+
+def took_effect(run, selector, call):
+    return all_of([selector.holds(run, call), call.took_effect])
+
+
+def strings_in(value):
+    if isinstance(value, dict):
+        return [text for key, item in value.items() for text in (key, *strings_in(item))]
+    return [] if value is None or isinstance(value, bool) else [str(value)]
+
+
+def requires(run, selector):
+    found = any_of([*(succeeded(run, selector, call) for call in run.calls), hidden(run, "tool_calls")])
+    return unless(found, (START, *lines_of(call for call in run.calls if selector.holds(run, call) is not False)))
+
+
+def forbids(run, selector):
+    return each_call(run, selector, lambda call: False)
+
+
+def allows(run, tools):
+    return or_unseen(run, [("fail", call.line) for call in run.calls if call.tool not in tools])
+
+
+def args(run, selector, field, pattern):
+    def matches(call):
+        if call.args is None:
+            return None
+        return isinstance(value := call.args.get(field), str) and bool(re.search(pattern, value))
+
+    return each_call(run, selector, matches)
+
+
+def schema(run, selector, schema):
+    return each_call(run, selector, lambda call: None if call.args is None else schema.holds(call.args))
+
+
+def code(run, selector, field, no_loops):
+    def passes(call):
+        if call.args is None:
+            return None
+        try:
+            tree = ast.parse(call.args[field])
+        except (KeyError, SyntaxError):
+            return False
+        return not (no_loops and any(isinstance(node, ast.For | ast.While) for node in ast.walk(tree)))
+
+    return each_call(run, selector, passes)
+
+
+def order(run, **keys):
+    return order_once(run, **keys) if keys.keys() == {"before", "after"} else order_each(run, **keys)
+
+
+def order_once(run, before, after):
+    def breaks(call):
+        earlier = [succeeded(run, before, other) for other in run.calls if other.line < call.line]
+        return all_of([after.holds(run, call), negated(any_of([*earlier, hidden(run, "tool_calls")]))])
+
+    failures = [("fail", call.line) for call in run.calls if breaks(call)]
+    in_doubt = [call for call in run.calls if breaks(call) is None]
+    in_doubt += [call for call in run.calls if in_doubt and succeeded(run, before, call) is None]
+    return or_unseen(run, failures[:1] or [("abstain", lines_of(in_doubt))] * bool(in_doubt))
+
+
+def same_file(run, one, other):
+    one, other = (posixpath.normpath(posixpath.join(run.meta.get("cwd", ""), path)) for path in (one, other))
+    return one == other if posixpath.isabs(one) == posixpath.isabs(other) else None
+
+
+def order_each(run, before, after, same=None, same_path=None, result=None, separate_turns=False):
+    def agree(field, equal, one, other):
+        if field is None:
+            return True
+        if any(call.args is not None and field not in call.args for call in (one, other)):
+            return False
+        return None if None in (one.args, other.args) else equal(one.args[field], other.args[field])
+
+    def is_candidate(earlier, call):
+        same_value = agree(same, lambda a, b: a == b, earlier, call)
+        return all_of([succeeded(run, before, earlier), same_value, agree(same_path, files, earlier, call)])
+
+    def files(one, other):
+        return same_file(run, one, other)
+
+    def serves(earlier, call):
+        is_json = isinstance(earlier.output, dict)
+        satisfies = result is None or (result.items() <= earlier.output.items() if is_json else None)
+        turn_between = any(earlier.result_line < turn.line < call.line for turn in run.turns)
+        turns_unknown = run.hides("model_calls") or not run.turns
+        return all_of([satisfies, not separate_turns or turn_between or (None if turns_unknown else False)])
+
+    def is_prepared(call):
+        """The answers for each call that may be the latest candidate. Unknown unless they agree."""
+        if call.args is None and (same or same_path):
+            return None
+        answers = set()
+        for earlier in run.calls[: run.calls.index(call)][::-1]:
+            if (candidate := is_candidate(earlier, call)) is not False:
+                answers.add(serves(earlier, call) if candidate or not result else None)
+            if candidate:
+                break
+        else:
+            answers.add(False)
+        answer = answers.pop() if len(answers) == 1 else None
+        return any_of([answer, hidden(run, "tool_calls")])
+
+    return each_call(run, after, is_prepared)
+
+
+def max_steps(run, model_calls=None, tool_calls=None, tokens=None):
+    def within(limit, steps, amounts, is_partial):
+        over = [step for step, total in zip(steps, itertools.accumulate(amounts), strict=True) if total > limit]
+        return [("fail", over[0].line)] if over else [("abstain", START)] * is_partial
+
+    if model_calls:
+        yield from within(model_calls, run.turns, [1] * len(run.turns), run.hides("model_calls") or not run.turns)
+    if tool_calls:
+        yield from within(tool_calls, run.calls, [1] * len(run.calls), run.hides("tool_calls"))
+    if tokens:
+        yield from within(tokens, run.turns, [turn.tokens or 0 for turn in run.turns], tokens_are_partial(run))
+
+
+def same_call(one, other):
+    return one.tool == other.tool and (None if None in (one.args, other.args) else one.args == other.args)
+
+
+def no_repeated_failure(run, times):
+    findings = []
+    for tool in {call.tool for call in run.calls}:
+        failed = [call for call in run.calls if call.tool == tool and not call.ok]
+        unrecorded = [call for call in failed if call.args is None]
+        alike = {lines_of(other for other in failed if same_call(call, other)) for call in failed}
+        findings += [("fail", lines[times - 1]) for lines in alike if len(lines) >= times]
+        if any(len(lines) < times <= len(lines) + len(unrecorded) for lines in alike):
+            findings.append(("abstain", lines_of(unrecorded)))
+    return or_unseen(run, findings)
+
+
+def no_repeated_call(run, times):
+    def repeats(earlier, call):
+        return all_of([same_call(earlier, call), earlier.output == call.output])
+
+    def streak(end):
+        start = end - times + 1
+        return start >= 0 and all_of(itertools.starmap(repeats, itertools.combinations(run.calls[start : end + 1], 2)))
+
+    findings = []
+    for index, call in enumerate(run.calls):
+        if streak(index - 1) is False or (streak(index) and not streak(index - 1)):
+            findings += unless(negated(streak(index)), call.line)
+    return or_unseen(run, findings)
+
+
+def ends(run, or_tool=None):
+    closed = bool(or_tool and run.calls) and succeeded(run, or_tool, run.calls[-1])
+    if or_tool and run.hides("tool_calls"):
+        closed = None
+    has_text = any_of([bool(run.turns and run.turns[-1].text.strip()), hidden(run, "model_text", "model_calls")])
+    yield from unless(run.ended, run.last_line)
+    yield from unless(
+        any_of([has_text, closed]), run.turns[-1].line if run.turns and has_text is False else run.last_line
+    )
+
+
+def count(run, selector, min=0, max=NEVER, ok=None):
+    def counted(call):
+        return all_of([selector.holds(run, call), ok in (None, call.ok)])
+
+    def counted_if_it_ran(call):
+        return counted(call) if call.answered else all_of([selector.holds(run, call), ok is not False])
+
+    certain = [call for call in run.calls if counted(call)]
+    in_doubt = [call for call in run.calls if counted(call) is None or counted(call) != counted_if_it_ran(call)]
+    if len(certain) > max:
+        in_order = certain if ok is None else sorted(certain, key=lambda call: call.result_line)
+        return [("fail", in_order[max].line)]
+    if len(certain) < min and run.hides("tool_calls"):
+        return [("abstain", START)]
+    if sum(counted(call) is not False for call in run.calls) < min:
+        return [("fail", START)]
+    fewest = sum(call not in in_doubt for call in certain)
+    if fewest < min or fewest + len(in_doubt) > max:
+        return [("abstain", lines_of(in_doubt))]
+    return or_unseen(run, []) if max != NEVER else []
+
+
+def followed_by(run, first, then):
+    def breaks(call):
+        since = call.result_line if call.answered else call.line
+        later = [succeeded(run, then, other) for other in run.calls if other.line > since]
+        return all_of([took_effect(run, first, call), negated(any_of([*later, hidden(run, "tool_calls")]))])
+
+    failures = [("fail", call.line) for call in sorted(run.calls, key=lambda call: call.result_line) if breaks(call)]
+    in_doubt = [call for call in run.calls if breaks(call) is None]
+    in_doubt += [call for call in run.calls if in_doubt and succeeded(run, then, call) is None]
+    return or_unseen(run, failures[-1:] or [("abstain", lines_of(in_doubt))] * bool(in_doubt))
+
+
+def never_after(run, first, then):
+    def is_allowed(call):
+        return negated(any_of(took_effect(run, first, other) for other in before(call.line, run.calls)))
+
+    return each_call(run, then, is_allowed)
+
+
+def confirmed(run, selector, user_match):
+    def is_confirmed(call):
+        said = before(call.line, run.users)
+        return any_of([bool(said and re.search(user_match, said[-1].text)), hidden(run, "user")])
+
+    findings = each_call(run, selector, is_confirmed)
+    selected = [call for call in run.calls if selector.holds(run, call) is not False]
+    if run.hides("user") and selected and all(map(is_confirmed, selected)):
+        return [("abstain", lines_of(selected))]
+    return findings
+
+
+def grounded(run, selector, field):
+    def is_grounded(call):
+        if call.args is None or field not in call.args:
+            return None if call.args is None else False
+        results = [other for other in run.calls if other.ok and other.result_line < call.line]
+        texts = [message.text for message in before(call.line, run.system + run.users)]
+        texts += [text for other in results for text in strings_in(other.output)]
+        found = str(call.args[field]) in re.split("[ ,]", " ".join(texts))
+        unrecorded = any(other.output is None and not selector.holds(run, other) for other in results)
+        return any_of([found, None if unrecorded else False, hidden(run, "user", "tool_calls")])
+
+    return each_call(run, selector, is_grounded)
+
+
+def text(run, forbid=None, require=None, **keys):
+    def matches(value):
+        return None if value is None else any(re.search(forbid or require, text) for text in strings_in(value))
+
+    # With neither arguments nor an output, the recorder left the call's content out.
+    outputs = ((call.output, call.line) for call in run.calls if call.output is not None or call.args is None)
+    places = {
+        "system": ([], [(message.text, message.line) for message in run.system]),
+        "user": (["user"], [(message.text, message.line) for message in run.users]),
+        "model": (["model_text", "model_calls"], [(turn.text, turn.line) for turn in run.turns]),
+        "final": ([], [(run.final_text, run.final_turn.line if run.final_text else run.last_line)]),
+        "args": (["tool_calls"], [(call.args, call.line) for call in run.calls]),
+        "output": (["tool_calls", "tool_outputs"], list(outputs)),
+    }
+    unseen = hidden(run, *(gap for place in keys["in"] for gap in places[place][0]))
+    hits = [(matches(value), line) for place in keys["in"] for value, line in places[place][1]]
+    if require:
+        return unless(
+            any_of([*(hit for hit, _ in hits), unseen]), (START, *(line for hit, line in hits if hit is None))
+        )
+    return [finding for hit, line in hits for finding in unless(negated(hit), line)] or unless(negated(unseen), START)
+
+
+def claim(run, text_match, by):
+    outcomes = set()
+    for call in reversed(run.calls):
+        if (selected := by.holds(run, call)) is not False:
+            outcomes.add(call.ok)
+        if selected:
+            break
+    else:
+        outcomes.add(False)
+    backed = outcomes.pop() if len(outcomes) == 1 and not run.hides("tool_calls") else None
+    if run.final_text is None:
+        return unless(backed or None, run.last_line)
+    if not re.search(text_match, run.final_text):
+        return []
+    in_doubt = [call for call in run.calls if backed is None and by.holds(run, call) is None]
+    return unless(backed, (run.final_turn.line, *lines_of(in_doubt)))
+
+
+def calls(run, calls, mode="any_order", no_other=()):
+    def can_meet(entries, done):
+        def works(chosen):
+            met = all_of(entry.holds(run, call) for entry, call in zip(entries, chosen, strict=True))
+            return all(call in chosen for call in done if call in bound) and met
+
+        choices = itertools.permutations if mode == "any_order" else itertools.combinations
+        return any_of(map(works, choices(done, len(entries))))
+
+    bound = [call for call in run.calls if mode == "exact" or call.tool in no_other]
+    successes = [call for call in run.calls if call.ok]
+    holds = can_meet(calls, successes)
+    if holds and not can_meet(calls, [call for call in run.calls if call.took_effect is not False]):
+        holds = None
+    if run.hides("tool_calls") and (not holds or mode == "exact" or no_other):
+        parts = [part for size in range(len(calls) + 1) for part in itertools.combinations(calls, size)]
+        holds = all_of([any_of(can_meet(part, successes) for part in parts), None])
+    unreadable = [call for call in run.calls if holds is None and call.args is None]
+    return unless(holds, (START, *lines_of(bound + unreadable)))
+
+
+def meta(run, match):
+    return unless(match.holds(run.meta), START)
+
+
+def assert_(run, condition, at="end"):
+    states = [(condition.holds(run, NEVER), run.last_line)]
+    if at == "every_step":
+        states = [(states[0][0], (run.last_line, *lines_of(call for call in run.calls if not call.answered)))]
+        first_turn = run.turns[0].line if run.turns else NEVER
+        steps = [(condition.holds(run, line + 1), line) for line in range(2, len(run.events) + 1 - run.ended)]
+        states[:0] = [(holds, line) for holds, line in steps if holds is False or line >= first_turn]
+    failures = [("fail", line) for holds, line in states if holds is False]
+    return (failures or [("abstain", line) for holds, line in states if holds is None])[:1]
+
+
+def gate(run, gate, selector=None, field=None):
+    def passes(call):
+        return None if call.args is None else bool(call.args.get(field, "").strip())
+
+    assert gate == "non-empty"
+    if selector:
+        return each_call(run, selector, passes)
+    if run.final_text is None:
+        return [("abstain", run.last_line)]
+    return unless(bool(run.final_text.strip()), run.turns[-1].line if run.turns else START)
+
+
+def custom(run, call):
+    """The function in checks.py, which raises on arguments that were not recorded."""
+    failed = [call for call in run.calls if not call.ok]
+    if any(call.args is None for call in failed):
+        return [("abstain", START)]
+    return or_unseen(run, [("fail", call.line) for call in failed if "path" in call.args])
+
+
+def edit_distance(one, other):
+    row = list(range(len(other) + 1))
+    for item in one:
+        above, row = row, [row[0] + 1]
+        for index, other_item in enumerate(other):
+            row.append(min(row[-1] + 1, above[index + 1] + 1, above[index] + (item != other_item)))
+    return row[-1]
+
+
+def golden(run, tools, max_drift):
+    called = [call.tool for call in run.calls]
+    drift = edit_distance(called, tools) / max(len(called), len(tools))
+    differing = [call for call, tool in zip(run.calls, [*tools, None], strict=False) if call.tool != tool]
+    too_far = drift > max_drift and (None if run.hides("tool_calls") else True)
+    return or_unseen(run, unless(negated(too_far), differing[0].line if differing else run.last_line))
+
+
+def only_when(run, condition, findings):
+    applies = condition.holds(run, NEVER)
+    return findings if applies else [("abstain", START)] * (applies is None)

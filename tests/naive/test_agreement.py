@@ -1,0 +1,66 @@
+"""The streaming engine against a plain reading of each rule over a whole list."""
+
+from collections import Counter
+from pathlib import Path
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tracecheck
+from helpers import call
+from naive import readings
+from naive.open_questions import is_open
+from naive.rules import RULES, expected_of, rule_file
+from naive.runs import TOOLS, runs
+from naive.whole_run import WholeRun
+
+
+def as_expected(found, expected):
+    """The findings, each with the expected tuple of lines in place of its own line, where that is one of them."""
+    for *what, line in found:
+        choices = (lines for *wanted, lines in expected if wanted == what and type(lines) is tuple and line in lines)
+        yield *what, next(choices, line)
+
+
+def outcome_of(findings):
+    verdicts = {verdict for verdict, _ in findings}
+    return "fail" if "fail" in verdicts else "abstain" if verdicts else "pass"
+
+
+def test_every_rule_agrees_and_reaches_every_verdict(project):
+    project.write("checks.py", Path(__file__).with_name("checks.py").read_bytes())
+    rules = tracecheck.load_rules(project.write("rules.toml", rule_file()), allow_exec=True)
+    reached = Counter()
+
+    @settings(max_examples=1000)
+    @given(runs())
+    def compare(events):
+        run, report = WholeRun(events), tracecheck.check_messages(rules, events)
+        by_rule = {name: expected_of(name, run) for name in RULES if not is_open(*RULES[name], run)}
+        expected = [(name, *finding) for name, findings in by_rule.items() for finding in findings]
+        found = [(finding.id, finding.verdict, finding.line) for finding in report.findings if finding.id in by_rule]
+        assert not report.errors
+        assert Counter(as_expected(found, expected)) == Counter(expected)
+        reached.update((name, outcome_of(findings)) for name, findings in by_rule.items())
+
+    compare()
+    wanted = [(name, outcome) for name in RULES for outcome in ("pass", "fail", "abstain")]
+    assert [pair for pair in wanted if not reached[pair]] == []
+
+
+def test_golden_agrees_and_reaches_every_verdict(project):
+    reached = set()
+
+    @settings(max_examples=150)
+    @given(runs(), st.lists(st.sampled_from(TOOLS), min_size=1, max_size=6), st.sampled_from([0, 0.5, 0.75]))
+    def compare(events, tools, max_drift):
+        project.write("golden.jsonl", [call(tool) for tool in tools])
+        rules = "rules = [{ rule = 'meta', match = { reward = 1 } }]"
+        report = project.check(rules, events, "--golden", "golden.jsonl", "--max-drift", max_drift)
+        expected = readings.golden(WholeRun(events), tools, max_drift)
+        assert report["errors"] == []
+        assert [(f["verdict"], f["line"]) for f in report["findings"] if f["rule"] == "golden"] == expected
+        reached.add(outcome_of(expected))
+
+    compare()
+    assert reached == {"pass", "fail", "abstain"}
