@@ -5,6 +5,19 @@ import pytest
 from helpers import ROOT, rule
 
 SAMPLES = sorted((ROOT / "tests/formats/samples").iterdir())
+TOTALS = {
+    "model_calls": 5,
+    "tool_calls": 4,
+    "failed_tool_calls": 2,
+    "input_tokens": 1500,
+    "output_tokens": 150,
+    "ended": True,
+}
+NOT_SHOWN = {
+    "codex-exec.jsonl": ["model_calls"],
+    "codex-rollout.bare.jsonl": ["input_tokens", "output_tokens"],
+    "openai-responses.jsonl": ["input_tokens", "output_tokens"],
+}
 RULES = (
     rule("requires", "id = 'reads'\nargs_match = 'cat app'")
     + rule("requires", "id = 'tests'\nargs_match = 'pytest'")
@@ -27,9 +40,7 @@ def test_the_same_findings(project, sample):
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
-def test_the_same_totals_where_known(project, sample):
+def test_the_same_totals(project, sample):
     (run,) = project.stats(sample.read_bytes())["runs"]
     assert run["input_format"] == sample.name.split(".")[0]
-    assert (run["tool_calls"], run["failed_tool_calls"], run["ended"]) == (4, 2, True)
-    assert run["model_calls"] in (5, None)
-    assert (run["input_tokens"], run["output_tokens"]) in ((1500, 150), (None, None))
+    assert {key: run[key] for key in TOTALS} == TOTALS | dict.fromkeys(NOT_SHOWN.get(sample.name, ()))
