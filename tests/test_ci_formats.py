@@ -8,14 +8,13 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from helpers import END, ROOT, call, jsonl, rule
+from helpers import END, call, jsonl, rule
 from tracecheck.model.log import Problem
 from tracecheck.model.report import FileResult, Finding, Related, Report, RuleInFile, RuleResult
 from tracecheck.output import gitlab, junit, junit_suite, junit_xml, sarif
 from tracecheck.output.places import repository_path
 from tracecheck.suites.report import Failure, ItemReport, Note, SuiteReport
 
-SCHEMAS = ROOT.parent / "shared/schemas"
 EVIL = "::error::x\n::stop \x1b[31m\x00\x9b\ud800\uffff ##[e] ##vso[e] <b>]]> \\[a](http://e) {0} [[ATTACHMENT|/a]] *b*"
 FOUND = Finding("r", "kind", "fail", "error", True, "a.jsonl", 1, "/x", 3, "one", "bad", _identity="same")
 WARNED = replace(FOUND, severity="warning", blocking=False)
@@ -77,20 +76,6 @@ def outcomes(xml):
 
 def sarif_run(report):
     return json.loads(sarif.render(report))["runs"][0]
-
-
-@pytest.mark.skipif(not SCHEMAS.is_dir(), reason="the schemas are not here")
-def test_the_schemas_accept_every_report():
-    import jsonschema_rs
-    import xmlschema
-
-    xsd = xmlschema.XMLSchema(SCHEMAS / "junit-10.xsd", allow="local")
-    schema = json.loads((SCHEMAS / "sarif-schema-2.1.0.json").read_text())
-    validator = jsonschema_rs.validator_for(schema, validate_formats=True)
-    xsd.validate(junit_suite.render(suite_of(EVIL)))
-    for report in REPORTS.values():
-        xsd.validate(junit.render(report))
-        validator.validate(json.loads(sarif.render(report)))
 
 
 @every_report

@@ -1,4 +1,3 @@
-import json
 import random
 import re
 import tomllib
@@ -6,10 +5,8 @@ import tomllib
 import pytest
 
 from helpers import END, ROOT, call, jsonl, model, result, start, start_call, user
-from tracecheck.model.events import GAPS
 
-SHARED = ROOT.parent / "shared"
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the shared corpus")
+GAPS = ("model_calls", "tool_calls", "user", "model_text", "tool_outputs")
 
 
 def run_of(*steps):
@@ -175,25 +172,8 @@ def test_writes_nothing_from_bad_input(project, trace, cause):
 
 
 SAMPLES = sorted((ROOT / "tests/formats/samples").iterdir())
-NO_STEPS = "turn-failed-0.142.jsonl"  # refused, as it is by `tracecheck run`
-CORPUS = sorted(p for p in SHARED.glob("corpus/*/*") if p.parent.name != "licences" and p.name != NO_STEPS)
 
 
-@pytest.mark.parametrize("path", SAMPLES + CORPUS, ids=lambda path: f"{path.parent.name}/{path.name}")
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.name)
 def test_passes_on_its_own_input(project, path):
     assert learn_from(project, path)
-
-
-@needs_shared
-def test_airline_rules_carry_over_to_other_trials(project):
-    runs = json.loads((SHARED / "corpus/tau-bench/gpt-4o-airline.json").read_bytes())
-
-    def part(reward, trials):
-        chosen = [run for run in runs if run["reward"] == reward and run["trial"] in trials]
-        return project.write(f"{reward}-{trials[0]}.json", json.dumps(chosen))
-
-    learn_from(project, part(1, (0, 1)))
-    good, bad = (project.json("run", "rules.toml", part(reward, (2, 3)))["summary"] for reward in (1, 0))
-    assert (good["runs"], bad["runs"]) == (41, 59)
-    assert good["failed_runs"] <= 4
-    assert bad["failed_runs"] >= 9

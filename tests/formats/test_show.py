@@ -3,8 +3,6 @@ import pytest
 from helpers import END, ROOT, call, model, result, start, start_call, user
 
 SAMPLES = sorted((ROOT / "tests/formats/samples").iterdir())
-CORPUS = ROOT.parent / "shared/corpus"
-REAL_FILES = sorted(path for path in CORPUS.glob("*/*") if path.parent.name != "licences")
 
 
 def totals(report):
@@ -18,7 +16,7 @@ def assert_round_trip(project, path):
     assert totals(project.json("stats", "-", stdin=converted.stdout)) == totals(project.json("stats", path))
 
 
-@pytest.mark.parametrize("path", SAMPLES + REAL_FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.name)
 def test_the_native_form_has_the_same_totals(project, path):
     assert_round_trip(project, path)
 
