@@ -99,6 +99,18 @@ def test_a_live_checker_waits_for_a_result_that_would_decide():
     assert [len(checker.feed(event)) for event in events] == [0, 0, 1]
 
 
+def test_a_live_count_is_told_at_the_call_that_is_one_too_many():
+    checker = api.Checker(api.parse_rules(rule("count", "tool = 'a'\nmax = 1")))
+    assert [len(checker.feed(event)) for event in [call("a"), start_call("a"), result(None), END]] == [0, 1, 0, 0]
+
+
+@pytest.mark.parametrize(("calls", "findings"), [(1, 1), (2, 0)])
+def test_a_live_rule_with_when_waits_for_the_final_state(calls, findings):
+    checker = api.Checker(api.parse_rules(rule("forbids", "tool = 'a'\nwhen = 'tool_calls_lt:2'")))
+    assert [checker.feed(call("a")) for _ in range(calls)] == [[]] * calls
+    assert len(checker.finish().findings) == findings
+
+
 def test_a_live_checker_on_chat_messages():
     checker = api.Checker(api.parse_rules(WIPE))
     assert checker.holds("turns_lt:1") is True

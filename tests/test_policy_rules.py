@@ -30,6 +30,11 @@ CASES = {
         ["followed_by?@3"],
     ),
     "followed_by: an unanswered first is followed": (FOLLOWED, [start_call("a"), call("b")], []),
+    "followed_by: a failed call is no then, whatever its arguments": (
+        rule("followed_by", "first = 'b'\nthen = { args_match = 'test' }"),
+        [call("b"), {**UNRECORDED, "ok": False}],
+        ["followed_by@1"],
+    ),
     "never_after: a failed first starts no ban": (NEVER, [call("a", ok=False), call("b")], []),
     "never_after: the ban starts with the call, not its result": (
         NEVER,
@@ -104,6 +109,11 @@ CASES = {
         CLAIM,
         [call("a", TEST, ok=False), UNRECORDED, model("passed")],
         ["claim?@2"],
+    ),
+    "claim: the last call is the last to start, not to finish": (
+        CLAIM,
+        [start_call("a", TEST, id=1), call("a", TEST, ok=False), result(1), model("passed")],
+        ["claim@4"],
     ),
     "claim: hidden text": (CLAIM, [start(unknown=["model_text"]), model()], ["claim?@2"]),
     "claim: hidden calls and no claim": (CLAIM, [HIDDEN, model("hello")], []),
