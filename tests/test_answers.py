@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tracecheck.gates.answers import agreement
+from tracecheck.rules.gates.answers import agreement
 
 SAME = [
     ("1,000", "1000.0"),

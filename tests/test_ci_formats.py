@@ -9,10 +9,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 from helpers import END, call, jsonl, rule
-from tracecheck.model.log import Problem
-from tracecheck.model.report import FileResult, Finding, Related, Report, RuleInFile, RuleResult
-from tracecheck.output import gitlab, junit, junit_suite, junit_xml, sarif
-from tracecheck.output.places import repository_path
+from tracecheck.output.check import gitlab, junit, sarif
+from tracecheck.output.common import junit_xml
+from tracecheck.output.common.places import repository_path
+from tracecheck.output.suite import junit as junit_suite
+from tracecheck.report.diagnostics import Problem
+from tracecheck.report.report import FileResult, Finding, Related, Report, RuleInFile, RuleResult
 from tracecheck.suites.report import Failure, ItemReport, Note, SuiteReport
 
 EVIL = "::error::x\n::stop \x1b[31m\x00\x9b\ud800\uffff ##[e] ##vso[e] <b>]]> \\[a](http://e) {0} [[ATTACHMENT|/a]] *b*"

@@ -13,9 +13,11 @@ from distributed import Client
 from fsspec.implementations.memory import MemoryFile
 
 from helpers import ROOT, call, jsonl, rule
-from tracecheck.engine import check, cluster, parallel
-from tracecheck.engine.units import check_unit
-from tracecheck.readers.remote import describe, shown
+from tracecheck.engine import check
+from tracecheck.engine.parallel import cluster
+from tracecheck.engine.parallel import share as parallel
+from tracecheck.engine.parallel.units import check_unit
+from tracecheck.inputs.remote import describe, shown
 from tracecheck.rules.kinds import KINDS, rule_class
 
 RULES = rule("forbids", "tool = 'wipe'") + rule("no_repeated_failure", "times = 2")

@@ -5,9 +5,9 @@ import select
 import pytest
 
 from helpers import END, ROOT, brief, call, model, rule, start, start_call, user
-from tracecheck.conditions import world
-from tracecheck.conditions.condition import Condition
-from tracecheck.conditions.names import NAMES
+from tracecheck.predicates.conditions import world
+from tracecheck.predicates.conditions.condition import Condition
+from tracecheck.predicates.conditions.names import NAMES
 
 MODELS = '[models.Small]\nparams = 1.5\ncontext = 100\ncapabilities = ["tools"]\n[models.bare]\n'
 

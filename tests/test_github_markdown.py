@@ -5,9 +5,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 from helpers import END, ROOT, call, rule
-from tracecheck.model.log import Problem
-from tracecheck.model.report import Finding, Related, Report, RuleResult
-from tracecheck.output import github, markdown, markdown_suite
+from tracecheck.output.check import github, markdown
+from tracecheck.output.suite import markdown as markdown_suite
+from tracecheck.report.diagnostics import Problem
+from tracecheck.report.report import Finding, Related, Report, RuleResult
 from tracecheck.suites.report import Criterion, Failure, ItemReport, Note, SuiteReport
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

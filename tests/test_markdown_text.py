@@ -4,9 +4,9 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from tracecheck.model.text import printable
-from tracecheck.output.markdown_text import code, escape, table
-from tracecheck.output.page import inert
+from tracecheck._util.text import printable
+from tracecheck.output.common.markdown_text import code, escape, table
+from tracecheck.output.common.page import inert
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 # What GitHub or GitLab would act on in text outside code, after parsing.

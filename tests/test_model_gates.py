@@ -7,8 +7,8 @@ import pytest
 
 from fake_models import INPUT_TOKENS, KEY, MODELS, OUTPUT_TOKENS, Hang, Refusal, Say, Status, fake_models
 from helpers import call, model, rule, user
-from tracecheck.gates.judge import same_model
 from tracecheck.llm.fence import fenced
+from tracecheck.rules.gates.judge import same_model
 
 TRACE = [user("What is 6 times 7?"), model("The answer is 42.")]
 GOOD = '{"reason": "It is right.", "score": 0.9}'

@@ -8,8 +8,10 @@ from contextlib import suppress
 import pytest
 
 from helpers import COMMAND, END, ROOT, call, jsonl, model, rule, user
-from tracecheck.engine import check, parallel, processes
-from tracecheck.readers.sources import Source
+from tracecheck.engine import check
+from tracecheck.engine.parallel import processes
+from tracecheck.engine.parallel import share as parallel
+from tracecheck.inputs.sources import Source
 
 pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 RULES = (

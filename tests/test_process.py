@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tracecheck.model.process import Finished, end_all_children, run_child
+from tracecheck._util.process import Finished, end_all_children, run_child
 
 LARGE = b"0123456789" * 300_000
 
@@ -65,7 +65,7 @@ def test_the_group_is_ended_after_a_success(lifeline):
 
 def test_the_group_is_ended_on_keyboard_interrupt(lifeline):
     script = (
-        "import signal; from tracecheck.model.process import run_child\n"
+        "import signal; from tracecheck._util.process import run_child\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "command = 'exec 3>lifeline; sleep 100 & cat; kill -INT $PPID; wait'\n"
         "run_child(['sh', '-c', command], stdin=b'', timeout=99, max_output=1)"

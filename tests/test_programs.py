@@ -5,7 +5,7 @@ import warnings
 import pytest
 
 from helpers import brief, call, rule
-from tracecheck.programs import max_calls, max_depth, no_loops, no_nested_calls, only_tools, validate_program
+from tracecheck.rules.programs import max_calls, max_depth, no_loops, no_nested_calls, only_tools, validate_program
 
 FOR = "For-loop forbidden (line {})".format
 DEEP = "Nesting depth 2 exceeds limit 1 (line {})".format

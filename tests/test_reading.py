@@ -3,7 +3,7 @@ import json
 import pytest
 
 from helpers import END, brief, call, jsonl, model, result, rule, start, start_call, user
-from tracecheck.readers import documents, limits, records
+from tracecheck.inputs import documents, limits, records
 
 WIPE = rule("forbids", 'tool = "wipe"')
 CAFE = rule("forbids", "args_match = 'café'")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tracecheck.matching.shell import Reading, doubts, read_command
+from tracecheck.actions.shell import Reading, doubts, read_command
 
 PUSH = "git push -f"
 

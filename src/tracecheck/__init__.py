@@ -7,9 +7,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tracecheck.api import Checker, Report, Rules, check, check_messages, load_rules, parse_rules
     from tracecheck.config.toml_file import RuleFileError
-    from tracecheck.model.report import Finding
-    from tracecheck.model.view import Run, Step
-    from tracecheck.programs import (
+    from tracecheck.report.report import Finding
+    from tracecheck.rules.programs import (
         ProgramResult,
         max_calls,
         max_depth,
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
         only_tools,
         validate_program,
     )
+    from tracecheck.rules.view import Run, Step
 
 __all__ = [
     "Checker",
@@ -47,7 +47,7 @@ if not TYPE_CHECKING:
         from importlib import import_module
 
         if name in __all__:
-            for home in ("programs", "model.view", "config.toml_file", "api"):
+            for home in ("rules.programs", "rules.view", "config.toml_file", "api"):
                 module = import_module(f"tracecheck.{home}")
                 if hasattr(module, name):
                     globals()[name] = getattr(module, name)

@@ -11,17 +11,17 @@ from types import SimpleNamespace
 from typing import Any, Literal
 from uuid import UUID
 
-from tracecheck.conditions.condition import Condition
+from tracecheck._util.text import did_you_mean
+from tracecheck._util.values import parse_json
 from tracecheck.config.load import LoadOptions, load_file, load_text
 from tracecheck.engine import check as engine
 from tracecheck.engine.live import LiveCheck
 from tracecheck.engine.options import CheckOptions
-from tracecheck.model import report as internal
-from tracecheck.model.report import Finding
-from tracecheck.model.text import did_you_mean
-from tracecheck.model.values import parse_json
-from tracecheck.readers.formats import FORMATS
-from tracecheck.readers.sources import Source
+from tracecheck.formats.registry import FORMATS
+from tracecheck.inputs.sources import Source
+from tracecheck.predicates.conditions.condition import Condition
+from tracecheck.report import report as internal
+from tracecheck.report.report import Finding
 from tracecheck.rules.ruleset import RuleSet
 
 StrPath = str | os.PathLike[str]
@@ -74,8 +74,8 @@ class Report:
         return self.ok
 
     def __str__(self) -> str:
-        from tracecheck.output import table
-        from tracecheck.output.page import Look
+        from tracecheck.output.check import table
+        from tracecheck.output.common.page import Look
 
         return table.render(self._report, Look())
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from helpers import rule
-from tracecheck.readers.agents import signs
+from tracecheck.formats import agent_signs as signs
 
 HEADER = {"sessionId": "s", "projectHash": "p"}
 SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"

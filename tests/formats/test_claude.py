@@ -1,11 +1,11 @@
 import pytest
 
 from helpers import brief, jsonl, rule
-from tracecheck.model.dispatch import Dispatch, Observer, Watch
-from tracecheck.model.log import Log
-from tracecheck.model.trace import ReadOptions, Trace
-from tracecheck.readers.claude.backlog import MAX_HELD
-from tracecheck.readers.claude.session import SessionReader
+from tracecheck.formats.claude.backlog import MAX_HELD
+from tracecheck.formats.claude.session import SessionReader
+from tracecheck.report.diagnostics import Log
+from tracecheck.trace.dispatch import Dispatch, Observer, Watch
+from tracecheck.trace.file import ReadOptions, Trace
 
 INIT = {"type": "system", "subtype": "init", "session_id": "s", "claude_code_version": "2.1.0"}
 SIDE = {"isSidechain": True}

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from helpers import rule
-from tracecheck.model.run import Run
-from tracecheck.readers.codex.outputs import EXITED, read_output
-from tracecheck.readers.codex.shell_wrapper import unwrapped
+from tracecheck.formats.codex.outputs import EXITED, read_output
+from tracecheck.formats.codex.shell_wrapper import unwrapped
+from tracecheck.trace.run import Run
 
 RUNNING = "Chunk ID: a\nWall time: 1.0 seconds\nProcess running with session ID 7\nOutput:\ncollecting\n"
 THREAD = {"type": "thread.started", "thread_id": "t"}

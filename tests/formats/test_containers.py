@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from helpers import call, jsonl, model, rule
-from tracecheck.readers import limits
+from tracecheck.inputs import limits
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -1,7 +1,7 @@
 import pytest
 
 from helpers import rule
-from tracecheck.model.run import Run
+from tracecheck.trace.run import Run
 
 WIPE = rule("forbids", "tool = 'wipe'\nargs_match = 'disk'")
 ARGS = {"what": "disk"}

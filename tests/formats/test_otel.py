@@ -3,9 +3,9 @@ import json
 import pytest
 
 from helpers import rule
-from tracecheck.model.run import Run
-from tracecheck.readers.spans.otel import OtelReader
-from tracecheck.readers.spans.span import Answer, Message, Request
+from tracecheck.formats.otel.reader import OtelReader
+from tracecheck.formats.spans.span import Answer, Message, Request
+from tracecheck.trace.run import Run
 
 CHAT = {"gen_ai.operation.name": "chat", "gen_ai.usage.input_tokens": 100, "gen_ai.usage.output_tokens": 10}
 TOOL = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "t"}

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from helpers import rule
-from tracecheck.readers.platforms.tool_io import arguments_of
+from tracecheck.formats.spans.tool_io import arguments_of
 
 HELLO = [{"role": "user", "content": "hello"}]
 DONE = {"role": "assistant", "content": "done"}

@@ -3,10 +3,10 @@ import random
 
 import pytest
 
-from tracecheck.readers.spans import history
-from tracecheck.readers.spans.content import message_list, prompt_items
-from tracecheck.readers.spans.history import Histories, News
-from tracecheck.readers.spans.span import Answer, Message
+from tracecheck.formats.spans import history
+from tracecheck.formats.spans.content import message_list, prompt_items
+from tracecheck.formats.spans.history import Histories, News
+from tracecheck.formats.spans.span import Answer, Message
 
 MESSAGES = [
     {"role": "user", "content": "yes"},

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from fake_models import INPUT_TOKENS, KEY, MODELS, OUTPUT_TOKENS, Refusal, Say, Status, fake_models
+from tracecheck._util.text import Quoter
 from tracecheck.llm.client import Models
 from tracecheck.llm.fence import fenced
 from tracecheck.llm.settings import ModelSettings
-from tracecheck.model.text import Quoter
 from tracecheck.suites.suite import Judging
 from tracecheck.suites.votes import Grade, Vote, grade, summarise
 

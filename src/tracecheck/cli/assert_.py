@@ -9,8 +9,8 @@ from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.config.toml_file import RuleFileError
 from tracecheck.engine.check import check
 from tracecheck.engine.options import CheckOptions
-from tracecheck.model.log import Problem
-from tracecheck.model.report import Report
+from tracecheck.report.diagnostics import Problem
+from tracecheck.report.report import Report
 from tracecheck.rules.ruleset import RuleSet
 
 
@@ -48,7 +48,7 @@ def _rule_set(expression: str, rules: str | None, *, every_step: bool, allow_exe
 
     from pydantic import ValidationError
 
-    from tracecheck.matching.keys import LoadContext
+    from tracecheck.predicates.keys import LoadContext
     from tracecheck.rules.assertion import Assert
 
     keys = {"rule": "assert", "id": "assert", "condition": expression, "at": "every_step" if every_step else "end"}

@@ -4,11 +4,11 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+from tracecheck._util.files import write_atomically
 from tracecheck.config.toml_file import RuleFileError, read_text
-from tracecheck.engine.baseline import Known, parse_baseline, render_baseline
-from tracecheck.model.files import write_atomically
-from tracecheck.model.log import Problem
-from tracecheck.model.report import Report
+from tracecheck.report.baseline import Known, parse_baseline, render_baseline
+from tracecheck.report.diagnostics import Problem
+from tracecheck.report.report import Report
 
 
 def read(path: str) -> Known:

@@ -2,10 +2,10 @@ from typing import Annotated
 
 import typer
 
+from tracecheck._util.text import did_you_mean
 from tracecheck.cli import flags
 from tracecheck.cli.terminal import emit, look_for, stop
-from tracecheck.model.log import Problem
-from tracecheck.model.text import did_you_mean
+from tracecheck.report.diagnostics import Problem
 from tracecheck.rules.kinds import KINDS
 
 

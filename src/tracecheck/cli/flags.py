@@ -6,14 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
+from tracecheck._util.text import did_you_mean
 from tracecheck.cli import reporting
 from tracecheck.cli.terminal import stop
 from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.config.toml_file import RuleFileError
+from tracecheck.formats.registry import FORMATS
 from tracecheck.llm.settings import ModelSettings
-from tracecheck.model.text import did_you_mean
-from tracecheck.model.trace import ReadOptions
-from tracecheck.readers.formats import FORMATS
+from tracecheck.trace.file import ReadOptions
 
 
 def one_of(choices: Collection[str]) -> dict[str, Any]:

@@ -3,10 +3,10 @@ from typing import Annotated
 
 import typer
 
+from tracecheck._util.text import counted, printable
 from tracecheck.cli import flags
 from tracecheck.cli.terminal import complain, emit, progress_bar, stop
-from tracecheck.model.log import Log, Problem
-from tracecheck.model.text import counted, printable
+from tracecheck.report.diagnostics import Log, Problem
 
 _EXISTS = "this already exists, and init never overwrites; name another file with --output, or print with --output -"
 
@@ -47,10 +47,10 @@ def init(
 
 def _learn(traces: list[str], input_format: str | None) -> tuple[str, str]:
     """The rule file, and a few words on what it holds."""
+    from tracecheck.inputs.sources import find_sources
     from tracecheck.learning.evidence import gather
     from tracecheck.learning.proposals import propose
     from tracecheck.learning.rule_file import render
-    from tracecheck.readers.sources import find_sources
 
     log = Log()
     sources = find_sources(traces, log)

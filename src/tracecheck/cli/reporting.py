@@ -7,25 +7,25 @@ from typing import Any, NamedTuple, NoReturn
 
 import typer
 
+from tracecheck._util.text import did_you_mean
 from tracecheck.cli.terminal import emit, look_for
-from tracecheck.model.text import did_you_mean
 
 # Each is "module:function" under output/, and is imported only when it is used.
 RUN_FORMATS = {
-    "table": "table:render",
-    "json": "json_format:render",
-    "junit": "junit:render",
-    "sarif": "sarif:render",
-    "github": "github:render",
-    "gitlab": "gitlab:render",
-    "markdown": "markdown:render",
-    "html": "html:render",
+    "table": "check.table:render",
+    "json": "check.json_format:render",
+    "junit": "check.junit:render",
+    "sarif": "check.sarif:render",
+    "github": "check.github:render",
+    "gitlab": "check.gitlab:render",
+    "markdown": "check.markdown:render",
+    "html": "check.html:render",
 }
 SUITE_FORMATS = {
-    "table": "suite_report:render_table",
-    "json": "suite_report:render_json",
-    "junit": "junit_suite:render",
-    "markdown": "markdown_suite:render",
+    "table": "suite.table:render_table",
+    "json": "suite.table:render_json",
+    "junit": "suite.junit:render",
+    "markdown": "suite.markdown:render",
 }
 
 

@@ -11,8 +11,8 @@ from tracecheck.config.toml_file import RuleFileError
 from tracecheck.engine.check import check
 from tracecheck.engine.options import CheckOptions
 from tracecheck.llm.settings import ModelSettings
-from tracecheck.model.log import Log
-from tracecheck.model.report import Report, Severity
+from tracecheck.report.diagnostics import Log
+from tracecheck.report.report import Report, Severity
 from tracecheck.rules.ruleset import RuleSet
 
 _BLOCKING = "What blocks"

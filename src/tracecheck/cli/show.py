@@ -4,10 +4,10 @@ import typer
 
 from tracecheck.cli import flags
 from tracecheck.cli.terminal import complain, emit, look_for, refuse_to_overwrite
-from tracecheck.model.log import Log, Problem
-from tracecheck.model.run import Run
-from tracecheck.model.timeline import Event
-from tracecheck.readers.sources import find_sources
+from tracecheck.inputs.sources import find_sources
+from tracecheck.report.diagnostics import Log, Problem
+from tracecheck.trace.run import Run
+from tracecheck.trace.timeline import Event
 
 
 def show(
@@ -32,7 +32,8 @@ def show(
     Example: tracecheck show session.jsonl
     """
     from tracecheck.engine.replay import replay_runs
-    from tracecheck.output import native_format, timeline
+    from tracecheck.output.trace import native as native_format
+    from tracecheck.output.trace import timeline
 
     refuse_to_overwrite([output], traces)
     look = look_for(output, show_all=show_all)

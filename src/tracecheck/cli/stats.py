@@ -5,9 +5,10 @@ import typer
 from tracecheck.cli import flags
 from tracecheck.cli.terminal import emit, look_for, progress_bar, refuse_to_overwrite
 from tracecheck.engine.stats import collect_stats
-from tracecheck.model.log import Log
-from tracecheck.output import json_format, stats_table
-from tracecheck.readers.sources import find_sources
+from tracecheck.inputs.sources import find_sources
+from tracecheck.output.check import json_format
+from tracecheck.output.stats import table as stats_table
+from tracecheck.report.diagnostics import Log
 
 
 def stats(

@@ -36,8 +36,8 @@ def compare(
 
     Example: tracecheck suite compare baseline.json new.json --alpha 0.05
     """
-    from tracecheck.output import comparison_markdown
-    from tracecheck.output.comparison import render_json, render_table
+    from tracecheck.output.comparison import markdown as comparison_markdown
+    from tracecheck.output.comparison.table import render_json, render_table
     from tracecheck.suites.compare import compare_files
 
     controls = controls or []

@@ -2,6 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tracecheck._util.fields import FieldPath
 from tracecheck.cli import flags
 from tracecheck.cli.reporting import SUITE_FORMATS, Outputs
 from tracecheck.cli.terminal import complain, progress_bar, refuse_to_overwrite
@@ -9,8 +10,7 @@ from tracecheck.config.load import LoadOptions
 from tracecheck.config.toml_file import RuleFileError
 from tracecheck.engine.options import CheckOptions
 from tracecheck.llm.settings import ModelSettings
-from tracecheck.matching.fields import FieldPath
-from tracecheck.model.log import Problem
+from tracecheck.report.diagnostics import Problem
 
 if TYPE_CHECKING:
     from tracecheck.suites.evaluation import Evaluation

@@ -10,9 +10,9 @@ from typing import NoReturn
 
 import typer
 
-from tracecheck.model.files import write_atomically
-from tracecheck.model.log import Problem
-from tracecheck.output.page import Look, Page
+from tracecheck._util.files import write_atomically
+from tracecheck.output.common.page import Look, Page
+from tracecheck.report.diagnostics import Problem
 
 EXIT_CLOSED_PIPE = 141
 SECONDS_BEFORE_PROGRESS = 0.5

@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
+from tracecheck._util.text import counted
 from tracecheck.cli.terminal import emit, look_for
 from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.config.toml_file import RuleFileError
-from tracecheck.model.text import counted
-from tracecheck.output.page import Page
+from tracecheck.output.common.page import Page
 
 
 def validate(

@@ -2,15 +2,15 @@
 
 from typing import Any
 
+from tracecheck._util.text import did_you_mean
 from tracecheck.config.mistakes import validate
 from tracecheck.config.naming import Entry
 from tracecheck.config.toml_file import KeyPath, TomlFile
-from tracecheck.gates.builtin import BUILT_IN
-from tracecheck.gates.table import GateTable
-from tracecheck.matching.keys import LoadContext
-from tracecheck.model.log import Problem
-from tracecheck.model.text import did_you_mean
+from tracecheck.predicates.keys import LoadContext
+from tracecheck.report.diagnostics import Problem
 from tracecheck.rules.gate import Gate
+from tracecheck.rules.gates.builtin import BUILT_IN
+from tracecheck.rules.gates.table import GateTable
 
 
 class GateLoader:

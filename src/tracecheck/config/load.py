@@ -7,22 +7,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tracecheck._util.text import Quoter, did_you_mean
+from tracecheck._util.values import compact
 from tracecheck.config.mistakes import validate
 from tracecheck.config.naming import Entry, Source, named, override
 from tracecheck.config.toml_file import KeyPath, RuleFileError, TomlFile, parse_toml, read_text, read_toml
-from tracecheck.matching.keys import LoadContext
-from tracecheck.model.log import Problem
-from tracecheck.model.text import Quoter, did_you_mean
-from tracecheck.model.trace import ReadOptions
-from tracecheck.model.values import compact
+from tracecheck.predicates.keys import LoadContext
+from tracecheck.report.diagnostics import Problem
 from tracecheck.rules.base import Rule
 from tracecheck.rules.kinds import KINDS, rule_class
 from tracecheck.rules.ruleset import RuleSet
+from tracecheck.trace.file import ReadOptions
 
 if TYPE_CHECKING:
     from tracecheck.config.gates import GateLoader
     from tracecheck.config.tables import ModelTable
-    from tracecheck.gates.table import GateTable
+    from tracecheck.rules.gates.table import GateTable
 
 TOP_LEVEL_KEYS = ("gate", "include", "input", "models", "override", "rules")
 PACK_PREFIX = "tracecheck:"

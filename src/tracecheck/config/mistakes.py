@@ -6,10 +6,10 @@ from typing import Annotated, Any, ForwardRef, TypeVar, Union, get_args, get_ori
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from tracecheck._util.text import did_you_mean, shorten
+from tracecheck._util.values import compact
 from tracecheck.config.toml_file import KeyPath, TomlFile
-from tracecheck.model.log import Problem
-from tracecheck.model.text import did_you_mean, shorten
-from tracecheck.model.values import compact
+from tracecheck.report.diagnostics import Problem
 
 M = TypeVar("M", bound=BaseModel)
 _EXPECTED = {

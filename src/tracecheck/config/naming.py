@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
+from tracecheck._util.text import did_you_mean
 from tracecheck.config.mistakes import validate
 from tracecheck.config.toml_file import KeyPath, TomlFile
-from tracecheck.model.log import Problem
-from tracecheck.model.text import did_you_mean
+from tracecheck.report.diagnostics import Problem
 from tracecheck.rules.base import Rule
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tracecheck._util.text import did_you_mean
 from tracecheck.config.toml_file import RuleFileError
-from tracecheck.model.log import Problem
-from tracecheck.model.text import did_you_mean
+from tracecheck.report.diagnostics import Problem
 from tracecheck.rules.ruleset import RuleSet
 
 

@@ -2,10 +2,10 @@
 
 from pydantic import Field, PositiveInt
 
-from tracecheck.conditions.world import ModelFacts
-from tracecheck.matching.keys import RegexKey, Table
-from tracecheck.model.report import OnAbstain, Severity
-from tracecheck.readers.map_table import MapTable
+from tracecheck.config.map_table import MapTable
+from tracecheck.predicates.conditions.world import ModelFacts
+from tracecheck.predicates.keys import RegexKey, Table
+from tracecheck.report.report import OnAbstain, Severity
 
 
 class InputTable(Table):

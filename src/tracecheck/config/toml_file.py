@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tracecheck.model.log import Problem
-from tracecheck.readers.encoding import wide_codec
+from tracecheck.inputs.encoding import wide_codec
+from tracecheck.report.diagnostics import Problem
 
 KeyPath = tuple[str | int, ...]
 MAX_SIZE = 16 << 20

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from tracecheck.engine.checker import Checker
 from tracecheck.engine.options import CheckOptions
-from tracecheck.model.report import Report
-from tracecheck.readers.read import Progress
-from tracecheck.readers.sources import Source, find_sources
+from tracecheck.formats.read import Progress
+from tracecheck.inputs.sources import Source, find_sources
+from tracecheck.report.report import Report
 from tracecheck.rules.ruleset import RuleSet
 
 if TYPE_CHECKING:
-    from tracecheck.engine.units import Job, Pool
+    from tracecheck.engine.parallel.units import Job, Pool
 
 # Given the total number of bytes, the callback for bytes read.
 ProgressBar = Callable[[int], AbstractContextManager[Progress | None]]
@@ -58,8 +58,8 @@ def _share_out(
     checker: Checker,
     progress: Progress | None,
 ) -> None:
-    from tracecheck.engine.parallel import check_in_pool
-    from tracecheck.engine.units import Job, PoolError
+    from tracecheck.engine.parallel.share import check_in_pool
+    from tracecheck.engine.parallel.units import Job, PoolError
 
     # A cluster's workers have working directories of their own.
     here = os.getcwd()
@@ -73,10 +73,10 @@ def _share_out(
 
 def _pool(job: "Job", jobs: int) -> "Pool":
     if job.options.cluster is not None:
-        from tracecheck.engine.cluster import Cluster
+        from tracecheck.engine.parallel.cluster import Cluster
 
         return Cluster(job.options.cluster, job)
-    from tracecheck.engine.processes import Processes
+    from tracecheck.engine.parallel.processes import Processes
 
     return Processes(jobs, job)
 

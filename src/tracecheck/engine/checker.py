@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 from tracecheck.engine.near_misses import near_misses
 from tracecheck.engine.options import CheckOptions
 from tracecheck.engine.tally import FINDINGS_ALWAYS_KEPT, Judged, Tally
-from tracecheck.model.dispatch import MAX_ROUTES, Dispatch, Watch
-from tracecheck.model.events import Gap
-from tracecheck.model.identity import portable
-from tracecheck.model.report import Report
-from tracecheck.model.run import Run
-from tracecheck.readers.read import Progress, read_source
-from tracecheck.readers.sources import Source
+from tracecheck.formats.read import Progress, read_source
+from tracecheck.inputs.sources import Source
+from tracecheck.report.identity import portable
+from tracecheck.report.report import Report
 from tracecheck.rules.base import Monitor
 from tracecheck.rules.ruleset import RuleSet
+from tracecheck.trace.dispatch import MAX_ROUTES, Dispatch, Watch
+from tracecheck.trace.events import Gap
+from tracecheck.trace.run import Run
 
 if TYPE_CHECKING:
-    from tracecheck.engine.units import Part
-    from tracecheck.gates.runner import GateRunner
+    from tracecheck.engine.parallel.units import Part
+    from tracecheck.rules.gates.runner import GateRunner
 
 _GAP_NAMES = {
     "model_calls": "model turns",
@@ -64,7 +64,7 @@ class Checker:
         self._gate_slots = frozenset(slot for slot, rule in enumerate(rules) if rule.rule == "gate")
         self._waiting: deque[tuple[Judged, list[tuple[int, Any]]]] = deque()
         if self._gate_slots:
-            from tracecheck.gates.runner import GateRunner
+            from tracecheck.rules.gates.runner import GateRunner
 
             gates = gates or GateRunner(rule_set.gates, options.models, self.read_options.quote)
             self.read_options = replace(self.read_options, gates=gates)
@@ -115,7 +115,7 @@ class Checker:
         for message in near_misses(self.rules, self.tools_called(), self.read_options.quote):
             self.log.warn(None, None, message)
         if baseline := self.tally.options.baseline:
-            from tracecheck.engine.baseline import stale_warnings
+            from tracecheck.report.baseline import stale_warnings
 
             files = {portable(file) for file, result in self.tally.report.by_file.items() if not result.has_errors}
             for message in stale_warnings(baseline - self.tally.report.known, files, self._left_out):
@@ -123,8 +123,8 @@ class Checker:
         return self.tally.finish()
 
     def _prepare_for_conditions(self, rule_set: RuleSet, *, cache: bool) -> None:
-        from tracecheck.conditions.state import state_of
-        from tracecheck.conditions.world import World
+        from tracecheck.predicates.conditions.state import state_of
+        from tracecheck.predicates.conditions.world import World
 
         self._state_of = state_of
         self.read_options = replace(self.read_options, world=World(rule_set.models, cache=cache))

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tracecheck.model.detail import MAX_DETAILED_RUNS, MAX_HELD_EVENTS, RunDetail, detail_of
-from tracecheck.model.report import Finding
-from tracecheck.model.run import Run
-from tracecheck.model.timeline import Event, Timeline
+from tracecheck.report.detail import MAX_DETAILED_RUNS, MAX_HELD_EVENTS, RunDetail, detail_of
+from tracecheck.report.report import Finding
+from tracecheck.trace.run import Run
+from tracecheck.trace.timeline import Event, Timeline
 
 
 class _FirstEvents(list[Event]):

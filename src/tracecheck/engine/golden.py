@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from tracecheck.model.dispatch import Dispatch, Observer, Watch
-from tracecheck.model.events import Call
-from tracecheck.model.log import Log
-from tracecheck.model.run import Run
-from tracecheck.readers.read import read_source
-from tracecheck.readers.sources import find_sources
+from tracecheck.formats.read import read_source
+from tracecheck.inputs.sources import find_sources
+from tracecheck.report.diagnostics import Log
 from tracecheck.rules.golden import Golden
 from tracecheck.rules.ruleset import RuleSet
+from tracecheck.trace.dispatch import Dispatch, Observer, Watch
+from tracecheck.trace.events import Call
+from tracecheck.trace.run import Run
 
 
 class _ToolList(Observer):

@@ -6,22 +6,22 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from tracecheck.conditions.condition import Condition
-from tracecheck.conditions.state import state_of
+from tracecheck._util.truth import Truth
 from tracecheck.engine.checker import Checker
 from tracecheck.engine.options import CheckOptions
 from tracecheck.engine.tally import finding_of
-from tracecheck.model.dispatch import Dispatch
-from tracecheck.model.log import Problem
-from tracecheck.model.report import Finding, Report
-from tracecheck.model.run import Run
-from tracecheck.model.trace import Trace
-from tracecheck.model.truth import Truth
-from tracecheck.readers.base import Reader
-from tracecheck.readers.detect import detect, explain_no_format
-from tracecheck.readers.read import reader_for
+from tracecheck.formats.base import Reader
+from tracecheck.formats.detect import detect, explain_no_format
+from tracecheck.formats.read import reader_for
+from tracecheck.predicates.conditions.condition import Condition
+from tracecheck.predicates.conditions.state import state_of
+from tracecheck.report.diagnostics import Problem
+from tracecheck.report.report import Finding, Report
 from tracecheck.rules.base import Hit, Monitor
 from tracecheck.rules.ruleset import RuleSet
+from tracecheck.trace.dispatch import Dispatch
+from tracecheck.trace.file import Trace
+from tracecheck.trace.run import Run
 
 
 class _WatchedTrace(Trace):

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from tracecheck.matching.names import Names
-from tracecheck.model.text import Quoter
+from tracecheck._util.text import Quoter
+from tracecheck.predicates.names import Names
 from tracecheck.rules.base import Rule
 
 _NAMESPACE = re.compile(r"^.*(?:__|[.:/])(?=.)")

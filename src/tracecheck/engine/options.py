@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tracecheck.llm.settings import ModelSettings
-from tracecheck.model.report import Severity, Verdict
+from tracecheck.report.report import Severity, Verdict
 from tracecheck.rules.base import Rule
 
 if TYPE_CHECKING:
-    from tracecheck.model.identity import Identity
+    from tracecheck.report.identity import Identity
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tracecheck.engine.checker import Checker
-from tracecheck.model.dispatch import Dispatch, Watch
-from tracecheck.model.events import Call
-from tracecheck.model.log import Log
-from tracecheck.model.run import Run
-from tracecheck.model.timeline import Event, Timeline
-from tracecheck.model.trace import ReadOptions, Trace
-from tracecheck.readers.read import read_source
-from tracecheck.readers.sources import Source
+from tracecheck.formats.read import read_source
+from tracecheck.inputs.sources import Source
+from tracecheck.report.diagnostics import Log
+from tracecheck.trace.dispatch import Dispatch, Watch
+from tracecheck.trace.events import Call
+from tracecheck.trace.file import ReadOptions, Trace
+from tracecheck.trace.run import Run
+from tracecheck.trace.timeline import Event, Timeline
 
 
 def replay_runs(

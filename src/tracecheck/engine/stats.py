@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tracecheck.model.dispatch import Dispatch, Observer, Watch
-from tracecheck.model.events import Call
-from tracecheck.model.log import Log
-from tracecheck.model.run import Run
-from tracecheck.model.trace import ReadOptions
-from tracecheck.readers.read import Progress, read_source
-from tracecheck.readers.sources import Source
+from tracecheck.formats.read import Progress, read_source
+from tracecheck.inputs.sources import Source
+from tracecheck.report.diagnostics import Log
+from tracecheck.trace.dispatch import Dispatch, Observer, Watch
+from tracecheck.trace.events import Call
+from tracecheck.trace.file import ReadOptions
+from tracecheck.trace.run import Run
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,10 +6,11 @@ from dataclasses import fields
 from functools import cache
 from typing import Any, NamedTuple
 
+from tracecheck._util.text import counted
 from tracecheck.engine.options import CheckOptions
-from tracecheck.model.identity import Identity, portable
-from tracecheck.model.log import Log
-from tracecheck.model.report import (
+from tracecheck.report.diagnostics import Log
+from tracecheck.report.identity import Identity, portable
+from tracecheck.report.report import (
     FileResult,
     Finding,
     GateResult,
@@ -20,9 +21,8 @@ from tracecheck.model.report import (
     RuleResult,
     Verdict,
 )
-from tracecheck.model.run import Run
-from tracecheck.model.text import counted
 from tracecheck.rules.base import Hit, Monitor, Rule
+from tracecheck.trace.run import Run
 
 # Past the cap a rule still gets this many findings of each verdict, so that none is left without an example.
 FINDINGS_ALWAYS_KEPT = 20

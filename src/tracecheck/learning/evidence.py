@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from tracecheck.model.dispatch import Dispatch, Observer, Watch
-from tracecheck.model.events import Call
-from tracecheck.model.log import Log
-from tracecheck.model.run import Run
-from tracecheck.model.trace import ReadOptions
-from tracecheck.readers.read import Progress, read_source
-from tracecheck.readers.sources import Source
+from tracecheck.formats.read import Progress, read_source
+from tracecheck.inputs.sources import Source
+from tracecheck.report.diagnostics import Log
 from tracecheck.rules.base import Monitor, Rule
 from tracecheck.rules.ends import Ends
 from tracecheck.rules.no_repeated_call import NoRepeatedCall
 from tracecheck.rules.no_repeated_failure import NoRepeatedFailure
+from tracecheck.trace.dispatch import Dispatch, Observer, Watch
+from tracecheck.trace.events import Call
+from tracecheck.trace.file import ReadOptions
+from tracecheck.trace.run import Run
 
 # One retry is ordinary, so a loop starts at three.
 LOOP_LENGTHS = (3, 5, 10)

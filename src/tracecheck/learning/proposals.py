@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tracecheck._util.text import counted
+from tracecheck._util.values import well_formed
 from tracecheck.learning.evidence import LOOP_LENGTHS, Evidence
-from tracecheck.matching.names import Names
-from tracecheck.model.text import counted
-from tracecheck.model.values import well_formed
+from tracecheck.predicates.names import Names
 
 # Below this, what all runs share says more about their task than about the agent.
 MIN_RUNS = 3

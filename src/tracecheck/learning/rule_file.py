@@ -4,8 +4,8 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from tracecheck._util.text import counted
 from tracecheck.learning.proposals import Omission, Proposal, Value
-from tracecheck.model.text import counted
 
 WIDTH = 100
 MAX_ID_LENGTH = 80

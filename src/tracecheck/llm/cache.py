@@ -4,8 +4,8 @@ import hashlib
 import json
 from pathlib import Path
 
+from tracecheck._util.files import write_atomically
 from tracecheck.llm.messages import Prompt, Reply
-from tracecheck.model.files import write_atomically
 
 
 def cache_key(prompt: Prompt) -> str:

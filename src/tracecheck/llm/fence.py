@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from tracecheck.model.values import canonical, repair
+from tracecheck._util.values import canonical, repair
 
 _OBJECT_START = re.compile(r'\{\s*["}]')
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from pydantic.json_schema import JsonSchemaValue
 
-from tracecheck.matching.keys import Table
-from tracecheck.matching.selector import SelectorKeys
-from tracecheck.matching.where import TestKeys
+from tracecheck.predicates.keys import Table
+from tracecheck.predicates.selector import SelectorKeys
+from tracecheck.predicates.where import TestKeys
 from tracecheck.reference.schema import DEFINITIONS, definitions
 from tracecheck.rules.base import Example, Rule
 from tracecheck.rules.kinds import rule_class

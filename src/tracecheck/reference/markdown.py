@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
-from tracecheck.matching.keys import Table
-from tracecheck.matching.selector import SelectorKeys
-from tracecheck.matching.where import TestKeys
+from tracecheck.predicates.keys import Table
+from tracecheck.predicates.selector import SelectorKeys
+from tracecheck.predicates.where import TestKeys
 from tracecheck.reference.entries import SELECTOR, TEST, Key, Kind, describe, keys_of, paragraphs_of
 from tracecheck.reference.rule_file import TABLES, RuleFile
 from tracecheck.rules.base import Rule

@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import Field
 
 from tracecheck.config.tables import InputTable, ModelTable, OverrideTable
-from tracecheck.gates.table import ConsistencyTable, GateTable, JudgeTable
-from tracecheck.matching.keys import Table
+from tracecheck.predicates.keys import Table
+from tracecheck.rules.gates.table import ConsistencyTable, GateTable, JudgeTable
 
 
 class RuleFile(Table):

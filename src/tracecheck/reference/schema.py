@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
-from tracecheck.matching.selector import SelectorKeys
+from tracecheck.predicates.selector import SelectorKeys
 from tracecheck.reference.rule_file import RuleFile
 from tracecheck.rules.base import Rule
 from tracecheck.rules.kinds import KINDS, rule_class

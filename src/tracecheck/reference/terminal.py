@@ -4,9 +4,9 @@ import re
 
 from rich.cells import cell_len
 
-from tracecheck.matching.selector import SelectorKeys
-from tracecheck.matching.where import TestKeys
-from tracecheck.output.page import Look, Page
+from tracecheck.output.common.page import Look, Page
+from tracecheck.predicates.selector import SelectorKeys
+from tracecheck.predicates.where import TestKeys
 from tracecheck.reference.entries import SELECTOR, TEST, Key, describe, keys_of, summary
 from tracecheck.rules.base import Rule
 from tracecheck.rules.kinds import KINDS

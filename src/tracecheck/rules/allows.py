@@ -2,10 +2,10 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from tracecheck.matching.keys import NamesKey
-from tracecheck.matching.names import Names
-from tracecheck.model.events import Call
+from tracecheck.predicates.keys import NamesKey
+from tracecheck.predicates.names import Names
 from tracecheck.rules.base import Example, Monitor, Rule
+from tracecheck.trace.events import Call
 
 
 class Allows(Rule):

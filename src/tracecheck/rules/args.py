@@ -1,11 +1,11 @@
 from pydantic import Field
 
-from tracecheck.matching.fields import MISSING
-from tracecheck.matching.keys import FieldKey, RegexKey
-from tracecheck.matching.selector import unreadable
-from tracecheck.model.events import Call
-from tracecheck.model.values import kind_of
+from tracecheck._util.fields import MISSING
+from tracecheck._util.values import kind_of
+from tracecheck.predicates.keys import FieldKey, RegexKey
+from tracecheck.predicates.selector import unreadable
 from tracecheck.rules.base import CallRule, Example, Monitor
+from tracecheck.trace.events import Call
 
 
 class Args(CallRule):

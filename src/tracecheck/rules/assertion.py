@@ -2,11 +2,11 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from tracecheck.conditions.state import State, state_of
-from tracecheck.matching.keys import ConditionKey
-from tracecheck.model.events import Call, Gap, Place
-from tracecheck.model.truth import Truth, Unknown
+from tracecheck._util.truth import Truth, Unknown
+from tracecheck.predicates.conditions.state import State, state_of
+from tracecheck.predicates.keys import ConditionKey
 from tracecheck.rules.base import NOTHING, Example, Monitor, Rule
+from tracecheck.trace.events import Call, Gap, Place
 
 
 class Assert(Rule):

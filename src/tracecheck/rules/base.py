@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, 
 
 from pydantic import Field, model_validator
 
-from tracecheck.matching.keys import ConditionKey, Table
-from tracecheck.matching.names import Names
-from tracecheck.matching.selector import Selector, SelectorKeys
-from tracecheck.model.dispatch import NO_BUDGET, Budget, Observer
-from tracecheck.model.events import Call, Gap
-from tracecheck.model.identity import subject_of
-from tracecheck.model.report import OnAbstain, Severity, Verdict
-from tracecheck.model.run import Run
-from tracecheck.model.text import Test
-from tracecheck.model.truth import Unknown
+from tracecheck._util.text import Test
+from tracecheck._util.truth import Unknown
+from tracecheck.predicates.keys import ConditionKey, Table
+from tracecheck.predicates.names import Names
+from tracecheck.predicates.selector import Selector, SelectorKeys
+from tracecheck.report.identity import subject_of
+from tracecheck.report.report import OnAbstain, Severity, Verdict
+from tracecheck.trace.dispatch import NO_BUDGET, Budget, Observer
+from tracecheck.trace.events import Call, Gap
+from tracecheck.trace.run import Run
 
 if TYPE_CHECKING:
-    from tracecheck.conditions.condition import Condition
+    from tracecheck.predicates.conditions.condition import Condition
 
 ARGUMENTS_SHOWN = 120
 CALLS: frozenset[Gap] = frozenset({"tool_calls"})

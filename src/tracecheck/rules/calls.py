@@ -5,17 +5,17 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from tracecheck.matching.fields import MISSING
-from tracecheck.matching.keys import NamesKey
-from tracecheck.matching.names import Names
-from tracecheck.matching.selector import Selector, SelectorKey
-from tracecheck.model.events import Call, Gap
-from tracecheck.model.run import Run
-from tracecheck.model.text import printable
-from tracecheck.model.truth import Unknown
+from tracecheck._util.fields import MISSING
+from tracecheck._util.text import printable
+from tracecheck._util.truth import Unknown
+from tracecheck.predicates.keys import NamesKey
+from tracecheck.predicates.names import Names
+from tracecheck.predicates.selector import Selector, SelectorKey
 from tracecheck.rules.base import CALLS, NOTHING, Example, Link, Rule
 from tracecheck.rules.calls_pairing import AnyOrder, InOrder, Pairing, members
 from tracecheck.rules.in_order import MAY_HAVE_RUN, InCallOrder, Settled
+from tracecheck.trace.events import Call, Gap
+from tracecheck.trace.run import Run
 
 ENTRIES_SHOWN = 5
 SPARE_CALLS_KEPT = 256

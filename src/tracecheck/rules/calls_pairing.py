@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from copy import copy
 from typing import Self
 
-from tracecheck.model.events import Call
+from tracecheck.trace.events import Call
 
 
 def members(mask: int) -> Iterator[int]:

@@ -1,11 +1,11 @@
 from pydantic import Field
 
-from tracecheck.matching.keys import RegexKey
-from tracecheck.matching.selector import SelectorKey
-from tracecheck.model.events import Call, Gap
-from tracecheck.model.run import Run
-from tracecheck.model.truth import Unknown
+from tracecheck._util.truth import Unknown
+from tracecheck.predicates.keys import RegexKey
+from tracecheck.predicates.selector import SelectorKey
 from tracecheck.rules.base import CALLS, NOTHING, Example, Monitor, Rule
+from tracecheck.trace.events import Call, Gap
+from tracecheck.trace.run import Run
 
 
 class Claim(Rule):

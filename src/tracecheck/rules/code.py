@@ -5,19 +5,19 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tracecheck import programs
-from tracecheck.matching.fields import MISSING
-from tracecheck.matching.keys import FieldKey, from_texts
-from tracecheck.matching.selector import unreadable
-from tracecheck.matching.user_code import FunctionKey, UserFunction
-from tracecheck.model.events import Call
-from tracecheck.model.text import REDACTED
-from tracecheck.model.truth import Unknown
-from tracecheck.model.values import kind_of
-from tracecheck.programs.options import Dialect, ProgramRule
-from tracecheck.programs.parse import ParseError, lines_of, parse, read_program
-from tracecheck.programs.restricted import restricted_errors
+from tracecheck._util.fields import MISSING
+from tracecheck._util.text import REDACTED
+from tracecheck._util.truth import Unknown
+from tracecheck._util.values import kind_of
+from tracecheck.predicates.keys import FieldKey, from_texts
+from tracecheck.predicates.selector import unreadable
+from tracecheck.rules import programs
 from tracecheck.rules.base import CallRule, Example, Monitor
+from tracecheck.rules.programs.options import Dialect, ProgramRule
+from tracecheck.rules.programs.parse import ParseError, lines_of, parse, read_program
+from tracecheck.rules.programs.restricted import restricted_errors
+from tracecheck.rules.user_code import FunctionKey, UserFunction
+from tracecheck.trace.events import Call
 
 FunctionNames = Annotated[frozenset[str], from_texts(frozenset)]
 _LINE_AT_END = re.compile(r"\(line ([0-9]{1,9})\)$")

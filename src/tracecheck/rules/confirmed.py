@@ -1,8 +1,8 @@
 from pydantic import Field
 
-from tracecheck.matching.keys import RegexKey
-from tracecheck.model.events import Call, Gap, Place
+from tracecheck.predicates.keys import RegexKey
 from tracecheck.rules.base import CallRule, Example, Monitor
+from tracecheck.trace.events import Call, Gap, Place
 
 
 class Confirmed(CallRule):

@@ -2,10 +2,10 @@ from typing import Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from tracecheck.model.events import Call, Gap
-from tracecheck.model.truth import Unknown
+from tracecheck._util.truth import Unknown
 from tracecheck.rules.base import CALLS, NOTHING, CallRule, Example, Monitor
 from tracecheck.rules.in_order import MAY_HAVE_RUN
+from tracecheck.trace.events import Call, Gap
 
 
 class Count(CallRule):

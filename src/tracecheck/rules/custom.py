@@ -1,12 +1,12 @@
 from pydantic import Field
 
-from tracecheck.matching.user_code import FunctionKey
-from tracecheck.model.events import Gap
-from tracecheck.model.run import Run
-from tracecheck.model.timeline import Timeline
-from tracecheck.model.truth import Unknown
-from tracecheck.model.view import Step, view_of
+from tracecheck._util.truth import Unknown
 from tracecheck.rules.base import CALLS, Example, Monitor, Rule
+from tracecheck.rules.user_code import FunctionKey
+from tracecheck.rules.view import Step, view_of
+from tracecheck.trace.events import Gap
+from tracecheck.trace.run import Run
+from tracecheck.trace.timeline import Timeline
 
 MESSAGE_LENGTH = 1000
 

@@ -2,11 +2,11 @@ from collections.abc import Callable
 
 from pydantic import Field
 
-from tracecheck.matching.selector import SelectorKey
-from tracecheck.model.events import Call, Gap, Place
-from tracecheck.model.run import Run
-from tracecheck.model.truth import Truth, Unknown
+from tracecheck._util.truth import Truth, Unknown
+from tracecheck.predicates.selector import SelectorKey
 from tracecheck.rules.base import NOTHING, Example, Monitor, Rule
+from tracecheck.trace.events import Call, Gap, Place
+from tracecheck.trace.run import Run
 
 
 class Ends(Rule):

@@ -1,10 +1,10 @@
 from pydantic import Field
 
-from tracecheck.matching.selector import SelectorKey
-from tracecheck.model.events import Call, Gap
-from tracecheck.model.truth import Unknown
+from tracecheck._util.truth import Unknown
+from tracecheck.predicates.selector import SelectorKey
 from tracecheck.rules.base import CALLS, Example, Link, Monitor, Rule
 from tracecheck.rules.in_order import MAY_HAVE_RUN
+from tracecheck.trace.events import Call, Gap
 
 
 class FollowedBy(Rule):

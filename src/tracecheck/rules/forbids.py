@@ -1,5 +1,5 @@
-from tracecheck.model.events import Call
 from tracecheck.rules.base import CallRule, Example, Monitor
+from tracecheck.trace.events import Call
 
 
 class Forbids(CallRule):

@@ -4,17 +4,17 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from tracecheck.gates.base import Candidate, Outcome
-from tracecheck.gates.runner import GateRunner
-from tracecheck.matching.fields import MISSING
-from tracecheck.matching.keys import FieldKey
-from tracecheck.matching.selector import unreadable
-from tracecheck.model.events import Call, Gap, Place
-from tracecheck.model.report import GateResult, GateTotals
-from tracecheck.model.run import Run
-from tracecheck.model.text import REDACTED
-from tracecheck.model.values import compact
+from tracecheck._util.fields import MISSING
+from tracecheck._util.text import REDACTED
+from tracecheck._util.values import compact
+from tracecheck.predicates.keys import FieldKey
+from tracecheck.predicates.selector import unreadable
+from tracecheck.report.report import GateResult, GateTotals
 from tracecheck.rules.base import CALLS, NOTHING, At, CallRule, Example, Monitor
+from tracecheck.rules.gates.base import Candidate, Outcome
+from tracecheck.rules.gates.runner import GateRunner
+from tracecheck.trace.events import Call, Gap, Place
+from tracecheck.trace.run import Run
 
 TEXT_LENGTH = 500
 _CODES = frozenset({"candidate_holds_secret", "gate_crash", "gate_disabled", "timeout"})

@@ -2,10 +2,10 @@
 
 from rapidfuzz.distance import Levenshtein
 
-from tracecheck.model.events import Call, Gap, Place
-from tracecheck.model.run import Run
-from tracecheck.model.text import counted
+from tracecheck._util.text import counted
 from tracecheck.rules.base import CALLS, Monitor, Rule
+from tracecheck.trace.events import Call, Gap, Place
+from tracecheck.trace.run import Run
 
 
 class Golden(Rule):

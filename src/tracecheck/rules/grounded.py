@@ -3,15 +3,15 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from tracecheck.matching.fields import MISSING
-from tracecheck.matching.keys import FieldKey
-from tracecheck.matching.selector import unreadable
-from tracecheck.matching.tokens import TokenSearch, Value
-from tracecheck.model.events import Call, Gap, Place
-from tracecheck.model.run import Run
-from tracecheck.model.truth import Truth, Unknown
-from tracecheck.model.values import compact, decoded, leaves, with_exact_integers
+from tracecheck._util.fields import MISSING
+from tracecheck._util.truth import Truth, Unknown
+from tracecheck._util.values import compact, decoded, leaves, with_exact_integers
+from tracecheck.predicates.keys import FieldKey
+from tracecheck.predicates.selector import unreadable
+from tracecheck.predicates.tokens import TokenSearch, Value
 from tracecheck.rules.base import CallRule, Example, Monitor
+from tracecheck.trace.events import Call, Gap, Place
+from tracecheck.trace.run import Run
 
 
 class Grounded(CallRule):

@@ -3,10 +3,10 @@
 from collections import deque
 from dataclasses import dataclass
 
-from tracecheck.model.events import Call
-from tracecheck.model.run import Run
-from tracecheck.model.truth import Unknown
+from tracecheck._util.truth import Unknown
 from tracecheck.rules.base import Monitor, R
+from tracecheck.trace.events import Call
+from tracecheck.trace.run import Run
 
 MAY_HAVE_RUN = Unknown("it has no result, but may have run")
 

@@ -4,11 +4,11 @@ from typing import Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from tracecheck.model.dispatch import UNLIMITED, Budget
-from tracecheck.model.events import Gap, Place
-from tracecheck.model.run import Run
-from tracecheck.model.text import counted
+from tracecheck._util.text import counted
 from tracecheck.rules.base import NOTHING, Example, Monitor, Rule
+from tracecheck.trace.dispatch import UNLIMITED, Budget
+from tracecheck.trace.events import Gap, Place
+from tracecheck.trace.run import Run
 
 
 class MaxSteps(Rule):

@@ -1,8 +1,8 @@
 from pydantic import Field
 
-from tracecheck.matching.where import WhereKey
-from tracecheck.model.events import Gap
+from tracecheck.predicates.where import WhereKey
 from tracecheck.rules.base import NOTHING, Example, Monitor, Rule
+from tracecheck.trace.events import Gap
 
 
 class Meta(Rule):

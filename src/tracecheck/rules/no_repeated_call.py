@@ -4,9 +4,9 @@ from typing import Any
 
 from pydantic import Field
 
-from tracecheck.model.events import Call
-from tracecheck.model.run import Run
 from tracecheck.rules.base import Example, Monitor, Rule
+from tracecheck.trace.events import Call
+from tracecheck.trace.run import Run
 
 
 class NoRepeatedCall(Rule):

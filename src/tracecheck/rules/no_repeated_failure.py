@@ -5,10 +5,10 @@ from operator import attrgetter
 
 from pydantic import Field, PositiveInt
 
-from tracecheck.model.events import Call
-from tracecheck.model.run import Run
-from tracecheck.model.text import counted
+from tracecheck._util.text import counted
 from tracecheck.rules.base import Example, Monitor, Rule
+from tracecheck.trace.events import Call
+from tracecheck.trace.run import Run
 
 
 class NoRepeatedFailure(Rule):

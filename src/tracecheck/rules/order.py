@@ -1,12 +1,12 @@
 from pydantic import Field
 
-from tracecheck.matching.keys import FieldKey, FieldsKey
-from tracecheck.matching.selector import SelectorKey
-from tracecheck.matching.where import WhereKey
-from tracecheck.model.dispatch import UNLIMITED
-from tracecheck.model.events import Call, Gap
-from tracecheck.model.truth import Unknown
+from tracecheck._util.truth import Unknown
+from tracecheck.predicates.keys import FieldKey, FieldsKey
+from tracecheck.predicates.selector import SelectorKey
+from tracecheck.predicates.where import WhereKey
 from tracecheck.rules.base import CALLS, Example, Link, Monitor, Rule
+from tracecheck.trace.dispatch import UNLIMITED
+from tracecheck.trace.events import Call, Gap
 
 
 class Order(Rule):

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from tracecheck.matching import paths
-from tracecheck.matching.fields import MISSING
-from tracecheck.matching.selector import unreadable
-from tracecheck.model.events import Call
-from tracecheck.model.run import Run
-from tracecheck.model.truth import Unknown
-from tracecheck.model.values import canonical, decoded
+from tracecheck._util.fields import MISSING
+from tracecheck._util.truth import Unknown
+from tracecheck._util.values import canonical, decoded
+from tracecheck.actions import paths
+from tracecheck.predicates.selector import unreadable
 from tracecheck.rules.in_order import InCallOrder, Settled
+from tracecheck.trace.events import Call
+from tracecheck.trace.run import Run
 
 if TYPE_CHECKING:
     from tracecheck.rules.order import Order

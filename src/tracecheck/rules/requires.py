@@ -1,6 +1,6 @@
-from tracecheck.model.events import Call, Gap
-from tracecheck.model.truth import Unknown
+from tracecheck._util.truth import Unknown
 from tracecheck.rules.base import CALLS, NOTHING, CallRule, Example, Monitor
+from tracecheck.trace.events import Call, Gap
 
 
 class Requires(CallRule):

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from tracecheck.model.trace import ReadOptions
 from tracecheck.rules.base import Rule
+from tracecheck.trace.file import ReadOptions
 
 if TYPE_CHECKING:
-    from tracecheck.conditions.world import ModelFacts
-    from tracecheck.gates.table import GateTable
+    from tracecheck.predicates.conditions.world import ModelFacts
+    from tracecheck.rules.gates.table import GateTable
 
 
 @dataclass(frozen=True, slots=True)

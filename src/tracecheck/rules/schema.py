@@ -1,10 +1,10 @@
 from pydantic import Field
 
-from tracecheck.matching.json_schema import SchemaKey
-from tracecheck.matching.selector import unreadable
-from tracecheck.model.events import Call
-from tracecheck.model.truth import Unknown
+from tracecheck._util.truth import Unknown
+from tracecheck.predicates.json_schema import SchemaKey
+from tracecheck.predicates.selector import unreadable
 from tracecheck.rules.base import CallRule, Example, Monitor
+from tracecheck.trace.events import Call
 
 
 class Schema(CallRule):

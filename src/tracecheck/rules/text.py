@@ -3,12 +3,12 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from tracecheck.matching.keys import RegexKey
-from tracecheck.model.events import Call, Gap, Place
-from tracecheck.model.run import Run
-from tracecheck.model.text import Test
-from tracecheck.model.values import strings_in
+from tracecheck._util.text import Test
+from tracecheck._util.values import strings_in
+from tracecheck.predicates.keys import RegexKey
 from tracecheck.rules.base import NOTHING, At, Example, Link, Monitor, Rule
+from tracecheck.trace.events import Call, Gap, Place
+from tracecheck.trace.run import Run
 
 Where = Literal["system", "user", "model", "final", "args", "output"]
 _NEEDS: dict[Where, tuple[Gap, ...]] = {

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from tracecheck.model.log import Problem
-from tracecheck.model.text import Quoter
+from tracecheck._util.text import Quoter
+from tracecheck.report.diagnostics import Problem
 from tracecheck.suites.comparison import Change, Comparison, Exclusion, Reason
 from tracecheck.suites.noise import Noise, Pair, about_items, against_floor, measure_noise, scores_of
 from tracecheck.suites.report import PARTS, Failure, ItemReport, Part, SuiteReport

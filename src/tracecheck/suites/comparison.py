@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal
 
-from tracecheck.model.log import Problem
+from tracecheck.report.diagnostics import Problem
 from tracecheck.suites.noise import AgainstNoise, Noise, Pair
 from tracecheck.suites.report import Failure, ItemReport, Part
 

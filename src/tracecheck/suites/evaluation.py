@@ -7,24 +7,24 @@ from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
+from tracecheck._util.fields import MISSING, FieldPath
+from tracecheck._util.text import counted
+from tracecheck._util.values import canonical
+from tracecheck._util.workers import Workers
 from tracecheck.engine.checker import Checker
 from tracecheck.engine.near_misses import near_misses
 from tracecheck.engine.options import CheckOptions
 from tracecheck.engine.replay import replay_runs
-from tracecheck.gates.runner import GateRunner
-from tracecheck.matching.fields import MISSING, FieldPath
-from tracecheck.model.log import Log, Problem
-from tracecheck.model.run import Run
-from tracecheck.model.text import counted
-from tracecheck.model.timeline import Event
-from tracecheck.model.values import canonical
-from tracecheck.model.workers import Workers
-from tracecheck.readers.sources import Source, find_sources
+from tracecheck.inputs.sources import Source, find_sources
+from tracecheck.report.diagnostics import Log, Problem
+from tracecheck.rules.gates.runner import GateRunner
 from tracecheck.suites import rates, votes
 from tracecheck.suites.report import VERSION, ItemReport, Note, SuiteReport
 from tracecheck.suites.sampling import Sample, set_aside
 from tracecheck.suites.scoring import ItemScore
 from tracecheck.suites.suite import Item, Suite
+from tracecheck.trace.run import Run
+from tracecheck.trace.timeline import Event
 
 
 class Evaluation:

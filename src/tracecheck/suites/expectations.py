@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 from tracecheck.config.naming import Entry
 from tracecheck.config.toml_file import KeyPath, TomlFile
-from tracecheck.model.events import Call, Gap
-from tracecheck.model.run import Run
 from tracecheck.rules.base import CALLS, NOTHING, Monitor, Rule
 from tracecheck.rules.in_order import MAY_HAVE_RUN, InCallOrder, Settled
 from tracecheck.suites.tables import ExpectTable
+from tracecheck.trace.events import Call, Gap
+from tracecheck.trace.run import Run
 
 NAMES_SHOWN = 8
 

@@ -13,9 +13,9 @@ from pydantic import BaseModel
 from tracecheck.config.load import Loader
 from tracecheck.config.naming import Entry, Source
 from tracecheck.config.tables import InputTable
-from tracecheck.matching.names import Names
-from tracecheck.matching.selector import Selector
-from tracecheck.matching.where import as_json
+from tracecheck.predicates.names import Names
+from tracecheck.predicates.selector import Selector
+from tracecheck.predicates.where import as_json
 from tracecheck.suites.report import PARTS, Fingerprint, PartDigest, Provenance
 from tracecheck.suites.tables import ItemTable, ProvenanceTable
 

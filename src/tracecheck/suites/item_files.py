@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from tracecheck._util.values import compact, kind_of, leaves, repair
 from tracecheck.config.toml_file import KeyPath, RuleFileError, TomlFile, read_text, read_toml
-from tracecheck.model.log import Problem
-from tracecheck.model.values import compact, kind_of, leaves, repair
+from tracecheck.report.diagnostics import Problem
 
 MAX_DEPTH = 100
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[][{},\n]')

@@ -5,14 +5,14 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from tracecheck._util.text import did_you_mean
+from tracecheck._util.values import copied
 from tracecheck.config.load import Loader, LoadOptions
 from tracecheck.config.mistakes import validate
 from tracecheck.config.naming import Entry
 from tracecheck.config.toml_file import RuleFileError, TomlFile
-from tracecheck.matching.keys import LoadContext, Table
-from tracecheck.model.log import Problem
-from tracecheck.model.text import did_you_mean
-from tracecheck.model.values import copied
+from tracecheck.predicates.keys import LoadContext, Table
+from tracecheck.report.diagnostics import Problem
 from tracecheck.suites.expectations import expectations
 from tracecheck.suites.fingerprint import Fingerprinter
 from tracecheck.suites.item_files import read_file

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal
 
-from tracecheck.model.log import Problem
-from tracecheck.model.text import Quoter, counted
+from tracecheck._util.text import Quoter, counted
+from tracecheck.report.diagnostics import Problem
 from tracecheck.suites.report import ItemReport, SuiteReport
 from tracecheck.suites.significance import Significance, significant_drops
 

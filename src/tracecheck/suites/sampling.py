@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from tracecheck.model.files import write_atomically
-from tracecheck.model.process import run_child
-from tracecheck.model.workers import Workers
+from tracecheck._util.files import write_atomically
+from tracecheck._util.process import run_child
+from tracecheck._util.workers import Workers
 from tracecheck.suites.suite import Agent, Item
 
 MAX_TRACE = 256 << 20

@@ -6,12 +6,12 @@ from concurrent.futures import Future
 
 from tracecheck.engine.checker import Checker
 from tracecheck.engine.replay import play_again
-from tracecheck.model.report import RuleResult
-from tracecheck.model.run import Run
-from tracecheck.model.timeline import Event
+from tracecheck.report.report import RuleResult
 from tracecheck.suites.report import Behaviour, Failure, ItemReport
 from tracecheck.suites.suite import Item
 from tracecheck.suites.votes import Grade, summarise
+from tracecheck.trace.run import Run
+from tracecheck.trace.timeline import Event
 
 # Asks for the votes on one criterion, given the question, the reply and the calls that succeeded.
 Grader = Callable[[str, str, str, list[str] | None], Future[Grade]]

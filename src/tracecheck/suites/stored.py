@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from tracecheck.model.log import Problem
-from tracecheck.model.text import Quoter, counted
-from tracecheck.readers.encoding import decode, wide_codec
+from tracecheck._util.text import Quoter, counted
+from tracecheck.inputs.encoding import decode, wide_codec
+from tracecheck.report.diagnostics import Problem
 from tracecheck.suites.report import VERSION, SuiteReport
 
 STDIN = "-"

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, PositiveInt, model_validator
 
+from tracecheck._util.text import did_you_mean
 from tracecheck.config.toml_file import KeyPath
-from tracecheck.gates.table import Milliseconds, ModelKey
-from tracecheck.matching.keys import Table
-from tracecheck.matching.where import as_json
-from tracecheck.model.text import did_you_mean
+from tracecheck.predicates.keys import Table
+from tracecheck.predicates.where import as_json
+from tracecheck.rules.gates.table import Milliseconds, ModelKey
 from tracecheck.suites.item_files import is_json
 from tracecheck.suites.report import Part, Provenance
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from statistics import fmean, multimode
 from typing import TYPE_CHECKING, NamedTuple
 
+from tracecheck._util.text import Quoter
+from tracecheck._util.values import compact
 from tracecheck.llm.fence import fenced, json_object_in
 from tracecheck.llm.messages import Message, NoReply, Prompt, Reply
-from tracecheck.model.text import Quoter
-from tracecheck.model.values import compact
 from tracecheck.suites.report import Criterion
 from tracecheck.suites.suite import Judging
 

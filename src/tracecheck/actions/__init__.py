@@ -1,0 +1,1 @@
+"""What a call did: the shell reader, and paths."""

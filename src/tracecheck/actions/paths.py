@@ -1,0 +1,141 @@
+"""Paths as text. Nothing here touches a file system, so a symlink is just a name."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tracecheck._util.regex import Regex
+from tracecheck._util.truth import Truth, Unknown
+from tracecheck.predicates.names import escape
+
+NO_CWD = Unknown("a relative path cannot be compared with an absolute one, since the run's cwd is not known")
+NO_HOME = Unknown("the trace does not say which folder ~ is")
+_DRIVE = re.compile(r"[A-Za-z]:(/|$)")
+# Stands in for an unknown cwd, so that two relative paths compare as they would in any folder.
+_SOMEWHERE = "".join(f"/\0{level}" for level in range(64))
+_PATH_KEYS = ("file_path", "path", "notebook_path", "absolute_path")
+_PATCH_KEYS = ("input", "patch", "patchText", "diff")
+_CODEX_HEADER = r"(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$"
+_DIFF_HEADER = r"""(?mx)
+    ^---\ ("?)(?:a/)?([^\t\r\n]+?)\1(?:\t.*)?\r?\n\+\+\+\ ("?)(?:b/)?([^\t\r\n]+?)\3(?:\t.*)?\r?$
+  | ^diff\ --git\ ("?)a/([^\r\n]{1,4096}?)\5\ ("?)b/([^\r\n]{1,4096}?)\7\r?$"""
+_GLOB_PARTS = {"/**/": "/(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+def normalise(path: str, cwd: Any) -> str:
+    """An absolute path. One that starts at ~, or in an unknown cwd, gets a root of its own: see `root_of`."""
+    path = path.replace("\\", "/")
+    if _DRIVE.match(path):
+        path = f"/{path[0].upper()}{path[1:]}"
+    elif path == "~" or path.startswith("~/"):
+        path = f"{_SOMEWHERE.replace(chr(0), chr(1))}/{path}"
+    elif not path.startswith("/"):
+        path = f"{normalise(cwd, None) if isinstance(cwd, str) else _SOMEWHERE}/{path}"
+    return posixpath.normpath("/" + path.lstrip("/"))
+
+
+def root_of(normalised: str) -> str:
+    return {"/\0": "relative", "/\1": "home"}.get(normalised[:2], "absolute")
+
+
+def incomparable(one: str, other: str) -> Unknown | None:
+    """For two roots."""
+    if one == other:
+        return None
+    return NO_HOME if "home" in (one, other) else NO_CWD
+
+
+def spellings(path: str, cwd: Any) -> list[str]:
+    """The normalised path as text: relative if it lies in the cwd, and absolute if that is known."""
+    full = normalise(path, cwd)
+    if root_of(full) != "absolute":
+        return [posixpath.normpath(path.replace("\\", "/"))]
+    inside = _below(full, cwd)
+    return [full[1:] if _DRIVE.match(full[1:]) else full, *([inside[1:]] if inside != full else [])]
+
+
+def _below(normalised: str, cwd: Any) -> str:
+    """The part after the cwd, from its slash on; the whole path if it lies elsewhere."""
+    folder = normalise(".", cwd)
+    return normalised[len(folder) :] if normalised.startswith(f"{folder}/") else normalised
+
+
+def is_same(path: str, other: str, cwd: Any) -> Truth:
+    path, other = normalise(path, cwd), normalise(other, cwd)
+    doubt = incomparable(root_of(path), root_of(other))
+    return path == other if doubt is None else doubt
+
+
+def is_under(path: str, folder: str, cwd: Any) -> Truth:
+    path, folder = normalise(path, cwd), normalise(folder, cwd)
+    doubt = incomparable(root_of(path), root_of(folder))
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/") if doubt is None else doubt
+
+
+class Glob:
+    """`*` and `?` stop at a slash and `**` crosses it. A pattern that starts with `**` matches anywhere."""
+
+    def __init__(self, pattern: str) -> None:
+        if re.search(r"\{[^{}]*,[^{}]*\}", pattern):
+            raise ValueError("a glob has no {a,b} form; write a list of globs")
+        parts = pattern.replace("\\", "/").split("/")
+        fixed = next((index for index, part in enumerate(parts) if re.search(r"[*?[]", part)), len(parts))
+        self._anywhere = pattern.startswith("**")
+        self._base = "/".join(parts[:fixed]) or ("/" if pattern.startswith("/") else ".")
+        rest = "".join(f"/{part}" for part in parts[fixed:] if part not in ("", "."))
+        regex = "".join(map(_glob_part, re.split(r"(/\*\*/|\*\*|\*|\?|\[!?[\w.-]+\])", rest)))
+        self._rest = Regex(f"(?s)^{regex}$")
+
+    def matches(self, path: str, cwd: Any) -> Truth:
+        path = normalise(path, cwd)
+        if self._anywhere:
+            return self._rest.search(_below(path, cwd))  # where the workspace is checked out must not matter
+        base = normalise(self._base, cwd)
+        doubt = incomparable(root_of(path), root_of(base))
+        base = base.rstrip("/")
+        return path.startswith(base) and self._rest.search(path[len(base) :]) if doubt is None else doubt
+
+
+def _glob_part(part: str) -> str:
+    if re.fullmatch(r"\[!?[\w.-]+\]", part) is None:
+        return _GLOB_PARTS.get(part) or escape(part)
+    # A class, or itself, since some frameworks name folders like [id].
+    return f"(?:{part.replace('[!', '[^/')}|{escape(part)})"
+
+
+def files_named(args: Any) -> Iterator[str]:
+    """The files that a call's arguments name, directly or in the headers of a patch."""
+    if isinstance(args, str):
+        yield from _patched_files(args)
+    if type(args) is not dict:
+        return
+    yield from (args[key] for key in _PATH_KEYS if type(args.get(key)) is str)
+    changes = args.get("changes")
+    for change in changes if isinstance(changes, list | dict) else ():
+        name = change.get("path") if type(change) is dict else change
+        if type(name) is str:
+            yield name
+    for key in _PATCH_KEYS:
+        if type(args.get(key)) is str:
+            yield from _patched_files(args[key])
+    command = args.get("command", args.get("cmd"))
+    for word in command if type(command) is list else [command]:
+        if type(word) is str and "*** Begin Patch" in word:
+            yield from _patched_files(word)
+
+
+def _patched_files(patch: str) -> list[str]:
+    named = [name.strip() for name in re.findall(_CODEX_HEADER, patch)]
+    if not named:
+        for header in re.findall(_DIFF_HEADER, patch):
+            named += (
+                _unquote(name) if quoted else name for quoted, name in zip(header[::2], header[1::2], strict=True)
+            )
+    return [name for name in dict.fromkeys(named) if name not in ("", "/dev/null")]
+
+
+def _unquote(name: str) -> str:
+    """Git writes the bytes of an unusual name in octal."""
+    data = re.sub(rb"\\([0-3][0-7]{2})", lambda octal: bytes([int(octal[1], 8)]), name.encode())
+    return data.decode(errors="replace")

@@ -1,0 +1,263 @@
+r"""Shell text to tokens: quoting, expansions and here-documents.
+
+tree-sitter-bash cannot be trusted with these. Without reporting an error, it splits a word at `\` + newline, joins
+neighbouring backquotes, and misses substitutions in `${x#...}` and in here-documents.
+"""
+
+import re
+
+from tracecheck.actions.shell.doubts import NOT_SHELL, Budget, UnreadableError, deeper
+from tracecheck.actions.shell.escapes import decode_ansi_c
+from tracecheck.actions.shell.tokens import BEFORE_COMMAND, Redirect, Substitution, Token, Word, spelling
+
+_BLANKS = re.compile(r"(?:[ \t]++|\\\n)*+(?:#[^\n]*+)?")
+_OPERATOR = re.compile(r";;&|;;|;&|&&|\|\||\|&|[;&|()\n]")
+_REDIRECT = re.compile(r"(\d++(?!&)|\{\w++\}|)(<<<|<<-|<<|<>|<&|>>|>&|>\||&>>|&>|[<>](?!\())")
+_PLAIN_WORD = re.compile(r"[\w./:=,+%@^~-]++(?=[ \t\n;&|)]|\Z)")
+_UNQUOTED = re.compile(r"""[^ \t\n;&|()<>'"\\$`]++""")
+_ORDINARY = re.compile(r"""[^'"\\$`()\[\]}]++""")
+_VARIABLE = re.compile(r"\$(?:[A-Za-z_]\w*+|[\d@*#?$!-])")
+_SINGLE_QUOTED = re.compile(r"'([^']*+)'")
+_ANSI_C_QUOTED = re.compile(r"\$'((?:[^'\\]++|\\.)*+)'", re.DOTALL)
+_BACKQUOTED = re.compile(r"`((?:[^`\\]++|\\.)*+)`", re.DOTALL)
+_BACKQUOTE_ESCAPE = {False: re.compile(r"\\([$`\\])"), True: re.compile(r'\\([$`\\"])')}
+_PARENTHESIS = re.compile(r"[()]")
+_LINE = re.compile(r"[^\n]*+")
+_CONTINUED_LINE = re.compile(r"(?:[^\n\\]++|\\.?)*+", re.DOTALL)
+_OPENERS = {")": "(", "]": "["}
+
+
+def scan(text: str, budget: Budget) -> tuple[list[Token], str | None]:
+    """The tokens and, if the text goes wrong, why: then only the commands that ended before that are kept."""
+    tokens: list[Token] = []
+    try:
+        _Scanner(text, budget, 0).read_tokens(tokens)
+    except UnreadableError as error:
+        while tokens and not isinstance(tokens[-1], str):
+            tokens.pop()
+        return tokens, error.doubt
+    return tokens, None
+
+
+class _Scanner:
+    def __init__(self, text: str, budget: Budget, depth: int) -> None:
+        budget.spend(len(text))
+        self.text = text
+        self.budget = budget
+        self.depth = depth
+        self.at = 0
+
+    def read_tokens(self, tokens: list[Token], *, enclosed: bool = False) -> None:
+        """To the end of the text or, if `enclosed`, past the parenthesis that closes it."""
+        self.depth = deeper(self.depth)
+        unclosed: list[str] = []
+        awaiting_body: list[Redirect] = []
+        at_command = True
+        while token := self._token(at_command):
+            self.budget.spend_token()
+            spelled = spelling(token)
+            if token == ")" and enclosed and not unclosed:
+                break
+            if token == "(" or (at_command and spelled == "case"):
+                unclosed.append(spelled)
+            elif (
+                unclosed and (at_command or token == ")") and (unclosed[-1], spelled) in (("(", ")"), ("case", "esac"))
+            ):
+                unclosed.pop()
+            elif isinstance(token, Redirect) and spelled in ("<<", "<<-"):
+                awaiting_body.append(token)
+            tokens.append(token)
+            if token == "\n":
+                for redirect in awaiting_body:
+                    redirect.target = self._here_document(redirect, enclosed)
+                awaiting_body.clear()
+            at_command = isinstance(token, str) or (at_command and spelled in BEFORE_COMMAND)
+        if awaiting_body or (enclosed and token is None):
+            raise UnreadableError(NOT_SHELL)
+        self.depth -= 1
+
+    def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        if found := pattern.match(self.text, self.at):
+            self.at = found.end()
+        return found
+
+    def _expect(self, pattern: re.Pattern[str]) -> re.Match[str]:
+        if found := self._take(pattern):
+            return found
+        raise UnreadableError(NOT_SHELL)
+
+    def _skip(self, prefix: str) -> bool:
+        if found := self.text.startswith(prefix, self.at):
+            self.at += len(prefix)
+        return found
+
+    def _token(self, at_command: bool) -> Token | None:
+        self._take(_BLANKS)
+        start = self.at
+        if start >= len(self.text):
+            return None
+        if found := self._take(_PLAIN_WORD):
+            return Word(found[0], found[0])
+        if found := self._take(_REDIRECT):
+            self._take(_BLANKS)
+            return Redirect(found[1], found[2], self._word())
+        if at_command and self.text.startswith("!(", start):
+            self.at += 1
+            return Word("!", "!")
+        if self._at_arithmetic(start):
+            word = Word("", "((")
+            self.at += 1
+            self._pass_brackets(word, ")", quoted=True)
+            return word
+        return found[0] if (found := self._take(_OPERATOR)) else self._word()
+
+    def _word(self) -> Word:
+        text, start, word = self.text, self.at, Word("")
+        parts: list[str] = []
+        unquoted: list[str] = []
+        while here := text[self.at : self.at + 2]:
+            if found := self._take(_UNQUOTED):
+                parts.append(found[0])
+                unquoted.append(found[0])
+            elif here[0] == "\\":
+                parts.append("" if here == "\\\n" else here[-1])
+                self.at += len(here)
+            elif here[0] == "'":
+                parts.append(self._expect(_SINGLE_QUOTED)[1])
+            elif here == "$'":
+                parts.append(decode_ansi_c(self._expect(_ANSI_C_QUOTED)[1]))
+            elif self._skip('"') or self._skip('$"'):
+                parts.append(self._quoted(word, '"'))
+            elif here[0] in "$`" or here in ("<(", ">("):
+                parts.append(self._expansion(word, quoted=False))
+            elif here[0] == "(" and self.at > start and text[self.at - 1] in "=?*+@!":
+                parts.append(self._array_or_pattern(word))
+            else:
+                break
+        if self.at == start:
+            raise UnreadableError(NOT_SHELL)
+        word.text, word.source = "".join(parts), text[start : self.at].replace("\\\n", "")
+        word.is_pattern |= _is_pattern("".join(unquoted))
+        return word
+
+    def _array_or_pattern(self, word: Word) -> str:
+        """The parentheses of `a=(b c)` or of `@(b|c)`."""
+        start = self.at
+        self.at += 1
+        members: list[Token] = []
+        self.read_tokens(members, enclosed=True)
+        word.substitutions += (
+            found for member in members if isinstance(member, Word) for found in member.substitutions
+        )
+        word.literal &= all(member.literal for member in members if isinstance(member, Word))
+        word.is_pattern = True
+        return self.text[start : self.at]
+
+    def _quoted(self, word: Word, closer: str) -> str:
+        """The rest of a double-quoted string or, with no `closer`, of a here-document."""
+        parts: list[str] = []
+        while here := self.text[self.at : self.at + 2]:
+            if found := self._take(_ORDINARY):
+                parts.append(found[0])
+            elif here[0] in "$`":
+                parts.append(self._expansion(word, quoted=bool(closer)))
+            elif here in ("\\\n", "\\$", "\\`", "\\\\", f"\\{closer}"):
+                parts.append("" if here == "\\\n" else here[-1])
+                self.at += len(here)
+            else:
+                self.at += 1
+                if here[0] == closer:
+                    return "".join(parts)
+                parts.append(here[0])
+        if closer:
+            raise UnreadableError(NOT_SHELL)
+        return "".join(parts)
+
+    def _expansion(self, word: Word, *, quoted: bool) -> str:
+        """An expansion, as written. The commands in it are added to `word`."""
+        start = self.at
+        opener = self.text[start : start + 2]
+        tokens: list[Token] = []
+        if opener[0] == "`":
+            body = _BACKQUOTE_ESCAPE[quoted].sub(r"\1", self._expect(_BACKQUOTED)[1])
+            _Scanner(body, self.budget, self.depth).read_tokens(tokens)
+            word.substitutions.append(Substitution("`", tokens))
+        elif opener in ("${", "$[") or (opener == "$(" and self._at_arithmetic(start + 1)):
+            self.at += 2
+            self._pass_brackets(word, {"${": "}", "$[": "]", "$(": ")"}[opener], quoted=quoted or opener != "${")
+        elif opener in ("$(", "<(", ">("):
+            self.at += 2
+            self.read_tokens(tokens, enclosed=True)
+            word.substitutions.append(Substitution(opener, tokens))
+        elif not self._take(_VARIABLE):
+            self.at += 1
+            return "$"
+        word.literal = False
+        return self.text[start : self.at]
+
+    def _pass_brackets(self, word: Word, closer: str, *, quoted: bool) -> None:
+        """Move past the rest of `${...}` or of arithmetic, minding the substitutions in it."""
+        self.depth = deeper(self.depth)
+        unclosed = 1
+        while unclosed:
+            self._take(_ORDINARY)
+            here = self.text[self.at : self.at + 2]
+            if not here:
+                raise UnreadableError(NOT_SHELL)
+            if here == "$'" and not quoted:
+                self._expect(_ANSI_C_QUOTED)
+            elif here[0] in "$`":
+                self._expansion(word, quoted=quoted)
+            elif self._skip('"'):
+                self._quoted(word, '"')
+            elif here[0] == "'":
+                body = self._expect(_SINGLE_QUOTED)[1]
+                if quoted and ("$(" in body or "`" in body):  # here, single quotes do not stop a substitution
+                    _Scanner(body, self.budget, self.depth)._quoted(word, "")
+            else:
+                unclosed += (here[0] == _OPENERS.get(closer)) - (here[0] == closer)
+                self.at += len(here) if here[0] == "\\" else 1
+        self.depth -= 1
+
+    def _at_arithmetic(self, start: int) -> bool:
+        """`((a))` is arithmetic, but `((a) | b)` is two subshells."""
+        if not self.text.startswith("((", start):
+            return False
+        unclosed = 1
+        for found in _PARENTHESIS.finditer(self.text, start + 2):
+            unclosed += 1 if found[0] == "(" else -1
+            if not unclosed:
+                self.budget.spend(found.end() - start)
+                return self.text.startswith(")", found.end())
+        raise UnreadableError(NOT_SHELL)
+
+    def _here_document(self, redirect: Redirect, enclosed: bool) -> Word:
+        delimiter = redirect.target.text
+        expands = delimiter == redirect.target.source
+        lines: list[str] = []
+        while True:
+            if self.at >= len(self.text):
+                raise UnreadableError(NOT_SHELL)
+            start = self.at
+            line = self._expect(_CONTINUED_LINE if expands else _LINE)[0].replace("\\\n", "")
+            self._skip("\n")
+            line = line.lstrip("\t") if redirect.operator == "<<-" else line
+            if line == delimiter:
+                break
+            if enclosed and delimiter and line.startswith(f"{delimiter})"):
+                self.budget.spend(len(line))
+                self.at = self.text.index(")", start + len(delimiter))
+                break
+            lines.append(f"{line}\n")
+        body = Word("".join(lines))
+        if expands:
+            body.text = _Scanner(body.text, self.budget, self.depth)._quoted(body, "")
+        return body
+
+
+def _is_pattern(unquoted: str) -> bool:
+    """Whether a glob or braces could turn the word into others."""
+    if "*" in unquoted or "?" in unquoted or "]" in unquoted.partition("[")[2]:
+        return True
+    braced = unquoted.partition("{")[2].rpartition("}")[0]
+    return "," in braced or ".." in braced

@@ -1,0 +1,1 @@
+"""One check shared out to several processes, or to a cluster."""

@@ -1,0 +1,62 @@
+"""A pool of forked processes. They inherit the compiled rules, so nothing is loaded twice."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+
+from tracecheck.engine.parallel.units import Job, Part, PoolError, Unit, check_unit
+
+_DIED = "a worker process died, perhaps for lack of memory"
+_inherited: list[Job] = []
+
+
+class Processes:
+    def __init__(self, workers: int, job: Job) -> None:
+        self.workers = workers
+        self._others = set(multiprocessing.active_children())
+        try:
+            self._executor = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (job,))
+        except (OSError, NotImplementedError) as error:
+            raise PoolError(f"cannot start worker processes ({error}); use --jobs 1") from None
+
+    def submit(self, unit: Unit) -> Callable[[], Part]:
+        try:
+            future = self._executor.submit(_check, unit)
+        except BrokenExecutor:
+            raise PoolError(_DIED) from None
+        except OSError as error:
+            raise PoolError(f"cannot start worker processes ({error}); use --jobs 1") from None
+
+        def wait() -> Part:
+            try:
+                return future.result()
+            except BrokenExecutor:
+                raise PoolError(_DIED) from None
+
+        return wait
+
+    def close(self) -> None:
+        for worker in set(multiprocessing.active_children()) - self._others:
+            worker.kill()
+        self._executor.shutdown()
+
+
+def _start(job: Job) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
+    for name in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(name, signal.SIG_DFL)
+    _inherited.append(job)
+    threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
+
+
+def _exit_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        threading.Event().wait(0.5)
+    os._exit(1)
+
+
+def _check(unit: Unit) -> Part:
+    return check_unit(_inherited[0], unit)

@@ -1,0 +1,102 @@
+"""Shares a check out to a pool, and merges the parts in order, so that the report is that of one process."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from tracecheck.engine.checker import Checker
+from tracecheck.engine.parallel.slices import cut
+from tracecheck.engine.parallel.units import Job, Part, Pool, PoolError, Unit, check_unit
+from tracecheck.formats.read import Progress
+from tracecheck.inputs.sources import Source
+
+SMALLEST_UNIT = 1 << 16
+LARGEST_UNIT = 64 << 20
+UNITS_A_WORKER = 8
+
+
+def check_in_pool(pool: Pool, job: Job, sources: Sequence[Source], checker: Checker, progress: Progress | None) -> None:
+    """The parts are added to `checker`. If the pool breaks, the error says how many files were not checked."""
+    merger = _Merger(pool, job, checker)
+    waiting: deque[tuple[Unit, Callable[[], Part]]] = deque()
+
+    def merge_oldest() -> None:
+        unit, wait = waiting.popleft()
+        merger.add(unit, wait)
+        if progress is not None:
+            progress(unit.size)
+
+    try:
+        for unit in _units(job, sources, pool.workers):
+            if unit.sources[0] is not merger.read_whole:
+                in_parent = not unit.sources[0].can_be_reopened
+                waiting.append((unit, partial(check_unit, job, unit) if in_parent else pool.submit(unit)))
+            if len(waiting) > 4 * pool.workers:
+                merge_oldest()
+        while waiting:
+            merge_oldest()
+    except PoolError as error:
+        left = sources[merger.files_done :]
+        checker.log.error(left[0].name, None, f"{error}; this file and the {len(left) - 1:,} after it were not checked")
+
+
+def _units(job: Job, sources: Sequence[Source], workers: int) -> Iterator[Unit]:
+    size = min(max(sum(source.work for source in sources) // (workers * UNITS_A_WORKER), SMALLEST_UNIT), LARGEST_UNIT)
+    may_cut = _may_cut(job)
+    options = Checker(*job).read_options
+    batch: list[Source] = []
+    work = 0
+    for source in sources:
+        reopens = source.can_be_reopened
+        slices = cut(source, options, size) if may_cut and reopens and source.size > 2 * size else []
+        if batch and (slices or not reopens or work + source.work > size):
+            yield Unit(tuple(batch))
+            batch, work = [], 0
+        if slices or not reopens:
+            yield from [Unit((source,), part) for part in slices] or [Unit((source,))]
+        else:
+            batch.append(source)
+            work += source.work
+    if batch:
+        yield Unit(tuple(batch))
+
+
+def _may_cut(job: Job) -> bool:
+    """A baseline counts alike findings over a whole file. Custom rules and gates keep line numbers of their own."""
+    return not job.options.uses_baseline and not any(rule.rule in ("custom", "gate") for rule in job.rule_set.rules)
+
+
+class _Merger:
+    """The slices of a file are gathered apart, since one that does not stand alone voids them all."""
+
+    def __init__(self, pool: Pool, job: Job, checker: Checker) -> None:
+        self._pool = pool
+        self._job = job
+        self._checker = checker
+        self._gathered: Checker | None = None
+        self._lines = 0
+        self.read_whole: Source | None = None
+        self.files_done = 0
+
+    def add(self, unit: Unit, wait: Callable[[], Part]) -> None:
+        if unit.slice is None:
+            self._checker.merge(wait())
+            self.files_done += len(unit.sources)
+        elif unit.sources[0] is not self.read_whole:
+            self._add_slice(unit.sources[0], wait(), is_last=unit.slice.is_last)
+
+    def _add_slice(self, source: Source, part: Part, *, is_last: bool) -> None:
+        if self._gathered is None:
+            self._gathered, self._lines = Checker(*self._job), 0
+        file = self._gathered
+        if part.lines is None:
+            self.read_whole, self._gathered = source, None
+            self.add(Unit((source,)), self._pool.submit(Unit((source,))))
+            return
+        part.shift(self._lines, file.tally.report.runs)
+        self._lines += part.lines
+        file.merge(part)
+        if is_last:
+            file.count_file(source, runs=file.tally.report.runs, errors=file.log.error_count)
+            self._gathered = None
+            self.add(Unit((source,)), lambda: Part.of(file))

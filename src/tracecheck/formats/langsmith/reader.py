@@ -1,0 +1,165 @@
+"""LangSmith runs: flat, nested through `child_runs`, or as the SDK sends them, a post and then a patch."""
+
+from collections import OrderedDict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from tracecheck._util.values import decoded
+from tracecheck.formats.base import SHAPE_ERRORS, expect
+from tracecheck.formats.langfuse.usage import langsmith_tokens
+from tracecheck.formats.spans.model_io import set_prompt, set_reply
+from tracecheck.formats.spans.span import Span
+from tracecheck.formats.spans.times import nanoseconds
+from tracecheck.formats.spans.tool_io import arguments_of, set_error, set_result
+from tracecheck.formats.spans.tree import SpanReader
+from tracecheck.trace.events import MalformedError
+from tracecheck.trace.file import Trace
+
+ENDED_RUNS_KEPT = 10_000
+_LISTS = ("post", "patch", "runs")
+_RUN_TYPES = frozenset({"llm", "tool", "chain", "prompt", "parser", "retriever", "embedding"})
+_NOT_META = frozenset({"inputs", "outputs", "child_runs", "events", "serialized", "extra", "operation"})
+_STAMP = len("20260214T235902184025Z")
+
+
+class _Posted(NamedTuple):
+    """What a patch may leave out."""
+
+    trace_id: str
+    parent_id: str | None
+    run_type: str
+    name: Any
+
+
+class LangSmithReader(SpanReader):
+    def __init__(self, trace: Trace) -> None:
+        super().__init__(trace)
+        self._running: dict[str, _Posted] = {}
+        self._ended: OrderedDict[str, _Posted] = OrderedDict()
+        self._early_patches: dict[str, tuple[int, dict[str, Any]]] = {}
+
+    def spans(self, line: int, pointer: str, record: Any) -> Iterator[Span]:
+        todo: list[tuple[str, Any, str | None]] = [(pointer, record, None)]
+        if "run_type" not in record and not record.keys().isdisjoint(_LISTS):
+            todo = [item for key in reversed(_LISTS) for item in _listed(record, key, pointer, None)]
+        while todo:
+            at, run, holder = todo.pop()
+            try:
+                run_id = run.get("id") or run["run_id"]
+                if run.get("child_runs"):
+                    todo += _listed(run, "child_runs", at, run_id)
+                span = self._span(line, at, run_id, run, holder)
+            except SHAPE_ERRORS as error:
+                self.reject(line, run, error, at)
+            else:
+                if span is not None:
+                    yield span
+
+    def finish(self) -> None:
+        for line, _ in self._early_patches.values():
+            self.trace.error(line, 'this run has no "run_type", and no other record of it has one')
+        super().finish()
+
+    def _span(self, line: int, pointer: str, run_id: str, run: dict[str, Any], holder: str | None) -> Span | None:
+        expect(run_id, str, "id")
+        posted = self._posted(run_id)
+        if posted is None:
+            if run.get("run_type") is None:
+                self._early_patches[run_id] = line, {**self._early_patch(run_id), **_recorded(run)}
+                return None
+            if run_id in self._early_patches:
+                run = {**run, **self._early_patch(run_id)}
+            posted = self._identify(run_id, run, holder)
+        span = Span(line, pointer, posted.trace_id, run_id, posted.parent_id, _start(run), _time(run.get("end_time")))
+        self._remember(span, posted)
+        if posted.run_type == "llm":
+            _read_model(span, run)
+        elif posted.run_type == "tool":
+            _read_tool(span, run, posted.name)
+        if run.get("error") or run.get("status") == "error":
+            set_error(span, run.get("error"))
+        if posted.parent_id is None and "run_type" in run:
+            span.meta = {**_metadata(run), **{key: value for key, value in run.items() if key not in _NOT_META}}
+        return span
+
+    def _posted(self, run_id: str) -> _Posted | None:
+        return self._running.get(run_id) or self._ended.get(run_id)
+
+    def _early_patch(self, run_id: str) -> dict[str, Any]:
+        return self._early_patches.pop(run_id, (0, {}))[1]
+
+    def _remember(self, span: Span, posted: _Posted) -> None:
+        if span.end is None:
+            self._running[span.span_id] = posted
+        else:
+            self._running.pop(span.span_id, None)
+            self._ended[span.span_id] = posted
+            if len(self._ended) > ENDED_RUNS_KEPT:
+                self._ended.popitem(last=False)
+
+    def _identify(self, run_id: str, run: dict[str, Any], holder: str | None) -> _Posted:
+        run_type = run["run_type"].lower()
+        if run_type not in _RUN_TYPES and run_type not in self.trace.options.ignore_types:
+            self.trace.skip(run_type)
+        ancestry = (run.get("dotted_order") or "").split(".")
+        parent_id = run.get("parent_run_id") or holder or (ancestry[-2][_STAMP:] if len(ancestry) > 1 else None)
+        trace_id = (
+            run.get("trace_id") or ancestry[0][_STAMP:] or (self._trace_under(parent_id) if parent_id else run_id)
+        )
+        expect(parent_id, str, "parent_run_id")
+        expect(trace_id, str, "trace_id")
+        return _Posted(trace_id, parent_id, run_type, run.get("name"))
+
+    def _trace_under(self, parent_id: str) -> str:
+        parent = self._posted(parent_id)
+        if parent is None:
+            raise MalformedError('this run has no "trace_id", and its parent does not come before it')
+        return parent.trace_id
+
+
+def _listed(record: dict[str, Any], key: str, pointer: str, holder: str | None) -> list[tuple[str, Any, str | None]]:
+    """The runs under a key, last first."""
+    runs = record.get(key) or []
+    expect(runs, list, key)
+    return [(f"{pointer}/{key}/{index}", run, holder) for index, run in enumerate(runs)][::-1]
+
+
+def _recorded(run: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in run.items() if value is not None}
+
+
+def _start(run: dict[str, Any]) -> int:
+    """JavaScript times stop at milliseconds; `dotted_order` breaks their ties."""
+    stamp = (run.get("dotted_order") or "").rpartition(".")[2][:_STAMP]
+    if len(stamp) == _STAMP and stamp[8] == "T" and stamp[-1] == "Z":
+        return nanoseconds(f"{stamp[:15]}.{stamp[15:]}") or 0
+    return _time(run.get("start_time")) or 0
+
+
+def _time(value: Any) -> int | None:
+    """A number is in milliseconds."""
+    return int(value * 1_000_000) if type(value) in (int, float) else nanoseconds(value)
+
+
+def _metadata(run: dict[str, Any]) -> dict[str, Any]:
+    return (decoded(run.get("extra")) or {}).get("metadata") or run.get("custom_metadata") or {}
+
+
+def _read_model(span: Span, run: dict[str, Any]) -> None:
+    span.kind = "model"
+    outputs = decoded(run.get("outputs")) or None
+    set_prompt(span, run.get("inputs"))
+    set_reply(span, outputs)
+    span.model = _metadata(run).get("ls_model_name") or (outputs.get("model") if type(outputs) is dict else None)
+    span.input_tokens, span.output_tokens = langsmith_tokens(run, outputs)
+
+
+def _read_tool(span: Span, run: dict[str, Any], name: Any) -> None:
+    if type(name) is not str or not name:
+        raise MalformedError('a tool run needs a "name"')
+    span.kind, span.tool = "tool", name
+    span.call_id = (decoded(run.get("extra")) or {}).get("tool_call_id")
+    # Hidden inputs are sent as {}. The model's request tells whether there really were none.
+    span.args = arguments_of(run.get("inputs") or None)
+    outputs = decoded(run.get("outputs")) or None
+    set_result(span, outputs["output"] if type(outputs) is dict and outputs.keys() == {"output"} else outputs)

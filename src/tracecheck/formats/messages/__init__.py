@@ -1,0 +1,1 @@
+"""The one parser of messages and their content, which lists, spans and transcripts share."""

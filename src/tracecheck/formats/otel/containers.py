@@ -1,0 +1,135 @@
+"""The files that hold OpenTelemetry spans: OTLP, Tempo, Jaeger, the console exporter, Phoenix and flat lists."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tracecheck.formats.otel.attributes import Attributes, first, from_any, from_otlp
+from tracecheck.formats.spans.span import Span
+from tracecheck.formats.spans.times import nanoseconds
+from tracecheck.trace.events import MalformedError
+
+Opener = Callable[[int, str, Any], tuple[Span, Attributes]]
+Event = tuple[str, Attributes]
+
+_BATCHES = ("resourceSpans", "resource_spans", "batches")
+_SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
+_ENVELOPES = ("spans", "data", "trace", "result")
+_ERROR_CODES = frozenset({"2", "ERROR", "STATUS_CODE_ERROR", "STATUSCODE.ERROR"})
+
+
+def find_spans(pointer: str, record: Any) -> Iterator[tuple[str, Any, Opener]]:
+    """Each span of a record, with its pointer and the function that reads its shape."""
+    if type(record) is list:
+        for index, item in enumerate(record):
+            yield from find_spans(f"{pointer}/{index}", item)
+        return
+    if type(record) is dict:
+        for key in _BATCHES:
+            if key in record:
+                yield from _batched(f"{pointer}/{key}", record[key])
+                return
+        for key in _ENVELOPES:
+            if type(record.get(key)) in (list, dict) and "attributes" not in record:
+                yield from find_spans(f"{pointer}/{key}", record[key])
+                return
+    yield pointer, record, _open_jaeger if type(record) is dict and "spanID" in record else _open_flat
+
+
+def _batched(pointer: str, batches: Any) -> Iterator[tuple[str, Any, Opener]]:
+    for batch_index, batch in enumerate(batches or ()):
+        for key in _SCOPES:
+            if key in batch:
+                for scope_index, scope in enumerate(batch[key] or ()):
+                    at = f"{pointer}/{batch_index}/{key}/{scope_index}/spans/"
+                    for index, raw in enumerate(scope.get("spans") or ()):
+                        yield f"{at}{index}", raw, _open_otlp
+
+
+def _open_otlp(line: int, pointer: str, raw: Any) -> tuple[Span, Attributes]:
+    if "traceId" not in raw:
+        return _open_flat(line, pointer, raw)
+    parent = raw.get("parentSpanId")
+    span = Span(
+        line,
+        pointer,
+        _id(raw["traceId"]),
+        _id(raw["spanId"]),
+        _id(parent) if parent and parent != "0000000000000000" else None,
+        int(raw.get("startTimeUnixNano") or 0),
+        int(raw.get("endTimeUnixNano") or 0) or None,
+    )
+    return span, from_otlp(raw.get("attributes"))
+
+
+def _open_jaeger(line: int, pointer: str, raw: Any) -> tuple[Span, Attributes]:
+    parents = (link["spanID"] for link in raw.get("references") or () if link.get("refType") == "CHILD_OF")
+    parent = next(parents, raw.get("parentSpanID"))
+    start = int(raw["startTime"]) * 1000
+    end = start + int(raw.get("duration") or 0) * 1000
+    span = Span(line, pointer, _id(raw["traceID"]), _id(raw["spanID"]), _id(parent) if parent else None, start, end)
+    return span, from_any(raw.get("tags"))
+
+
+def _open_flat(line: int, pointer: str, raw: Any) -> tuple[Span, Attributes]:
+    ids = raw.get("context") or raw
+    trace_id = first(ids, "trace_id", "traceId", "context.trace_id")
+    span_id = first(ids, "span_id", "spanId", "context.span_id")
+    if trace_id is None or span_id is None:
+        raise MalformedError("expected a span, but this has no trace id or no span id")
+    parent = first(raw, "parent_id", "parent_span_id", "parentSpanId", "parentId", "parent", "parentSpanContext")
+    if type(parent) is dict:
+        parent = first(parent, "span_id", "spanId")
+    span = Span(
+        line,
+        pointer,
+        _id(trace_id),
+        _id(span_id),
+        _id(parent) if parent and parent == parent else None,
+        _time(first(raw, "start_time", "start_time_unix_nano", "startTimeUnixNano", "startTime")) or 0,
+        _time(first(raw, "end_time", "end_time_unix_nano", "endTimeUnixNano", "endTime")),
+    )
+    if "attributes" in raw:
+        attributes = from_any(raw["attributes"])
+    else:  # a row of a dataframe
+        attributes = from_any({key[11:]: value for key, value in raw.items() if key.startswith("attributes.")})
+    if "span_kind" in raw and str(raw["span_kind"]).upper() in ("LLM", "TOOL", "AGENT", "CHAIN", "EMBEDDING"):
+        attributes.setdefault("openinference.span.kind", raw["span_kind"])
+    return span, attributes
+
+
+def _id(value: Any) -> str:
+    """Hex may come in either case. Base64, which these ids always pad, must keep its own."""
+    text = str(value)
+    return text if text[-1:] == "=" else text.lower()
+
+
+def _time(time: Any) -> int | None:
+    if type(time) is list:  # JavaScript's pair of seconds and nanoseconds
+        return int(time[0]) * 10**9 + int(time[1])
+    return nanoseconds(time) if time == time else None
+
+
+def name_of(raw: Any) -> str:
+    return str(raw.get("name") or raw.get("operationName") or "")
+
+
+def events_of(raw: Any) -> list[Event]:
+    if "logs" in raw:
+        logs = [from_any(log.get("fields")) for log in raw["logs"] or ()]
+        return [(str(fields.get("event")), fields) for fields in logs]
+    events = raw.get("events") or raw.get("span_events") or ()
+    return [(event.get("name") or event.get("event_name"), from_any(event.get("attributes"))) for event in events]
+
+
+def error_of(raw: Any, attributes: Attributes) -> str | None:
+    """What a failed span says of its failure, which may be nothing; None if it is not marked as failed."""
+    status = raw.get("status")
+    if type(status) is dict:
+        code = status.get("code") or status.get("status_code")
+        message = status.get("message") or status.get("description")
+    else:
+        code = status or raw.get("status_code") or attributes.get("otel.status_code")
+        message = raw.get("status_message") or attributes.get("otel.status_description")
+    if (code and str(code).upper() in _ERROR_CODES) or attributes.get("error.type"):
+        return str(message or "")
+    return str(message or "") if attributes.get("error") in (True, "true") else None

@@ -1,0 +1,43 @@
+"""Token counts under each name that they have had."""
+
+from tracecheck.formats.otel.attributes import Attributes, first
+from tracecheck.formats.spans.span import Span
+from tracecheck.trace.run import token_count
+
+_INPUT = (
+    "gen_ai.usage.input_tokens",
+    "llm.token_count.prompt",
+    "gen_ai.usage.prompt_tokens",
+    "ai.usage.inputTokens",
+    "ai.usage.promptTokens",
+    "gen_ai.aggregated_usage.input_tokens",
+)
+OUTPUT = (
+    "gen_ai.usage.output_tokens",
+    "llm.token_count.completion",
+    "gen_ai.usage.completion_tokens",
+    "ai.usage.outputTokens",
+    "ai.usage.completionTokens",
+    "gen_ai.aggregated_usage.output_tokens",
+)
+_CACHE_READ = (
+    "gen_ai.usage.cache_read.input_tokens",
+    "gen_ai.usage.cache_read_input_tokens",
+    "llm.token_count.prompt_details.cache_read",
+)
+_CACHE_WRITE = (
+    "gen_ai.usage.cache_creation.input_tokens",
+    "gen_ai.usage.cache_creation_input_tokens",
+    "gen_ai.usage.cache_write_input_tokens",
+    "llm.token_count.prompt_details.cache_write",
+)
+_CACHE = frozenset(_CACHE_READ + _CACHE_WRITE)
+
+
+def read_usage(span: Span, attributes: Attributes) -> None:
+    span.input_tokens = read = token_count(first(attributes, *_INPUT))
+    span.output_tokens = token_count(first(attributes, *OUTPUT))
+    if read is not None and not _CACHE.isdisjoint(attributes):
+        cached = sum(token_count(first(attributes, *keys)) or 0 for keys in (_CACHE_READ, _CACHE_WRITE))
+        if cached > read:  # so they cannot be a part of it: older instrumentations left them out
+            span.input_tokens = read + cached

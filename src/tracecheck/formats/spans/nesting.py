@@ -1,0 +1,84 @@
+"""Finds the real model calls and tool calls among spans that wrap and repeat one another."""
+
+from operator import attrgetter
+
+from tracecheck.formats.spans.span import Span
+
+_FILLED = ("text", "model", "input_tokens", "output_tokens", "call_id", "args", "output")
+
+
+class Nesting:
+    def __init__(self, spans: dict[str, Span]) -> None:
+        self._spans = spans
+        self._outer: dict[str, Span | None] = {}
+        self._in_tool: dict[str, bool] = {}
+
+    def steps(self) -> list[Span]:
+        """The innermost model and tool spans, by start time.
+
+        A span of kind "other" that has a `tool` name counts as a tool span if some model asked for that tool.
+        """
+        spans = self._spans.values()
+        requested = {request.tool for span in spans for request in span.requests}
+        for span in spans:
+            if span.kind == "other" and span.tool in requested:
+                span.kind = "tool"
+        steps = sorted((span for span in spans if span.kind != "other"), key=attrgetter("start"))
+        wrapped: dict[str, list[Span]] = {}
+        for span in steps:
+            outer = self.outer(span)
+            if outer is not None and _wraps(outer, span):
+                wrapped.setdefault(outer.span_id, []).append(span)
+        for span in steps:
+            inner = wrapped.get(span.span_id, ())
+            if len(inner) == 1:
+                _fill(inner[0], span)
+        return [span for span in steps if span.span_id not in wrapped]
+
+    def outer(self, span: Span) -> Span | None:
+        """The nearest model or tool span above this one."""
+        passed = []
+        found = None
+        while span.span_id not in self._outer:
+            self._outer[span.span_id] = None  # also ends the walk if parents form a cycle
+            passed.append(span.span_id)
+            parent = self._spans.get(span.parent_id or "")
+            if parent is None or parent.kind != "other":
+                found = parent if parent is not span else None
+                break
+            span = parent
+        else:
+            found = self._outer[span.span_id]
+        if found is not None:
+            self._outer.update(dict.fromkeys(passed, found))
+        return found
+
+    def in_tool(self, span: Span) -> bool:
+        """Whether the span is a subagent's, which runs inside a tool call."""
+        passed = []
+        outer: Span | None = span
+        while outer is not None and outer.span_id not in self._in_tool and (outer is span or outer.kind != "tool"):
+            self._in_tool[outer.span_id] = False
+            passed.append(outer.span_id)
+            outer = self.outer(outer)
+        found = outer is not None and ((outer is not span and outer.kind == "tool") or self._in_tool[outer.span_id])
+        if found:
+            self._in_tool.update(dict.fromkeys(passed, found))
+        return found
+
+
+def _wraps(outer: Span, inner: Span) -> bool:
+    if outer.kind != inner.kind or (outer.parent_id == inner.span_id):
+        return False
+    other_call = outer.call_id and inner.call_id and outer.call_id != inner.call_id
+    return inner.kind == "model" or (outer.tool == inner.tool and not other_call)
+
+
+def _fill(inner: Span, wrapper: Span) -> None:
+    for name in _FILLED:
+        if getattr(inner, name) is None:
+            setattr(inner, name, getattr(wrapper, name))
+    inner.prompt = inner.prompt or wrapper.prompt
+    inner.requests = inner.requests or wrapper.requests
+    if wrapper.kind == "tool" and wrapper.ok is False:
+        inner.ok = False

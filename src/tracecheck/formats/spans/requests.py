@@ -1,0 +1,80 @@
+"""Pairs the calls that models asked for with their tool spans, and with the results that later prompts show."""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+from tracecheck._util.values import compact, decoded
+from tracecheck.formats.spans.history import News
+from tracecheck.formats.spans.span import Answer, Request, Span
+
+
+@dataclass(slots=True, eq=False)
+class Asked:
+    request: Request
+    by: Span
+    span: Span | None = None
+    answer: Answer | None = None
+
+
+def pair(steps: list[Span]) -> list[Asked]:
+    asked = [Asked(request, step) for step in steps if step.kind == "model" for request in step.requests]
+    if asked:
+        _find_spans(asked, steps)
+        _find_answers(asked, steps)
+    return asked
+
+
+def arguments(span: Span, request: Request | None) -> Any:
+    """A tool span often has an envelope, a bare value or a repr. The request then has the real arguments."""
+    if request is None or request.args is None:
+        return span.args
+    ran, wanted = decoded(span.args), decoded(request.args)
+    return ran if type(ran) is dict and type(wanted) is dict and wanted and wanted.keys() <= ran.keys() else wanted
+
+
+def _find_spans(asked: list[Asked], steps: list[Span]) -> None:
+    """By id; else by name, among the requests of the latest turn that has any left."""
+    span_ids = {step.call_id for step in steps if step.kind == "tool"} - {None}
+    by_id: dict[Any, deque[Asked]] = {}
+    by_name: dict[Any, list[list[Asked]]] = {}
+    for item in asked:
+        if item.request.id in span_ids:
+            by_id.setdefault(item.request.id, deque()).append(item)
+    upcoming = deque(item for item in asked if item.request.id not in span_ids)
+    for step in steps:
+        if step.kind != "tool":
+            continue
+        while upcoming and upcoming[0].by.start <= step.start:
+            item = upcoming.popleft()
+            turns = by_name.setdefault(item.request.tool, [])
+            if not turns or turns[-1][0].by is not item.by:
+                turns.append([])
+            turns[-1].append(item)
+        if by_id.get(step.call_id):
+            by_id[step.call_id].popleft().span = step
+        elif turns := by_name.get(step.tool, []):
+            turn = turns[-1]
+            ran = compact(decoded(step.args)) if len(turn) > 1 else None
+            item = next((item for item in turn[:50] if ran and compact(decoded(item.request.args)) == ran), turn[0])
+            item.span = step
+            turn.remove(item)
+            if not turn:
+                turns.pop()
+
+
+def _find_answers(asked: list[Asked], steps: list[Span]) -> None:
+    upcoming = deque(asked)
+    waiting: dict[Any, deque[Asked]] = {}
+    news = News(Answer)
+    for step in steps:
+        for answer in news.of(step.prompt) if step.prompt else ():
+            queue = waiting.get(answer.id or answer.tool) or waiting.get(answer.tool) or waiting.get(None)
+            while queue and queue[0].answer is not None:
+                queue.popleft()
+            if queue:
+                queue.popleft().answer = answer
+        while upcoming and upcoming[0].by is step:
+            item = upcoming.popleft()
+            for key in {item.request.id, item.request.tool}:
+                waiting.setdefault(key, deque()).append(item)

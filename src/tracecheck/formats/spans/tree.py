@@ -1,0 +1,100 @@
+"""Gathers spans into traces, and holds each only until it is complete."""
+
+from collections import OrderedDict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from tracecheck.formats.base import SHAPE_ERRORS, Reader
+from tracecheck.formats.spans.replay import replay
+from tracecheck.formats.spans.span import Message, Span
+from tracecheck.inputs.encoding import UnreadableError
+from tracecheck.trace.events import MalformedError
+from tracecheck.trace.file import Trace
+
+# Exporters promise no order, so a trace whose root has ended is held while this many other spans go by.
+QUIET_SPANS = 5_000
+MAX_HELD_SPANS = 1_000_000
+RELEASED_IDS_KEPT = 100_000
+_RECORDED = [item.name for item in fields(Span) if item.name not in ("line", "pointer", "start", "kind")]
+
+
+@dataclass(slots=True)
+class _Held:
+    spans: dict[str, Span] = field(default_factory=dict)
+    messages: dict[Message, Message] = field(default_factory=dict)
+    root_ended: bool = False
+
+
+class SpanReader(Reader):
+    """One trace id is one run. A subclass turns each record into spans."""
+
+    def __init__(self, trace: Trace) -> None:
+        super().__init__(trace)
+        self._held: dict[str, _Held] = {}
+        self._last_seen: OrderedDict[str, int] = OrderedDict()  # of the traces whose root has ended
+        self._released: OrderedDict[str, None] = OrderedDict()
+        self._seen = 0
+        self._held_spans = 0
+
+    def spans(self, line: int, pointer: str, record: Any) -> Iterable[Span]:
+        raise NotImplementedError
+
+    def read(self, line: int, pointer: str, record: Any) -> None:
+        came_late = False
+        for span in self.spans(line, pointer, record):
+            if span.trace_id not in self._released:
+                self._hold(span)
+            elif span.kind != "other":
+                came_late = True
+        while self._last_seen and next(iter(self._last_seen.values())) < self._seen - QUIET_SPANS:
+            self._release(self._last_seen.popitem(last=False)[0])
+        if self._held_spans > MAX_HELD_SPANS:
+            raise UnreadableError(f"over {MAX_HELD_SPANS:,} spans wait for their root spans; split the file", line)
+        if came_late:
+            raise MalformedError(f"a span comes over {QUIET_SPANS:,} spans after the rest of its trace; sort by trace")
+
+    def finish(self) -> None:
+        for trace_id in list(self._held):
+            self._release(trace_id)
+
+    def _hold(self, span: Span) -> None:
+        self._seen += 1
+        held = self._held.get(span.trace_id)
+        if held is None:
+            held = self._held[span.trace_id] = _Held()
+        if span.prompt:  # each prompt repeats the history, so keep one copy of a message
+            span.prompt = [
+                held.messages.setdefault(item, item) if isinstance(item, Message) else item for item in span.prompt
+            ]
+        known = held.spans.setdefault(span.span_id, span)
+        if known is span:
+            self._held_spans += 1
+        else:
+            _merge(known, span)
+        if held.root_ended or (not known.parent_id and known.end is not None):
+            held.root_ended = True
+            self._last_seen[span.trace_id] = self._seen
+            self._last_seen.move_to_end(span.trace_id)
+
+    def _release(self, trace_id: str) -> None:
+        spans = self._held.pop(trace_id).spans
+        self._held_spans -= len(spans)
+        self._released[trace_id] = None
+        if len(self._released) > RELEASED_IDS_KEPT:
+            self._released.popitem(last=False)
+        try:
+            replay(self.trace, trace_id, spans)
+        except SHAPE_ERRORS as error:
+            self.reject(next(iter(spans.values())).line, {}, error)
+
+
+def _merge(known: Span, update: Span) -> None:
+    """A span may be written twice, or in two halves. What the later one records wins."""
+    for name in _RECORDED:
+        value = getattr(update, name)
+        if value is not None and value != []:
+            setattr(known, name, value)
+    known.start = known.start or update.start
+    if known.kind == "other" and update.kind != "other":
+        known.kind, known.line, known.pointer = update.kind, update.line, update.pointer

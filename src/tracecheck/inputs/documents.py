@@ -1,0 +1,211 @@
+"""Records that are not one a line: arrays, and pretty-printed or concatenated documents.
+
+orjson cannot say where a value ends, so these are cut by the standard library's decoder.
+"""
+
+import codecs
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO
+
+from tracecheck._util.values import repair
+from tracecheck.inputs import limits
+from tracecheck.inputs.encoding import BLOCK, STRAY_BYTES, UnreadableError
+from tracecheck.trace.file import Trace
+from tracecheck.trace.locate import LineFinder
+
+Record = tuple[int, str, Any]
+DECODER = json.JSONDecoder()
+STRAY = "bytes that are not UTF-8 were read as Windows-1252"
+# A BOM counts as space: files joined with `cat` have one at each seam.
+_SPACE = re.compile("[ \t\r\n\ufeff]*")
+_LONGEST_LITERAL = len("-Infinity")
+
+
+def skip_space(text: str, at: int) -> int:
+    match = _SPACE.match(text, at)
+    return match.end() if match else at
+
+
+def describe(error: json.JSONDecodeError, column: int | None = None) -> str:
+    """Name the cause of a syntax error without quoting the text, which may hold a secret."""
+    text, at = error.doc, error.pos
+    found = text[at : at + 1]
+    if not found or error.msg.startswith("Unterminated"):
+        return "not valid JSON: the record is cut off"
+    if (found in "}]" and text[max(0, at - 200) : at].rstrip().endswith(",")) or "trailing comma" in error.msg:
+        cause = "a trailing comma"
+    elif text.startswith("```", at):
+        cause = "a Markdown fence"
+    elif text.startswith(("//", "/*", "#"), at):
+        cause = "JSON has no comments"
+    elif found in "'“”‘’":  # noqa: RUF001
+        cause = "strings need straight double quotes"
+    elif text.startswith(("True", "False", "None"), at):
+        cause = "a Python literal; JSON has true, false and null"
+    elif found == "\0":
+        cause = "a NUL byte"
+    elif found == "\r" and error.msg.startswith("Invalid control"):
+        cause = "a line break inside a string"
+    elif not found.isprintable() and not error.msg.startswith("Invalid control"):
+        cause = f"the invisible character U+{ord(found):04X}"
+    else:
+        cause = error.msg.removesuffix(" at").replace("Expecting", "expected").replace("Invalid", "invalid")
+    return f"not valid JSON: {cause} (column {column or error.colno})"
+
+
+class _DamagedError(Exception):
+    """The value at the cursor was reported as unreadable."""
+
+
+class Documents:
+    """Holds one record's text at a time, so an array may be of any size."""
+
+    def __init__(self, head: bytes, stream: BinaryIO, line: int, trace: Trace, progress: Callable[[], None]) -> None:
+        self._stream = stream
+        self._trace = trace
+        self._progress = progress
+        self._decoder = codecs.getincrementaldecoder("utf-8")()
+        self._text = ""
+        self._at = 0
+        self._line = line
+        self._indent: int | None = 0  # of the value at the cursor; None if it does not open its line
+        self._exhausted = False
+        self._append(head)
+        trace.source_of = lambda line: b""
+
+    def __iter__(self) -> Iterator[Record]:
+        while char := self._next_char():
+            try:
+                if char == "[":
+                    yield from self._elements()
+                else:
+                    yield self._line, "", self._value()
+            except _DamagedError:
+                self._skip_to_next(indent=0)
+
+    def _elements(self) -> Iterator[Record]:
+        """An element that opens its line is the record that starts there. Otherwise the array is."""
+        self._trace.arrays += 1
+        opened = self._line
+        self._step()
+        index = 0
+        char = self._next_char()
+        while char and char != "]":
+            line, indent = self._line, self._indent
+            try:
+                yield line, f"/{index}" if line == opened else "", self._value()
+                char = self._after_element()
+            except _DamagedError:
+                if indent is None:
+                    raise
+                if not self._skip_to_next(indent):
+                    return
+                char = self._next_char()
+            index += 1
+        if not char:
+            self._trace.error(opened, "not valid JSON: the array that opens here is cut off")
+        self._step()
+
+    def _after_element(self) -> str:
+        char = self._next_char()
+        line = self._line
+        if char == ",":
+            self._step()
+            char = self._next_char()
+            if char == "]":
+                self._trace.error(line, "not valid JSON: a trailing comma")
+        elif char and char != "]":
+            self._trace.error(line, "not valid JSON: expected ',' or ']' after an element of the array")
+            if char != "{":
+                raise _DamagedError
+        return char
+
+    def _value(self) -> Any:
+        while True:
+            try:
+                value, end = DECODER.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                may_be_cut = error.msg.startswith("Unterminated") or error.pos >= len(self._text) - _LONGEST_LITERAL
+                if may_be_cut and not self._exhausted:
+                    self._read_more()
+                    continue
+                self._report(error)
+            except RecursionError:
+                self._trace.error(self._line, limits.TOO_DEEP)
+            except ValueError:
+                self._trace.error(self._line, "not readable JSON: a number has too many digits")
+            else:
+                source = self._text[self._at : end]
+                self._trace.find_line = LineFinder(self._line, source).find
+                self._line += source.count("\n")
+                self._at, self._indent = end, None
+                return repair(value, source)
+            raise _DamagedError
+
+    def _report(self, error: json.JSONDecodeError) -> None:
+        sibling = _opening(self._indent or 0).search(self._text, self._at, error.pos + 2)
+        if sibling or error.pos >= len(self._text):
+            self._trace.error(self._line, "not valid JSON: the record is cut off")
+        else:
+            self._trace.error(self._line + self._text.count("\n", self._at, error.pos), describe(error))
+
+    def _skip_to_next(self, indent: int) -> bool:
+        """Go to the next line that opens a value at this indent, so that the rest is still checked."""
+        opening = _opening(indent)
+        while (match := opening.search(self._text, self._at)) is None:
+            self._move(len(self._text) if self._exhausted else max(self._at, len(self._text) - indent - 1))
+            if self._exhausted:
+                return False
+            self._read_more()
+        self._move(match.start())
+        return True
+
+    def _next_char(self) -> str:
+        while True:
+            end = skip_space(self._text, self._at)
+            last_break = self._text.rfind("\n", self._at, end)
+            if last_break >= 0:
+                self._indent = end - last_break - 1
+            elif self._indent is not None:
+                self._indent += end - self._at
+            self._move(end)
+            if end < len(self._text) or self._exhausted:
+                return self._text[end : end + 1]
+            self._read_more()
+
+    def _step(self) -> None:
+        self._at += 1
+        self._indent = None
+
+    def _move(self, to: int) -> None:
+        self._line += self._text.count("\n", self._at, to)
+        self._at = to
+
+    def _read_more(self) -> None:
+        held = len(self._text) - self._at
+        if held > limits.MAX_DOCUMENT:
+            limit = limits.MAX_DOCUMENT // limits.MIB
+            raise UnreadableError(
+                f"this record is larger than the limit of {limit} MiB; the rest was not read", self._line
+            )
+        # Growing fourfold keeps the cost of decoding a large record again and again linear.
+        data = self._stream.read(max(BLOCK, min(3 * held, limits.MAX_DOCUMENT + 1 - held)))
+        self._exhausted = not data
+        self._append(data)
+        self._progress()
+
+    def _append(self, data: bytes) -> None:
+        try:
+            text = self._decoder.decode(data, self._exhausted)
+        except UnicodeDecodeError as error:
+            self._trace.warn(self._line + self._text.count("\n", self._at) + data.count(b"\n", 0, error.start), STRAY)
+            self._decoder.errors = STRAY_BYTES
+            text = self._decoder.decode(data, self._exhausted)
+        self._text = self._text[self._at :] + text
+        self._at = 0
+
+
+def _opening(indent: int) -> re.Pattern[str]:
+    return re.compile(rf"\n[ \t]{{{indent}}}[{{\[]")

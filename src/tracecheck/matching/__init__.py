@@ -1,1 +1,0 @@
-"""Tests on tool names, arguments and text."""

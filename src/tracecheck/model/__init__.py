@@ -1,1 +1,0 @@
-"""Events, runs, findings and reports: the plain data that every other layer shares."""

@@ -1,0 +1,33 @@
+"""The report as one page that needs no network, and can be read with scripts turned off."""
+
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+
+from tracecheck.output.check.html import runs, summary
+from tracecheck.output.check.html.markup import Markup, tag
+from tracecheck.output.check.table import verdict_sentence
+from tracecheck.report.report import Report
+
+
+def render(report: Report) -> str:
+    style, script = (Markup(files(__name__).joinpath(name).read_text("utf-8")) for name in ("report.css", "report.js"))
+    policy = (
+        f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=policy),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", f"tracecheck {report.verdict.upper()}: {verdict_sentence(report)}"),
+        tag("link", rel="icon", href="data:,"),  # or the browser asks the server for one
+        tag("style", style),
+    )
+    body = tag("body", tag("main", summary.render(report), runs.render(report)), tag("script", script))
+    return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"

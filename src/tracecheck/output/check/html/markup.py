@@ -1,0 +1,31 @@
+"""HTML in which a plain string is always text."""
+
+from html import escape
+
+from tracecheck._util.text import printable
+
+
+class Markup(str):
+    """HTML that this package built."""
+
+    __slots__ = ()
+
+
+def tag(name: str, /, *children: str, **attributes: str | float | bool | None) -> Markup:
+    """An element. `class_` is `class`, `data_rule` is `data-rule`, and False or None leaves an attribute out."""
+    opening = name
+    for key, value in attributes.items():
+        if value is not None and value is not False:
+            opening += " " + key.rstrip("_").replace("_", "-") + ("" if value is True else f'="{_escape(str(value))}"')
+    return Markup(f"<{opening}>" if name in ("input", "meta", "link") else f"<{opening}>{join(*children)}</{name}>")
+
+
+def join(*parts: str) -> Markup:
+    return Markup("".join([part if type(part) is Markup else _escape(part) for part in parts]))
+
+
+def _escape(text: str) -> str:
+    """The page may be printed into a CI log, where `##[` and `::` start commands."""
+    if not text.isprintable():
+        text = "\n".join(map(printable, text.split("\n")))
+    return escape(text).replace("##", "&num;&num;").replace("::", "&colon;&colon;")

@@ -1,0 +1,120 @@
+"""The report for people: what broke, then one row a rule, then the verdict."""
+
+from collections.abc import Sequence
+from itertools import starmap
+
+from tracecheck._util.text import counted
+from tracecheck.output.common.page import Look, Page, Span
+from tracecheck.report.report import Finding, GateTotals, Report, RuleResult
+
+FINDINGS_PER_RULE = 5
+FINDINGS_ON_A_PAGE = 25
+_VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold red"}
+
+
+def render(report: Report, look: Look) -> str:
+    page = Page(look)
+    by_rule: dict[str, list[Finding]] = {}
+    for finding in report.findings:
+        by_rule.setdefault(finding.id, []).append(finding)
+    each = max(1, min(FINDINGS_PER_RULE, FINDINGS_ON_A_PAGE // max(len(by_rule), 1)))
+    for rule in report.rules:
+        if rule.id in by_rule:
+            _add_group(page, rule, by_rule[rule.id], None if look.show_all else each)
+    if report.runs:
+        page.gap()
+        _add_rules(page, report.rules)
+    if any(totals.scored or totals.tokens for totals in report.gate_totals.values()):
+        page.gap()
+        page.table(("gate", "checked", "mean score", "tokens"), starmap(_gate_row, report.gate_totals.items()))
+    page.problems(report.warnings, "warning")
+    page.problems(report.errors, "error", cap=bool(report.files))
+    page.gap()
+    page.line((f"{report.verdict.upper()}:", _VERDICT_STYLES[report.verdict]), " ", verdict_sentence(report))
+    return page.text()
+
+
+def verdict_sentence(report: Report) -> str:
+    runs = counted(report.runs, "run")
+    if report.exit_code == 2:
+        parts = [
+            f"could not check {'everything' if report.runs else 'anything'} ({counted(len(report.errors), 'error')})"
+        ]
+        if report.failed_runs:
+            parts.append(f"{report.failed_runs:,} of {runs} failed")
+    elif report.failed_runs:
+        parts = [f"{report.failed_runs:,} of {runs} failed, with {counted(report.blocking_findings, 'finding')}"]
+    else:
+        parts = [f"{runs} in {counted(report.files, 'file')}, {counted(len(report.rules), 'rule')}"]
+    let_through = [
+        counted(count, noun)
+        for count, noun in ((report.warnings_let_through, "warning"), (report.abstains_let_through, "abstain"))
+        if count
+    ]
+    if let_through:
+        parts.append(f"{' and '.join(let_through)} let through")
+    if report.known_findings:
+        parts.append(f"{counted(report.known_findings, 'known finding')} in the baseline")
+    return "; ".join(parts)
+
+
+def _add_group(page: Page, rule: RuleResult, findings: list[Finding], cap: int | None) -> None:
+    blocks = any(finding.blocking for finding in findings)
+    word = rule.severity if rule.failed else "abstain"
+    page.gap()
+    page.line(
+        (f"{word}[{rule.id}]", "bold red" if blocks else "bold yellow"),
+        f" {counted(rule.findings, 'finding')} in {counted(rule.failed + rule.abstained, 'run')}",
+    )
+    shown = sorted(findings, key=lambda finding: finding.verdict != "fail")[:cap]
+    for finding in shown:
+        add_finding(page, finding, mark_abstain=bool(rule.failed))
+    if len(shown) < rule.findings:
+        how = "--all shows them" if cap is not None else "--max-findings raises the cap"
+        page.line((f"… and {rule.findings - len(shown):,} more; {how}", "dim"), indent=2)
+    if rule.advice:
+        page.paragraph(rule.advice, 2, label=("advice:", "bold green"))
+
+
+def add_finding(page: Page, finding: Finding, *, mark_abstain: bool = True) -> None:
+    place = f"{finding.file}:{finding.exact_line}"
+    within = "  ".join(filter(None, (finding.pointer, f"run {finding.run}")))
+    if len(place) + len(within) + 4 > page.look.width:
+        page.line((place, "cyan"), indent=2)
+        page.line((within, "dim"), indent=4)
+    else:
+        page.line((place, "cyan"), "  ", (within, "dim"), indent=2)
+    marked = mark_abstain and finding.verdict == "abstain"
+    page.paragraph(finding.message, 4, label=("abstain:", "yellow") if marked else None)
+    for line in finding.detail:
+        page.paragraph(line[2:], 6, label=(line[:1], ""), style={"-": "red", "+": "green"}.get(line[:1], "dim"))
+    for related in finding.related:
+        where = f"{finding.file}:{related.exact_line} {related.pointer}".rstrip()
+        page.paragraph(f"{where}: {related.label}", 4, label=("see", "dim"), style="dim", has_location=True)
+
+
+def _add_rules(page: Page, rules: Sequence[RuleResult]) -> None:
+    with_skipped = any(rule.skipped for rule in rules)
+    with_kind = any(not rule.id.startswith(rule.rule) for rule in rules)
+    header = ["rule", *["kind"] * with_kind, "passed", "failed", "abstained", *["skipped"] * with_skipped]
+    rows = [
+        [
+            rule.id,
+            *[(rule.rule, "dim")] * with_kind,
+            _figure(rule.passed, "green"),
+            _figure(rule.failed, "bold red" if rule.severity == "error" else "yellow"),
+            _figure(rule.abstained, "yellow"),
+            *[_figure(rule.skipped, "")] * with_skipped,
+        ]
+        for rule in rules
+    ]
+    page.table(header, rows, left=1 + with_kind)
+
+
+def _gate_row(rule_id: str, totals: GateTotals) -> list[Span]:
+    score = f"{totals.score_sum / totals.scored:.2f}" if totals.scored else "-"
+    return [rule_id, f"{totals.checked:,}", score, f"{totals.tokens:,}" if totals.tokens else "-"]
+
+
+def _figure(count: int, style: str) -> Span:
+    return f"{count:,}", style if count else "dim"

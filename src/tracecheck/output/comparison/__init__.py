@@ -1,0 +1,1 @@
+"""A comparison of two suite reports, a module a format."""

@@ -1,0 +1,1 @@
+"""The totals of runs, a module a format."""

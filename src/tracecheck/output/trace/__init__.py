@@ -1,0 +1,1 @@
+"""A run, step by step, a module a format."""

@@ -1,0 +1,1 @@
+"""Selectors, tests on values, and conditions."""

@@ -1,0 +1,127 @@
+"""The one table of condition names: the value that each takes, what it reads, and how it tests and shows that."""
+
+import re
+from collections.abc import Callable
+from math import inf, isfinite
+from typing import Any, NamedTuple
+
+from tracecheck._util.text import Quoter, counted
+from tracecheck._util.truth import Truth, negate
+from tracecheck.predicates.conditions import readings
+from tracecheck.predicates.conditions.state import Amount, State
+from tracecheck.trace.events import Todo
+
+NO_OR = 'there is no "or", only "and" and "not"'
+Show = Callable[[Any, Quoter], str]
+
+
+class Name(NamedTuple):
+    # Text to value, or None for a flag. A ValueError completes the sentence `value "…" `.
+    parse: Callable[[str], Any] | None
+    # The state and the value to the actual reading, or to an Unknown, which `test` and `show` never get.
+    read: Callable[[State, Any], Any]
+    test: Callable[[Any, Any], Truth]
+    show: Show
+    is_about_model: bool = False
+    runs_code: bool = False
+
+
+def integer(text: str) -> int:
+    match = re.fullmatch(r"([+-]?)0*([0-9]{1,19})", text)
+    if match is None or not -(2**63) <= (value := int(match[1] + match[2])) < 2**63:
+        raise ValueError("is not an integer")
+    return value
+
+
+def billions(text: str) -> float:
+    if not re.fullmatch(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?", text) or not isfinite(float(text)):
+        raise ValueError("is not a number")
+    return readings.from_billions(float(text))
+
+
+def one_thing(text: str) -> str:
+    if " or " in text:
+        raise ValueError(f'holds " or "; {NO_OR}')
+    return text
+
+
+def _show_count(noun: str) -> Show:
+    def show(amount: Amount, quote: Quoter) -> str:
+        if amount.low == amount.high:
+            return counted(int(amount.low), noun)
+        if amount.high == inf:
+            return f"at least {counted(int(amount.low), noun)}"
+        return f"at most {counted(int(amount.high), noun)}"
+
+    return show
+
+
+def _show_percent(percent: Amount, quote: Quoter) -> str:
+    return f"{percent.low * 100 // 1 / 100:g}% of the context used"  # rounded down: 69.999 must not read as 70
+
+
+def _show_params(count: Amount, quote: Quoter) -> str:
+    return f"{count.low / 1e9:.12g} billion parameters"
+
+
+def _open_items(todos: tuple[Todo, ...]) -> int:
+    return sum(todo.status != "completed" for todo in todos)
+
+
+def _show_todos(todos: tuple[Todo, ...], quote: Quoter) -> str:
+    return f"{_open_items(todos):,} of {counted(len(todos), 'to-do item')} open" if todos else "no to-do items"
+
+
+def _todo_flag(test: Callable[[tuple[Todo, ...]], bool]) -> Name:
+    return Name(None, lambda state, _: readings.todos(state), lambda todos, _: test(todos), _show_todos)
+
+
+def _yes_or_no(parse: Callable[[str], str] | None, read: Callable[[State, Any], Truth], yes: str, no: str) -> Name:
+    return Name(parse, read, lambda answer, _: answer, lambda answer, _: yes if answer else no)
+
+
+def _gt_and_lt(
+    stem: str, read: Callable[[State], Any], show: Show, parse: Callable[[str], float] = integer, *, model: bool = False
+) -> dict[str, Name]:
+    greater = Name(parse, lambda state, _: read(state), Amount.above, show, is_about_model=model)
+    return {f"{stem}_gt": greater, f"{stem}_lt": greater._replace(test=Amount.below)}
+
+
+_CONTEXT_BELOW = Name(
+    integer, lambda state, _: readings.context_percent(state), Amount.below, _show_percent, is_about_model=True
+)
+
+NAMES: dict[str, Name] = {
+    "todo_empty": _todo_flag(lambda todos: not todos),
+    "todo_done": _todo_flag(lambda todos: bool(todos) and not _open_items(todos)),
+    "todo_pending": _todo_flag(lambda todos: _open_items(todos) > 0),
+    "auto": _yes_or_no(None, lambda state, _: state.auto, "the run is in auto mode", "the run is not in auto mode"),
+    "context_above": _CONTEXT_BELOW._replace(test=lambda percent, limit: negate(percent.below(limit))),
+    "context_below": _CONTEXT_BELOW,
+    **_gt_and_lt("history", readings.history, _show_count("message")),
+    **_gt_and_lt("tool_calls", readings.tool_calls, _show_count("tool call")),
+    **_gt_and_lt("tool_errors", readings.tool_errors, _show_count("failed call")),
+    **_gt_and_lt("turns", readings.turns, _show_count("user message")),
+    **_gt_and_lt("iteration", readings.iteration, _show_count("iteration")),
+    **_gt_and_lt("compactions", readings.compactions, _show_count("compaction")),
+    **_gt_and_lt("tokens_total", readings.tokens, _show_count("token")),
+    **_gt_and_lt("model_context", readings.model_context, _show_count("context token"), model=True),
+    **_gt_and_lt("model_params", readings.model_params, _show_params, billions, model=True),
+    "model_has": Name(
+        one_thing,
+        lambda state, _: readings.capabilities(state),
+        lambda capabilities, wanted: wanted in capabilities,
+        lambda capabilities, quote: f"the capabilities are {quote.value(sorted(capabilities))}",
+        is_about_model=True,
+    ),
+    "model_is": Name(
+        one_thing,
+        lambda state, _: readings.model_name(state),
+        lambda name, wanted: name.casefold() == wanted.casefold(),
+        lambda name, quote: f"the model is {quote.value(name)}",
+    ),
+    "exists": _yes_or_no(one_thing, lambda state, path: state.world.exists(path), "it exists", "it does not exist"),
+    "bash": _yes_or_no(
+        str, lambda state, command: state.world.bash(command), "the command succeeded", "the command failed"
+    )._replace(runs_code=True),
+}

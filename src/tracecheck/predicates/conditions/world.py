@@ -1,0 +1,73 @@
+"""What conditions know beyond the trace: facts about models, the file system and the shell."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from tracecheck._util.truth import Truth, Unknown
+
+BASH_TIMEOUT_SECONDS = 120.0
+
+
+class ModelFacts(NamedTuple):
+    """`params` is in billions, and `context` in tokens. None is unknown."""
+
+    params: float | None = None
+    context: int | None = None
+    capabilities: frozenset[str] | None = None
+
+
+class World:
+    """With `cache`, each path is looked at and each command is run once. A live check wants fresh answers."""
+
+    __slots__ = ("_answers", "_models")
+
+    def __init__(self, models: Mapping[str, ModelFacts], *, cache: bool = True) -> None:
+        self._models = models
+        self._answers: dict[tuple[Callable[[str], Truth], str], Truth] | None = {} if cache else None
+
+    def snapshot(self) -> "World":
+        """A world that keeps its answers, so that a verdict and its explanation agree."""
+        return World(self._models) if self._answers is None else self
+
+    def model(self, name: str) -> ModelFacts | None:
+        facts = self._models.get(name)
+        if facts is not None:
+            return facts
+        folded = name.casefold()
+        return next((facts for known, facts in self._models.items() if known.casefold() == folded), None)
+
+    def exists(self, path: str) -> Truth:
+        return self._answer(_exists, path)
+
+    def bash(self, command: str) -> Truth:
+        return self._answer(_succeeds, command)
+
+    def _answer(self, ask: Callable[[str], Truth], question: str) -> Truth:
+        if self._answers is None:
+            return ask(question)
+        if (ask, question) not in self._answers:
+            self._answers[ask, question] = ask(question)
+        return self._answers[ask, question]
+
+
+def _exists(path: str) -> Truth:
+    try:
+        os.stat(path)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return False
+    except OSError as error:
+        return Unknown(f"the path cannot be looked at ({error.strerror})")
+    return True
+
+
+def _succeeds(command: str) -> Truth:
+    from tracecheck._util.process import run_child
+
+    try:
+        finished = run_child(["sh", "-c", command], stdin=b"", timeout=BASH_TIMEOUT_SECONDS, max_output=0)
+    except OSError as error:
+        return Unknown(f"the shell could not start ({error.strerror or error})")
+    if finished.timed_out:
+        return Unknown(f"the command timed out after {BASH_TIMEOUT_SECONDS:g} s")
+    return finished.exit_code == 0

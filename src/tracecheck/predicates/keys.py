@@ -1,0 +1,78 @@
+"""The types of rule-file keys. Each is compiled when the file is loaded, so no mistake waits for a trace."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo
+
+from tracecheck._util.fields import FieldPath
+from tracecheck._util.regex import Regex
+from tracecheck.predicates.names import Names
+
+
+class LoadContext(NamedTuple):
+    """What a validator gets as pydantic's context."""
+
+    folder: Path
+    # The text of a file that the rule file names, relative to it. Raises ValueError.
+    read: Callable[[str], str]
+    allow_exec: bool = False
+    # The rules will not be run, so nothing that they name is run or imported, and no permission is needed.
+    dry: bool = False
+    offline: bool = False
+
+    def permit_exec(self) -> None:
+        if not self.allow_exec and not self.dry:
+            raise ValueError("this runs code; pass --allow-exec if you trust the rule file")
+
+
+class Table(BaseModel):
+    """A table of a rule file. An unknown key is an error, and no value is coerced."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True, protected_namespaces=())
+
+
+def from_text(build: Callable[[str], Any]) -> PlainValidator:
+    def validate(value: Any) -> Any:
+        if not isinstance(value, str):
+            raise ValueError("must be a string")
+        return build(value)
+
+    return PlainValidator(validate, json_schema_input_type=str)
+
+
+def from_texts(build: Callable[[list[str]], Any]) -> PlainValidator:
+    def validate(value: Any) -> Any:
+        texts = [value] if isinstance(value, str) else value
+        if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+            raise ValueError("must be a string or a list of strings")
+        return build(texts)
+
+    return PlainValidator(validate, json_schema_input_type=str | list[str])
+
+
+RegexKey = Annotated[Regex, from_text(Regex)]
+FieldKey = Annotated[FieldPath, from_text(FieldPath)]
+FieldsKey = Annotated[list[FieldPath], from_texts(lambda names: [FieldPath(name) for name in names])]
+NamesKey = Annotated[Names, from_texts(Names)]
+
+
+def _condition(value: Any, info: ValidationInfo) -> "Condition":
+    from tracecheck.predicates.conditions.condition import Condition
+
+    if not isinstance(value, str):
+        raise ValueError("must be a string")
+    condition = Condition(value)
+    if condition.runs_code:
+        assert isinstance(info.context, LoadContext)
+        info.context.permit_exec()
+    return condition
+
+
+if TYPE_CHECKING:
+    from tracecheck.predicates.conditions.condition import Condition
+
+    ConditionKey = Condition
+else:
+    ConditionKey = Annotated[Any, PlainValidator(_condition, json_schema_input_type=str)]

@@ -1,0 +1,212 @@
+"""The selector: which calls a rule is about."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from tracecheck._util.fields import MISSING
+from tracecheck._util.regex import Regex
+from tracecheck._util.truth import Truth, Unknown, any_of
+from tracecheck._util.values import RawText
+from tracecheck.actions.paths import files_named
+from tracecheck.predicates.keys import ConditionKey, NamesKey, RegexKey, Table, from_text
+from tracecheck.predicates.where import Mismatch, TestKey, ValueTest, Where, WhereKey
+from tracecheck.trace.events import Call
+
+NOT_RECORDED = Unknown("its arguments were not recorded")
+NOT_PARSED = Unknown("its arguments are not valid JSON")
+CallTest = Callable[[Call], Truth]
+
+
+def unreadable(args: Any) -> Unknown | None:
+    """Why no field can be read from these arguments, if so."""
+    if args is None:
+        return NOT_RECORDED
+    return NOT_PARSED if type(args) is RawText else None
+
+
+def _on_paths(test: ValueTest) -> ValueTest:
+    return ValueTest(test.keys, on_paths=True)
+
+
+class SelectorKeys(Table):
+    """Which calls a rule is about. All the keys that are given must hold."""
+
+    tool: NamesKey | None = Field(
+        default=None, description="The tool's name, a `*` glob, or a list of them. Case matters. Absent: any tool."
+    )
+    args_match: RegexKey | None = Field(
+        default=None, description="A regex on the arguments as compact JSON, with sorted keys and unescaped non-ASCII."
+    )
+    where: WhereKey | None = Field(
+        default=None, description="`{ field = TEST }` holds for every field. A list of such tables means any of them."
+    )
+    command: Annotated[Regex, from_text(partial(Regex, at_start=True))] | None = Field(
+        default=None,
+        description="A regex that matches at the start of a simple command or a pipeline in the `command` or `cmd` "
+        "argument, which is parsed as shell.",
+    )
+    path: Annotated[TestKey, AfterValidator(_on_paths)] | None = Field(
+        default=None,
+        description="A TEST that some file named by the call passes: `file_path`, `path`, `changes[].path`, or a "
+        "header of a patch.",
+    )
+    call_when: ConditionKey | None = Field(default=None, description="A condition that holds just before the call.")
+
+    @property
+    def selects_everything(self) -> bool:
+        return all(getattr(self, key) is None for key in SelectorKeys.model_fields)
+
+
+class Selector:
+    """Selector keys, compiled. A plain class, since reading a pydantic model's attributes is slow."""
+
+    __slots__ = ("_names", "description", "keys", "tests", "tool")
+
+    def __init__(self, keys: SelectorKeys) -> None:
+        self.keys = keys
+        self.tool = keys.tool
+        self._names = None if keys.tool is None else keys.tool.quickest
+        parts = list(_compile_tests(keys))
+        self.tests = [test for _, test in parts]
+        subject = "call" if keys.tool is None else f"{keys.tool} call"
+        self.description = f"{subject} {', '.join(text for text, _ in parts)}".rstrip()
+
+    def names(self, tool: str) -> bool:
+        return self.tool is None or tool in self.tool
+
+    def selects(self, call: Call) -> Truth:
+        if self._names is not None and call.tool not in self._names:
+            return False
+        return self.accepts(call) if self.tests else True
+
+    def accepts(self, call: Call) -> Truth:
+        """The tests other than the name, for a caller that has seen to the name."""
+        result: Truth = True
+        for test in self.tests:
+            passed = test(call)
+            if passed is False:
+                return False
+            if result is True:
+                result = passed
+        return result
+
+    def evidence(self, call: Call) -> str:
+        """The tool, and the part of its arguments that made this selector pick it."""
+        keys, args, quote = self.keys, call.args, call.run.trace.quote
+        name = quote.text(call.tool)
+        if keys.command is not None and (found := next(filter(keys.command.search, _commands(args)[0]), None)):
+            return f"{name} `{quote.text(found, part_of=args)}`"
+        if keys.path is not None:
+            for file in files_named(args):
+                if keys.path.holds(file, call.run.cwd) is True:
+                    return f"{name} on {quote.value(file, part_of=_patch_holding(file, args))}"
+        if keys.where is not None and keys.args_match is None and unreadable(args) is None:
+            values = keys.where.values(args).items()
+            return f"{name} with {', '.join(f'{key} = {quote.value(v)}' for key, v in values if v is not MISSING)}"
+        return f"{name} {quote.value(args, keys.args_match.search if keys.args_match else None)}" if args else name
+
+    def circumstances(self, call: Call) -> tuple[str, ...]:
+        """The terms of `call_when`, with the values that they had."""
+        condition = self.keys.call_when
+        return () if condition is None else condition.explain(call.state, call.run.trace.quote)
+
+    def mismatches(self, call: Call) -> list[Mismatch]:
+        """Why a call with the right name is not selected. Quote each `actual` before showing it."""
+        keys, args = self.keys, call.args
+        misses = [] if keys.where is None else keys.where.mismatches(args, call.run.cwd)
+        if keys.args_match is not None and _args_match(keys.args_match, call) is not True:
+            misses.append(Mismatch("arguments", f"matching {keys.args_match}", args))
+        if keys.command is not None and _runs(keys.command, call) is not True:
+            misses.append(Mismatch("command", f"matching {keys.command}", _command_of(args)))
+        if keys.path is not None and _names_file(keys.path, call) is not True:
+            misses.append(Mismatch("path", keys.path.description, next(files_named(args), MISSING)))
+        if keys.call_when is not None and keys.call_when.evaluate(call.state) is not True:
+            misses.append(Mismatch(keys.call_when.text, "= true", False))
+        return misses
+
+
+def _compile_tests(keys: SelectorKeys) -> Iterator[tuple[str, CallTest]]:
+    """The cheapest first."""
+    if keys.where is not None:
+        yield f"with {keys.where.description}", partial(_where, keys.where)
+    if keys.args_match is not None:
+        yield f"matching {keys.args_match}", partial(_args_match, keys.args_match)
+    if keys.path is not None:
+        yield f"on a path {keys.path.description}", partial(_names_file, keys.path)
+    if keys.command is not None:
+        yield f"that runs {keys.command}", partial(_runs, keys.command)
+    if (condition := keys.call_when) is not None:
+        yield f"made when {condition.text}", lambda call: condition.evaluate(call.state)
+
+
+def _args_match(regex: Regex, call: Call) -> Truth:
+    text = call.args_text
+    return NOT_RECORDED if text is None else regex.search(text)
+
+
+def _where(where: Where, call: Call) -> Truth:
+    doubt = unreadable(call.args)
+    return (
+        where.holds(call.exact_args if where.has_long_integer else call.args, call.run.cwd) if doubt is None else doubt
+    )
+
+
+def _names_file(test: ValueTest, call: Call) -> Truth:
+    files = list(files_named(call.args))
+    doubt = None if files else unreadable(call.args)
+    return any_of(test.holds(file, call.run.cwd) for file in files) if doubt is None else doubt
+
+
+def _patch_holding(file: str, args: Any) -> Any:
+    """The arguments, if the name was cut out of a patch in them."""
+    return None if type(args) is dict and file in args.values() else args
+
+
+def _runs(regex: Regex, call: Call) -> Truth:
+    commands, doubt = _commands(call.args)
+    return any(map(regex.search, commands)) or (False if doubt is None else doubt)
+
+
+def _command_of(args: Any) -> Any:
+    return args.get("command") or args.get("cmd", MISSING) if type(args) is dict else MISSING
+
+
+def _commands(args: Any) -> tuple[tuple[str, ...], Unknown | None]:
+    command = _command_of(args)
+    if command is MISSING or command is None:
+        return (), unreadable(args)
+    if type(command) is list and all(type(word) in (str, int, float) for word in command):
+        command = str(command[0]) if len(command) == 1 else tuple(map(str, command))  # one word may be a whole script
+    elif type(command) is not str:
+        return (), Unknown("its command is neither text nor a list of words")
+    from tracecheck.actions.shell import read_command
+
+    reading = read_command(command)
+    return reading.commands, None if reading.doubt is None else Unknown(reading.doubt)
+
+
+def _as_table(value: Any) -> Any:
+    if isinstance(value, str | list):
+        return {"tool": value}
+    if not isinstance(value, dict):
+        raise ValueError("must be a tool name, a list of names, or a table of selector keys")
+    return value
+
+
+def _compile(keys: SelectorKeys) -> Selector:
+    if keys.selects_everything:
+        raise ValueError('selects nothing in particular; write "*" to mean any tool')
+    return Selector(keys)
+
+
+if TYPE_CHECKING:
+    SelectorKey = Selector
+else:
+    SelectorKey = Annotated[
+        SelectorKeys,
+        BeforeValidator(_as_table, json_schema_input_type=str | list[str] | SelectorKeys),
+        AfterValidator(_compile),
+    ]

@@ -1,0 +1,232 @@
+"""Tests on values, and `where` tables, which apply them to fields."""
+
+import datetime
+import operator
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+
+from tracecheck._util.fields import MISSING, FieldPath
+from tracecheck._util.truth import Truth, Unknown, all_of, any_of, negate
+from tracecheck._util.values import canonical, compact, kind_of
+from tracecheck.actions.paths import Glob, is_same, is_under, spellings
+from tracecheck.predicates.keys import RegexKey, Table, from_texts
+
+Check = Callable[[Any, Any], Truth]
+_ORDERINGS = {"gt": (">", operator.gt), "ge": (">=", operator.ge), "lt": ("<", operator.lt), "le": ("<=", operator.le)}
+
+
+def as_json(value: Any) -> Any:
+    """TOML's dates and times become ISO text, which is how traces hold them."""
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_json(item) for item in value]
+    return value.isoformat().replace("+00:00", "Z") if isinstance(value, datetime.date | datetime.time) else value
+
+
+def _bound(value: Any) -> Any:
+    if type(value) not in (int, float, str) or value != value:
+        raise ValueError("must be a number or a string")
+    return value
+
+
+def _some(texts: list[str]) -> list[str]:
+    if not texts or not all(texts):
+        raise ValueError("must not be empty")
+    return texts
+
+
+def _globs(patterns: list[str]) -> dict[str, Glob]:
+    return {pattern: Glob(pattern) for pattern in _some(patterns)}
+
+
+def _as_test_table(value: Any) -> Any:
+    return as_json(value if isinstance(value, dict) else {"equals": value})
+
+
+Bound = Annotated[Any, PlainValidator(_bound, json_schema_input_type=float | str)]
+
+
+class TestKeys(Table):
+    """A test on a value. A bare value stands for `equals`, and all the keys that are given must hold."""
+
+    equals: Any = Field(default=None, description="Equal as JSON, so `1` is `1.0` but not `true`.")
+    one_of: list[Any] | None = Field(default=None, min_length=1, description="Equal to one of these.")
+    matches: RegexKey | None = Field(default=None, description="A string that this regex matches.")
+    gt: Bound = Field(default=None, description="Greater: two numbers, or two strings such as ISO dates.")
+    ge: Bound = Field(default=None, description="Greater or equal.")
+    lt: Bound = Field(default=None, description="Less.")
+    le: Bound = Field(default=None, description="Less or equal.")
+    glob: Annotated[dict[str, Glob], from_texts(_globs)] | None = Field(
+        default=None, description="A path that matches this glob, or one of a list. `*` stops at `/`; `**` crosses it."
+    )
+    under: Annotated[list[str], from_texts(_some)] | None = Field(
+        default=None, description="A path in this folder, or in one of a list."
+    )
+    not_: "TestKey | None" = Field(default=None, alias="not", description="A test that must not hold.")
+
+
+class ValueTest:
+    __slots__ = ("_checks", "description", "keys")
+
+    def __init__(self, keys: TestKeys, *, on_paths: bool = False) -> None:
+        self.keys = keys
+        parts = list(_compile(keys, on_paths))
+        if not parts:
+            raise ValueError("tests nothing; for an empty table write { equals = {} }")
+        self.description = " and ".join(text for text, _ in parts)
+        self._checks = [check for _, check in parts]
+
+    def holds(self, value: Any, cwd: Any = None) -> Truth:
+        if len(self._checks) == 1:
+            return self._checks[0](value, cwd)
+        return all_of(check(value, cwd) for check in self._checks)
+
+
+def _compile(keys: TestKeys, on_paths: bool) -> Iterator[tuple[str, Check]]:
+    among = _among_paths if on_paths else _among
+    if keys.equals is not None:
+        yield f"= {compact(keys.equals)}", among([keys.equals])
+    if keys.one_of is not None:
+        yield f"in {compact(keys.one_of)}", among(keys.one_of)
+    if (regex := keys.matches) is not None:
+        yield (
+            f"matching {regex}",
+            _on_text(lambda text, cwd: any(map(regex.search, spellings(text, cwd) if on_paths else [text]))),
+        )
+    for key, (sign, compare) in _ORDERINGS.items():
+        if (bound := getattr(keys, key)) is not None:
+            yield f"{sign} {compact(bound)}", partial(_ordered, compare, bound)
+    if (globs := keys.glob) is not None:
+        in_glob = _on_text(lambda path, cwd: any_of(glob.matches(path, cwd) for glob in globs.values()))
+        yield f"matching {' or '.join(map(compact, globs))}", in_glob
+    if (folders := keys.under) is not None:
+        in_folder = _on_text(lambda path, cwd: any_of(is_under(path, folder, cwd) for folder in folders))
+        yield f"under {' or '.join(map(compact, folders))}", in_folder
+    if keys.not_ is not None:
+        inner = ValueTest(keys.not_.keys, on_paths=on_paths)
+        text = f"({inner.description})" if " and " in inner.description else inner.description
+        yield f"not {text}", lambda value, cwd: negate(inner.holds(value, cwd))
+
+
+def _among(values: list[Any]) -> Check:
+    wanted = set(map(canonical, values))
+    return lambda value, cwd: canonical(value) in wanted
+
+
+def _among_paths(values: list[Any]) -> Check:
+    if not all(isinstance(value, str) for value in values):
+        raise ValueError("a path is compared with a string; for several, write { one_of = [...] }")
+    return lambda path, cwd: any_of(is_same(path, value, cwd) for value in values)
+
+
+def _on_text(check: Check) -> Check:
+    def guarded(value: Any, cwd: Any) -> Truth:
+        if isinstance(value, str):
+            return check(value, cwd)
+        return Unknown(f"it is {kind_of(value)}, not text") if isinstance(value, list | dict) else False
+
+    return guarded
+
+
+def _ordered(compare: Callable[[Any, Any], bool], bound: Any, value: Any, cwd: Any) -> Truth:
+    if value is None:
+        return False
+    if kind_of(value) != kind_of(bound) or value != value:
+        return Unknown(f"{'NaN' if value != value else kind_of(value)} cannot be ordered against {kind_of(bound)}")
+    return compare(value, bound)
+
+
+class Mismatch(NamedTuple):
+    """`actual` is MISSING if there is no such field."""
+
+    field: str
+    expected: str
+    actual: Any
+
+
+class Where:
+    """Holds if every test of some table does. A missing field never matches, even under `not`."""
+
+    __slots__ = ("_tables", "description", "has_long_integer")
+
+    def __init__(self, tables: list[dict[str, ValueTest]]) -> None:
+        if not tables or not all(tables):
+            raise ValueError("needs at least one field to test")
+        self._tables = [[(FieldPath(name), test) for name, test in table.items()] for table in tables]
+        self.description = ", or ".join(
+            " and ".join(f"{name} {test.description}" for name, test in table.items()) for table in tables
+        )
+        self.has_long_integer = re.search(r"\d{19}", self.description) is not None
+
+    def holds(self, record: Any, cwd: Any = None) -> Truth:
+        return any_of(_all_hold(table, record, cwd) for table in self._tables)
+
+    def values(self, record: Any) -> dict[str, Any]:
+        """What the record has in the fields that are tested; MISSING where it has nothing."""
+        return {field.name: field.get(record) for table in self._tables for field, _ in table}
+
+    def explain(self, record: Any, cwd: Any, quote: Callable[[Any], str]) -> str:
+        """What a record that fails has, and what was expected."""
+        values = self.values(record)
+        expected = self.description
+        if len(self._tables) == 1:
+            misses = self.mismatches(record, cwd)
+            values = {miss.field: miss.actual for miss in misses}
+            expected = " and ".join(f"{miss.field} {miss.expected}" for miss in misses)
+        actual = ", ".join(
+            f"no {key}" if value is MISSING else f"{key} = {quote(value)}" for key, value in values.items()
+        )
+        return f"{actual}; expected {expected}"
+
+    def mismatches(self, record: Any, cwd: Any = None) -> list[Mismatch]:
+        """The failed tests of the table that comes nearest."""
+        misses = (
+            [
+                Mismatch(field.name, test.description, field.get(record))
+                for field, test in table
+                if _all_hold([(field, test)], record, cwd) is not True
+            ]
+            for table in self._tables
+        )
+        return min(misses, key=len)
+
+
+def _all_hold(table: list[tuple[FieldPath, ValueTest]], record: Any, cwd: Any) -> Truth:
+    result: Truth = True
+    for field, test in table:
+        value = field.get(record)
+        held = value is not MISSING and test.holds(value, cwd)
+        if held is False:
+            return False
+        if isinstance(held, Unknown) and result is True:
+            result = Unknown(f"{field}: {held.reason}")
+    return result
+
+
+def _as_tables(value: Any) -> Any:
+    if not isinstance(value, dict | list):
+        raise ValueError("must be a table of fields and their tests, or a list of such tables")
+    return [value] if isinstance(value, dict) else value
+
+
+if TYPE_CHECKING:
+    TestKey = ValueTest
+    WhereKey = Where
+else:
+    _TestInput = TestKeys | str | float | bool | list[Any]
+    TestKey = Annotated[
+        TestKeys, BeforeValidator(_as_test_table, json_schema_input_type=_TestInput), AfterValidator(ValueTest)
+    ]
+    WhereKey = Annotated[
+        list[dict[str, TestKey]],
+        BeforeValidator(_as_tables, json_schema_input_type=dict[str, _TestInput] | list[dict[str, _TestInput]]),
+        AfterValidator(Where),
+    ]
+
+# Built once here, it is reused by every rule; left deferred, each rule would build it anew, twice.
+TestKeys.model_rebuild()

@@ -1,1 +1,0 @@
-"""From bytes to events. A trace format is known only to its reader."""

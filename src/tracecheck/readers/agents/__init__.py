@@ -1,1 +1,0 @@
-"""The trajectory files of other coding agents."""

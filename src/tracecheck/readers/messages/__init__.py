@@ -1,1 +1,0 @@
-"""Message lists: one core, and a dialect for each API."""

@@ -1,1 +1,0 @@
-"""The exports of tracing platforms, read through the span-tree core."""

@@ -1,1 +1,0 @@
-"""Span trees: one core, with the containers and vocabularies of OpenTelemetry."""

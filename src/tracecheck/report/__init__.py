@@ -1,0 +1,1 @@
+"""The result of a check: findings, diagnostics and baselines."""
