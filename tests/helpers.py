@@ -7,6 +7,10 @@ from pathlib import Path
 import typer.testing
 
 from tracecheck.cli.app import build_app
+from tracecheck.engine.timelines import read_timelines
+from tracecheck.formats.options import ReadOptions
+from tracecheck.inputs.sources import Source
+from tracecheck.report.diagnostics import Diagnostics
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "tracecheck"]
@@ -50,6 +54,14 @@ def rule(kind, body=""):
 def brief(report):
     """Each finding as `kind@line`, with a `?` for an abstain."""
     return [f"{f['rule']}{'?' * (f['verdict'] == 'abstain')}@{f['line']}" for f in report["findings"]]
+
+
+def timelines(records):
+    """The runs of a trace that has no errors."""
+    found, diagnostics = [], Diagnostics()
+    read_timelines([Source("trace.jsonl", data=jsonl(records).encode())], ReadOptions(), diagnostics, found.append)
+    assert diagnostics.errors == []
+    return found
 
 
 class Project:

@@ -13,6 +13,7 @@ WIPE = rule("forbids", "tool = 'wipe'")
 EXAMPLES = [
     pytest.param(code, id=f"{page.name}-{number}")
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    if page.name != "development.md"  # test_extending.py runs those
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL), 1)
 ]
 
@@ -204,3 +205,43 @@ def test_the_assert_command(project):
         project.json("assert", text, "t.jsonl")["exit"] for text in ("tool_calls_gt:0", "auto", "atuo", "bash:true")
     ]
     assert exits == [0, 1, 2, 2]
+
+
+def test_select_and_ignore(project):
+    rules = project.write("rules.toml", WIPE + rule("ends"))
+    trace = project.write("t.jsonl", [call("wipe")])
+    assert {finding.id for finding in api.check(rules, trace, select="forbids").findings} == {"forbids"}
+    assert {finding.id for finding in api.check_messages(rules, [call("wipe")], ignore=["forbids"]).findings} == {
+        "ends"
+    }
+    with pytest.raises(api.RuleFileError, match='no rule has the id "forbid"'):
+        api.check(rules, trace, select="forbid")
+
+
+def test_a_baseline(project):
+    project.check(WIPE, [call("wipe")], "--write-baseline", "known.json")
+    assert api.check("rules.toml", "trace.jsonl", baseline="known.json").ok
+    project.write("trace.jsonl", [call("wipe"), call("wipe", {"all": True})])
+    assert [finding.line for finding in api.check("rules.toml", "trace.jsonl", baseline="known.json").findings] == [2]
+
+
+def test_jobs(project):
+    rules, trace = project.write("rules.toml", WIPE), project.write("t.jsonl", [call("wipe"), END] * 3000)
+    assert api.check(rules, trace, jobs=2).findings == api.check(rules, trace).findings
+    with pytest.raises(ValueError, match="jobs must be"):
+        api.check(rules, trace, jobs=0)
+
+
+def test_offline_needs_no_key_and_makes_no_call(project, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    judged = '[[gate]]\nid = "g"\n[gate.judge]\nmodel = "openai/m"\nrubric = "Kind?"\nthreshold = 0.5\n'
+    rules, trace = project.write("rules.toml", judged), project.write("t.jsonl", [model("Hello.")])
+    for report in (api.check(rules, trace, offline=True), api.check(api.load_rules(rules, offline=True), trace)):
+        assert "cache_miss" in report.findings[0].message
+
+
+def test_a_call_in_an_interleaved_run_is_told_at_once():
+    checker = api.Checker(api.parse_rules(WIPE))
+    for name in "ab":
+        checker.feed({**user("Go."), "run": name})
+    assert [finding.run for finding in checker.feed({**start_call("wipe"), "run": "a"})] == ["a"]

@@ -14,7 +14,8 @@ from tracecheck.output.common import junit_xml
 from tracecheck.output.common.places import repository_path
 from tracecheck.output.suite import junit as junit_suite
 from tracecheck.report.diagnostics import Problem
-from tracecheck.report.report import FileResult, Finding, Related, Report, RuleInFile, RuleResult
+from tracecheck.report.findings import Finding, Related
+from tracecheck.report.report import CheckReport, FileResult, RuleInFile, RuleResult
 from tracecheck.suites.report import Failure, ItemReport, Note, SuiteReport
 
 EVIL = "::error::x\n::stop \x1b[31m\x00\x9b\ud800\uffff ##[e] ##vso[e] <b>]]> \\[a](http://e) {0} [[ATTACHMENT|/a]] *b*"
@@ -29,7 +30,7 @@ def report_of(*findings, errors=(), description=""):
     failed, blocking = any(f.verdict == "fail" for f in findings), sum(f.blocking for f in findings)
     counts = {"failed": int(failed), "abstained": int(bool(findings) and not failed), "findings": len(findings)}
     fared = {first.id: RuleInFile(**counts, blocking_findings=blocking)}
-    return Report(
+    return CheckReport(
         files=2,
         runs=2,
         failed_runs=int(blocking > 0),
@@ -62,8 +63,8 @@ REPORTS = {
     "passing": report_of(),
     "failing": report_of(ABSTAINED, WARNED, FOUND, replace(FOUND, related=(Related("first", 1, "", 2),) * 12)),
     "error": report_of(errors=[BROKEN]),
-    "nothing": Report(),
-    "no rules": Report(errors=[Problem("no rule file")]),
+    "nothing": CheckReport(),
+    "no rules": CheckReport(errors=[Problem("no rule file")]),
     "hostile": report_of(
         HOSTILE, replace(HOSTILE, blocking=False), errors=[Problem(EVIL, EVIL)], description="{" * 999
     ),

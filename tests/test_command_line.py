@@ -8,7 +8,7 @@ import pytest
 from helpers import COMMAND, END, ROOT, call, jsonl, rule
 from tracecheck import __version__
 from tracecheck.cli import main, terminal
-from tracecheck.cli.reporting import RUN_FORMATS
+from tracecheck.output.check import FORMAT_NAMES
 
 WIPE = rule("forbids", 'tool = "wipe"\nmessage = "Ask first."')
 
@@ -114,15 +114,15 @@ def test_an_internal_error_is_exit_2_without_a_traceback(monkeypatch, capsys):
 
 @pytest.mark.parametrize(("trace", "exit_code"), [([call("t")], 0), ([call("wipe")], 1), ("{torn", 2)])
 def test_no_format_changes_the_exit_code(project, trace, exit_code):
-    reports = [f"--report={name}=out/{name}" for name in RUN_FORMATS]
+    reports = [f"--report={name}=out/{name}" for name in FORMAT_NAMES]
     assert project.check(WIPE, trace, *reports)["exit"] == exit_code
-    for name in RUN_FORMATS:
+    for name in FORMAT_NAMES:
         done = project.cli("run", "rules.toml", "trace.jsonl", "--format", name)
         assert done.exit_code == exit_code
         assert name == "table" or done.stdout == (project.folder / "out" / name).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", RUN_FORMATS)
+@pytest.mark.parametrize("name", FORMAT_NAMES)
 def test_no_format_shows_a_secret_or_a_command(project, name):
     hostile = "\x1b[2J\0 ##[error]x\n::error::x <script>alert(1)</script>"
     rules = rule("allows", "tools = 'none'") + rule("text", "forbid = 'KEY-\\d+'\nsecret = true")
@@ -133,7 +133,7 @@ def test_no_format_shows_a_secret_or_a_command(project, name):
 
 
 def test_an_internal_error_still_gives_a_report(project, monkeypatch):
-    monkeypatch.setattr("tracecheck.cli.run.check", lambda *_: 1 / 0)
+    monkeypatch.setattr("tracecheck.api.run_check", lambda *_, **__: 1 / 0)
     assert '"verdict": "error"' in project.table(WIPE, [call("t")], "--format", "json")
 
 

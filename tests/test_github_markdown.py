@@ -8,7 +8,8 @@ from helpers import END, ROOT, call, rule
 from tracecheck.output.check import github, markdown
 from tracecheck.output.suite import markdown as markdown_suite
 from tracecheck.report.diagnostics import Problem
-from tracecheck.report.report import Finding, Related, Report, RuleResult
+from tracecheck.report.findings import Finding, Related
+from tracecheck.report.report import CheckReport, RuleResult
 from tracecheck.suites.report import Criterion, Failure, ItemReport, Note, SuiteReport
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -42,7 +43,9 @@ def report_of(*findings, **fields):
         result.findings += 1
     blocking = sum(one.blocking for one in findings)
     let_through = len(findings) - blocking
-    return Report(1, 1, int(blocking > 0), blocking, let_through, 0, list(rules.values()), list(findings), **fields)
+    return CheckReport(
+        1, 1, int(blocking > 0), blocking, let_through, 0, list(rules.values()), list(findings), **fields
+    )
 
 
 def report_saying(text, count=1):

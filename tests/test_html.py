@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from helpers import END, call, model, result, rule, start_call, user
-from tracecheck.report.detail import MAX_DETAILED_RUNS, MAX_STEPS
+from tracecheck.engine.details import MAX_DETAILED_RUNS, MAX_STEPS
 
 
 def named(run, records):

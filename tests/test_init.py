@@ -5,7 +5,6 @@ import tomllib
 import pytest
 
 from helpers import END, ROOT, call, jsonl, model, result, start, start_call, user
-from tracecheck.trace.events import GAPS
 
 GAPS = ("model_calls", "tool_calls", "user", "model_text", "tool_outputs")
 

@@ -10,7 +10,7 @@ import pytest
 
 from fake_models import KEY, MODELS, Hang, Raw, Refusal, Say, Status, Trickle, fake_models
 from tracecheck.llm.client import Models
-from tracecheck.llm.messages import Message, NoReply, Prompt, Reply
+from tracecheck.llm.messages import NoReply, Prompt, PromptMessage, Reply
 from tracecheck.llm.providers import check_model
 from tracecheck.llm.settings import ModelSettings
 
@@ -21,10 +21,10 @@ PATIENT = 60
 CHILD = """
 import signal, sys
 from tracecheck.llm.client import *
-from tracecheck.llm.messages import Message
+from tracecheck.llm.messages import PromptMessage
 signal.signal(signal.SIGINT, signal.default_int_handler)
 check_model("openai/fake", needs_access=True)
-asked = Prompt("openai/fake", "Be brief.", (Message("user", "hi"),), 50)
+asked = Prompt("openai/fake", "Be brief.", (PromptMessage("user", "hi"),), 50)
 print(Models(ModelSettings(offline="offline" in sys.argv)).ask_all([asked], 600)[0].text, "openai" in sys.modules)
 """
 
@@ -36,7 +36,7 @@ def server(project):
 
 
 def prompt(model=OPENAI, text="hi", **keys):
-    return Prompt(model, "Be brief.", (Message("user", text),), 50, **keys)
+    return Prompt(model, "Be brief.", (PromptMessage("user", text),), 50, **keys)
 
 
 def ask(asked, timeout=PATIENT, **settings):
@@ -180,7 +180,7 @@ def test_the_cap_counts_only_real_calls(server):
     [
         {"model": "openai/other"},
         {"system": None},
-        {"messages": (Message("assistant", "hi"),)},
+        {"messages": (PromptMessage("assistant", "hi"),)},
         {"max_tokens": 51},
         {"sample": 2},
         {"temperature": 0},

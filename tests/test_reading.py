@@ -185,3 +185,9 @@ def test_files_folders_globs_and_standard_input(project):
     assert [f["file"] for f in report["findings"]] == ["t/a.jsonl", "t/deep/b.json", "odd[1].jsonl", "<stdin>"]
     report = project.json("run", "rules.toml", "t", "u/*.jsonl", "gone.jsonl")
     assert errors(report) == ["None: no file matches this pattern", "None: no such file or folder"]
+
+
+def test_a_finding_in_an_earlier_pretty_printed_record_has_its_exact_line(project):
+    first = '{"messages": [\n{"role": "user", "content": "hi"},\n{"role": "assistant", "content": "oops"}\n]}\n'
+    report = project.check(rule("text", "forbid = 'oops'"), first + first.replace("oops", "fine"))
+    assert [(finding["line"], finding["exact_line"]) for finding in report["findings"]] == [(1, 3)]

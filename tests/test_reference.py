@@ -9,6 +9,7 @@ import pytest
 from helpers import END, ROOT, call, model, rule, user
 from tracecheck.config.load import PACKS, TOP_LEVEL_KEYS
 from tracecheck.reference import schema
+from tracecheck.reference.__main__ import generated
 from tracecheck.reference.entries import describe, keys_of
 from tracecheck.reference.rule_file import RuleFile
 from tracecheck.rules.kinds import KINDS
@@ -78,10 +79,14 @@ def test_explain_refuses(project, args, text):
     assert text in done.stderr
 
 
+def test_the_generated_docs_are_current():
+    stale = [path.name for path, text in generated(ROOT / "docs").items() if path.read_text(encoding="utf-8") != text]
+    assert stale == [], "run: python -m tracecheck.reference docs"
+
+
 @pytest.mark.parametrize(("name", "path"), [("markdown", "docs/rules.md"), ("schema", "docs/rules.schema.json")])
-def test_generated_file_is_current(project, name, path):
-    if project.cli("explain", "--format", name).stdout != (ROOT / path).read_text(encoding="utf-8"):
-        pytest.fail(f"{path} is out of date; run: tracecheck explain --format {name} -o {path}")
+def test_explain_prints_the_generated_docs(project, name, path):
+    assert project.cli("explain", "--format", name).stdout == generated(ROOT / "docs")[ROOT / path]
 
 
 def test_reference_has_the_top_level_keys_of_the_loader():

@@ -7,7 +7,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tracecheck.api import Checker, Report, Rules, check, check_messages, load_rules, parse_rules
     from tracecheck.config.toml_file import RuleFileError
-    from tracecheck.report.report import Finding
+    from tracecheck.report.findings import Finding
     from tracecheck.rules.programs import (
         ProgramResult,
         max_calls,

@@ -1,27 +1,26 @@
 """The Python API. Import these names from `tracecheck`."""
 
-import json
 import os
-from collections.abc import Iterable, Mapping, Set
-from dataclasses import fields, is_dataclass
-from datetime import date, time, timedelta
-from decimal import Decimal
-from enum import Enum
-from types import SimpleNamespace
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
-from uuid import UUID
+
+from msgspec.structs import replace
 
 from tracecheck._util.text import did_you_mean
 from tracecheck._util.values import parse_json
+from tracecheck.config import baseline_file
 from tracecheck.config.load import LoadOptions, load_file, load_text
+from tracecheck.config.selection import choose_rules
+from tracecheck.config.toml_file import RuleFileError
 from tracecheck.engine import check as engine
-from tracecheck.engine.live import LiveCheck
 from tracecheck.engine.options import CheckOptions
 from tracecheck.formats.registry import FORMATS
 from tracecheck.inputs.sources import Source
+from tracecheck.llm.settings import ModelSettings
 from tracecheck.predicates.conditions.condition import Condition
-from tracecheck.report import report as internal
-from tracecheck.report.report import Finding
+from tracecheck.report.diagnostics import Diagnostics
+from tracecheck.report.findings import Finding
+from tracecheck.report.report import CheckReport
 from tracecheck.rules.ruleset import RuleSet
 
 StrPath = str | os.PathLike[str]
@@ -30,11 +29,11 @@ StrPath = str | os.PathLike[str]
 class Rules:
     """A compiled rule file, from `load_rules` or `parse_rules`. It can be used for any number of checks."""
 
-    __slots__ = ("_allow_exec", "_rule_set")
+    __slots__ = ("_loaded_with", "_rule_set")
 
-    def __init__(self, rule_set: RuleSet, allow_exec: bool) -> None:
+    def __init__(self, rule_set: RuleSet, allow_exec: bool, offline: bool = False) -> None:
         self._rule_set = rule_set
-        self._allow_exec = allow_exec
+        self._loaded_with = LoadOptions(allow_exec, offline=offline)
 
 
 class Report:
@@ -42,7 +41,7 @@ class Report:
 
     __slots__ = ("_report",)
 
-    def __init__(self, report: internal.Report) -> None:
+    def __init__(self, report: CheckReport) -> None:
         self._report = report
 
     @property
@@ -75,22 +74,25 @@ class Report:
 
     def __str__(self) -> str:
         from tracecheck.output.check import table
-        from tracecheck.output.common.page import Look
+        from tracecheck.output.common.page import Layout
 
-        return table.render(self._report, Look())
+        return table.render(self._report, Layout())
 
     def __repr__(self) -> str:
         return f"<Report {self._report.verdict}: {self._report.total_findings} findings>"
 
 
-def load_rules(path: StrPath, *, allow_exec: bool = False) -> Rules:
-    """Load a rule file. Raises RuleFileError, which lists every mistake."""
-    return Rules(load_file(path, LoadOptions(allow_exec=allow_exec)), allow_exec)
+def load_rules(path: StrPath, *, allow_exec: bool = False, offline: bool = False) -> Rules:
+    """Load a rule file. Raises RuleFileError, which lists every mistake.
+
+    With `offline`, its judges use only cached replies, and so need no key.
+    """
+    return Rules(load_file(path, LoadOptions(allow_exec, offline=offline)), allow_exec, offline)
 
 
-def parse_rules(text: str, *, allow_exec: bool = False) -> Rules:
+def parse_rules(text: str, *, allow_exec: bool = False, offline: bool = False) -> Rules:
     """Load rules from TOML text. The files that it names are relative to the working directory."""
-    return Rules(load_text(text, LoadOptions(allow_exec=allow_exec)), allow_exec)
+    return Rules(load_text(text, LoadOptions(allow_exec, offline=offline)), allow_exec, offline)
 
 
 def check(
@@ -98,10 +100,22 @@ def check(
     *traces: StrPath,
     input_format: str | None = None,
     fail_on: Literal["error", "warning"] = "error",
+    select: str | Sequence[str] = (),
+    ignore: str | Sequence[str] = (),
+    baseline: StrPath | None = None,
+    jobs: int | None = 1,
+    offline: bool = False,
 ) -> Report:
-    """Check files, folders or globs. What cannot be read is in the report's `errors`, and is not raised."""
+    """Check files, folders or globs. What cannot be read is in the report's `errors`, and is not raised.
+
+    The keywords are the flags of `tracecheck run`. With `jobs=None`, the size of the input decides.
+    """
+    if jobs is not None and jobs < 1:
+        raise ValueError("jobs must be 1 or more, or None")
+    loaded = _loaded(rules, offline)
+    options = replace(_options(loaded, input_format, fail_on, offline), jobs=jobs)
     paths = [os.fspath(trace) for trace in traces]
-    return Report(engine.check(_loaded(rules)._rule_set, paths, _options(input_format, fail_on)))
+    return Report(run_check(loaded, paths, options, select=select, ignore=ignore, baseline=baseline))
 
 
 def check_messages(
@@ -110,13 +124,49 @@ def check_messages(
     *,
     input_format: str | None = None,
     fail_on: Literal["error", "warning"] = "error",
+    select: str | Sequence[str] = (),
+    ignore: str | Sequence[str] = (),
+    offline: bool = False,
 ) -> Report:
     """Check messages or events in memory, as dicts or an SDK's pydantic models. A finding's line is a position."""
+    from tracecheck.inputs.objects import as_json_text
+
     if isinstance(messages, str | bytes):
         raise TypeError("messages must be a list of messages; for a file, use check()")
     records = [messages] if isinstance(messages, Mapping) else messages
-    source = Source("<messages>", data="".join(_as_json(record) + "\n" for record in records).encode())
-    return Report(engine.check(_loaded(rules)._rule_set, source, _options(input_format, fail_on)))
+    source = Source("<messages>", data="".join(as_json_text(record) + "\n" for record in records).encode())
+    loaded = _loaded(rules, offline)
+    options = _options(loaded, input_format, fail_on, offline)
+    return Report(run_check(loaded, source, options, select=select, ignore=ignore))
+
+
+def run_check(
+    rules: Rules,
+    traces: Sequence[str] | Source,
+    options: CheckOptions,
+    *,
+    select: str | Sequence[str] = (),
+    ignore: str | Sequence[str] = (),
+    baseline: StrPath | None = None,
+    write_baseline: str | None = None,
+    golden: tuple[str, float] | None = None,
+    progress_bar: engine.ProgressBar | None = None,
+) -> CheckReport:
+    """What `check` and the command line both do; not public. `golden` is a trace and the drift allowed from it."""
+    rule_set = rules._rule_set
+    if golden is not None:
+        from tracecheck.engine.golden import with_golden
+
+        rule_set = with_golden(rule_set, *golden, diagnostics := Diagnostics())
+        if errors := diagnostics.all_errors():
+            raise RuleFileError(errors)
+    if write_baseline is not None:
+        options = replace(options, accepts_all=True)
+    elif baseline is not None:
+        options = replace(options, baseline=baseline_file.read(os.fspath(baseline)))
+    chosen = choose_rules(rule_set, *([ids] if isinstance(ids, str) else ids for ids in (select, ignore)))
+    report = engine.check(chosen, traces, options, progress_bar)
+    return report if write_baseline is None else baseline_file.write(report, write_baseline)
 
 
 class Checker:
@@ -126,16 +176,20 @@ class Checker:
 
     def __init__(self, rules: Rules | StrPath | None = None, *, input_format: str | None = None) -> None:
         """With no rules, it only answers `holds`."""
+        from tracecheck.engine.live import LiveCheck
+
         loaded = Rules(RuleSet(()), allow_exec=False) if rules is None else _loaded(rules)
-        self._live = LiveCheck(loaded._rule_set, _options(input_format, "error"))
-        self._allow_exec = loaded._allow_exec
+        self._live = LiveCheck(loaded._rule_set, _options(loaded, input_format, "error"))
+        self._allow_exec = loaded._loaded_with.allow_exec
         self._report: Report | None = None
 
     def feed(self, event: Any) -> list[Finding]:
         """Take in one event, and return the findings that it makes certain. Raises ValueError if it is unreadable."""
+        from tracecheck.inputs.objects import as_json_text
+
         if self._report is not None:
             raise ValueError("this checker has finished; make a new one for the next run")
-        findings, errors = self._live.feed(parse_json(_as_json(event)))
+        findings, errors = self._live.feed(parse_json(as_json_text(event)))
         if errors:
             raise ValueError("\n".join(map(str, errors)))
         return findings
@@ -155,37 +209,15 @@ class Checker:
         return self._report
 
 
-def _loaded(rules: Rules | StrPath) -> Rules:
-    return rules if isinstance(rules, Rules) else load_rules(rules)
+def _loaded(rules: Rules | StrPath, offline: bool = False) -> Rules:
+    return rules if isinstance(rules, Rules) else load_rules(rules, offline=offline)
 
 
-def _options(input_format: str | None, fail_on: Literal["error", "warning"]) -> CheckOptions:
+def _options(
+    rules: Rules, input_format: str | None, fail_on: Literal["error", "warning"], offline: bool = False
+) -> CheckOptions:
     if input_format is not None and input_format not in FORMATS:
         raise ValueError(f'unknown input format "{input_format}"{did_you_mean(input_format, FORMATS)}')
     if fail_on not in ("error", "warning"):
         raise ValueError('fail_on must be "error" or "warning"')
-    return CheckOptions(input_format, fail_on)
-
-
-def _as_json(record: Any) -> str:
-    """Through JSON, so that a record in memory is read just as in a file, and is never changed."""
-    return json.dumps(record, default=_plain)
-
-
-def _plain(value: Any) -> Any:
-    """An object of unknown make is refused: as text, it could hide a call."""
-    if hasattr(value, "model_dump"):
-        return value.model_dump()
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, Enum):
-        return value.value
-    if isinstance(value, Set):
-        return sorted(value, key=str)
-    if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
-    if isinstance(value, SimpleNamespace):
-        return vars(value)
-    if isinstance(value, date | time | timedelta | Decimal | UUID | os.PathLike | bytes | BaseException):
-        return str(value)
-    raise TypeError(f"a message holds a value of the type {type(value).__name__}; convert it to a dict or a string")
+    return CheckOptions(input_format, fail_on, models=ModelSettings(offline or rules._loaded_with.offline))

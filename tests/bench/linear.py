@@ -5,7 +5,7 @@ import itertools
 import orjson
 from measure import once, tracecheck
 
-from tracecheck.rules.kinds import KINDS
+from tracecheck.rules.kinds import KINDS, rule_class
 
 SHORT, LONG = 100_000, 1_000_000
 # By kind, with a variant after a comma. Each selects calls all through the run, and many find faults all through it.
@@ -39,6 +39,7 @@ RULES = {
     "custom": 'call = "checks.py:refunds"',
     "meta": "match = { reward = 1 }",
 }
+RULES |= {kind: rule_class(kind).example.rule for kind in KINDS if kind not in RULES}
 
 
 def steps():
@@ -67,8 +68,6 @@ def write_run(path, length):
 
 def linear(folder, options):
     """One run, and one ten times as long. CPU time is net of start-up, which is that of a run of five steps."""
-    if missing := KINDS.keys() - RULES.keys():
-        raise SystemExit(f"add to RULES in {__file__}: {', '.join(sorted(missing))}")
     lengths = (5, round(SHORT * options.scale), round(LONG * options.scale))
     traces = [write_run(folder / f"{length}.jsonl", length) for length in lengths]
     (folder / "checks.py").write_text("def refunds(run): return [(c, 'no') for c in run.calls if c.tool == 'refund']")

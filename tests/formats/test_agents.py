@@ -5,7 +5,7 @@ import json
 import pytest
 
 from helpers import rule
-from tracecheck.formats import agent_signs as signs
+from tracecheck.formats.registry import FORMATS
 
 HEADER = {"sessionId": "s", "projectHash": "p"}
 SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
@@ -218,4 +218,4 @@ def test_mini_with_the_responses_api(project):
     ],
 )
 def test_other_formats_are_not_claimed(record):
-    assert not any(known.recognises(record) for known in signs.FORMATS.values())
+    assert not any(FORMATS[name].recognises(record) for name in ("gemini-chat", "gemini-stream", "atif", "swe-agent"))

@@ -1,11 +1,8 @@
 import pytest
 
-from helpers import brief, jsonl, rule
+from helpers import brief, jsonl, rule, timelines
 from tracecheck.formats.claude.backlog import MAX_HELD
-from tracecheck.formats.claude.session import SessionReader
-from tracecheck.report.diagnostics import Log
-from tracecheck.trace.dispatch import Dispatch, Observer, Watch
-from tracecheck.trace.file import ReadOptions, Trace
+from tracecheck.trace.events import Message
 
 INIT = {"type": "system", "subtype": "init", "session_id": "s", "claude_code_version": "2.1.0"}
 SIDE = {"isSidechain": True}
@@ -51,21 +48,8 @@ def totals(project, trace):
 
 def read(*records):
     """The run of a transcript, and its messages."""
-    runs, messages = [], []
-
-    class Listener(Observer):
-        def on_message(self, line, pointer, role, text):
-            messages.append((role, text))
-
-    trace = Trace("t", ReadOptions(), Dispatch([Watch(Listener)], runs.append), Log())
-    reader = SessionReader(trace)
-    for line, record in enumerate(session(*records), 1):
-        if record["type"] == "assistant":
-            record["message"]["content"] = list(record["message"]["content"])
-        reader.read(line, "", record)
-    reader.finish()
-    assert not trace.log.errors
-    return runs[0], messages
+    timeline = timelines(session(*records))[0]
+    return timeline.run, [(event.role, event.text) for event in timeline.events if isinstance(event, Message)]
 
 
 DONE = says("done", text("Done."))

@@ -2,10 +2,9 @@ import json
 
 import pytest
 
-from helpers import rule
+from helpers import rule, timelines
+from tracecheck.formats.codex.exec_stream import unwrapped
 from tracecheck.formats.codex.outputs import EXITED, read_output
-from tracecheck.formats.codex.shell_wrapper import unwrapped
-from tracecheck.trace.run import Run
 
 RUNNING = "Chunk ID: a\nWall time: 1.0 seconds\nProcess running with session ID 7\nOutput:\ncollecting\n"
 THREAD = {"type": "thread.started", "thread_id": "t"}
@@ -147,15 +146,8 @@ def test_the_last_turn_decides_the_end(project, marks, ended):
     assert totals(project, [header(), says("assistant", "hi"), *marks], "ended") == [(ended,)]
 
 
-@pytest.fixture
-def read_run(project, monkeypatch):
-    def read(records):
-        runs, close = [], Run.close
-        monkeypatch.setattr(Run, "close", lambda run, ended: (runs.append(run), close(run, ended)))
-        assert project.stats(records)["errors"] == []
-        return runs[0]
-
-    return read
+def read_run(records):
+    return timelines(records)[0].run
 
 
 OLD_PROMPT = event("user_message", message="hi")
@@ -163,17 +155,17 @@ NEW_PROMPT = event("item_completed", item={"type": "UserMessage", "content": [{"
 
 
 @pytest.mark.parametrize("events", [[], [OLD_PROMPT], [NEW_PROMPT], [OLD_PROMPT, NEW_PROMPT]])
-def test_a_prompt_counts_once_and_injected_text_never(read_run, events):
+def test_a_prompt_counts_once_and_injected_text_never(events):
     run = read_run([header(), says("user", "<environment_context>"), says("user", "hi"), *events, call()])
     assert (run.user_messages, run.system_messages) == (1, 1)
 
 
-def test_a_subagent_has_no_user(read_run):
+def test_a_subagent_has_no_user():
     run = read_run([header(source={"subagent": "review"}), OLD_PROMPT])
-    assert (run.user_messages, "user" in run.unknown) == (0, True)
+    assert (run.user_messages, "user" in run.gaps) == (0, True)
 
 
-def test_state_for_rules(read_run):
+def test_state_for_rules():
     run = read_run(
         [
             header(),
@@ -241,5 +233,5 @@ def test_the_shell_wrapper_is_removed(command, script):
     assert unwrapped(command) == script
 
 
-def test_the_output_of_a_command_that_never_exits_is_unknown(read_run):
-    assert "tool_outputs" in read_run([header(), call(cmd="serve"), output(RUNNING)]).unknown
+def test_the_output_of_a_command_that_never_exits_is_unknown():
+    assert "tool_outputs" in read_run([header(), call(cmd="serve"), output(RUNNING)]).gaps

@@ -1,7 +1,6 @@
 import pytest
 
-from helpers import rule
-from tracecheck.trace.run import Run
+from helpers import rule, timelines
 
 WIPE = rule("forbids", "tool = 'wipe'\nargs_match = 'disk'")
 ARGS = {"what": "disk"}
@@ -42,19 +41,8 @@ def reply(words="Done."):
     return says({"type": "output_text", "text": words}, type="message")
 
 
-@pytest.fixture
-def runs(project, monkeypatch):
-    """Reads a trace that has no errors, and gives its closed runs."""
-    closed = []
-    close = Run.close
-    monkeypatch.setattr(Run, "close", lambda run, *args: (close(run, *args), closed.append(run)))
-
-    def read_runs(*records):
-        closed.clear()
-        assert project.stats(list(records))["errors"] == []
-        return closed
-
-    return read_runs
+def runs(*records):
+    return [timeline.run for timeline in timelines(records)]
 
 
 def counts(run):
@@ -106,7 +94,7 @@ FAILED_WIPES = {
 
 
 @pytest.mark.parametrize("messages", FAILED_WIPES.values(), ids=FAILED_WIPES)
-def test_tool_use_that_shows_only_after_detection(project, runs, messages):
+def test_tool_use_that_shows_only_after_detection(project, messages):
     trace = [{"messages": [HI, DONE]}] * 1001 + [{"messages": [HI, DONE, HI, *messages]}]
     assert [(f["line"], f["pointer"]) for f in project.check(WIPE, trace)["findings"]] == [(1002, "/messages/3")]
     for run in (runs(*trace)[-1], runs(HI, DONE, HI, *messages)[0]):
@@ -136,25 +124,25 @@ def test_other_shapes_are_errors_and_the_rest_is_read(project, message):
     assert [finding["pointer"] for finding in report["findings"]] == ["/messages/2"]
 
 
-def test_a_header_opens_no_run(runs):
+def test_a_header_opens_no_run():
     (run,) = runs(item("header", version=1), item("request", input=[HI, function_call()]))
     assert run.tool_calls == 1
 
 
-def test_anthropic_cache_is_added_and_a_split_response_is_one_call(runs):
+def test_anthropic_cache_is_added_and_a_split_response_is_one_call():
     usage = {"input_tokens": 3, "cache_creation_input_tokens": 10, "cache_read_input_tokens": None, "output_tokens": 2}
     about = {"type": "message", "id": "m", "stop_reason": "max_tokens", "usage": usage}
     (run,) = runs(HI, says(text("a"), **about), says(text("b"), **about))
     assert (run.model_calls, run.tokens, run.ended) == (1, (13, 2), False)
 
 
-def test_server_tools_are_answered_inside_the_response(runs):
+def test_server_tools_are_answered_inside_the_response():
     failure = item("web_search_tool_result", tool_use_id="c", content=item("web_search_tool_result_error"))
     (run,) = runs(HI, says(item("compaction", content="s"), use(kind="server_tool_use"), failure, text("None.")))
     assert (*counts(run), run.final_text, run.ended, run.compactions) == (1, 1, 1, "None.", True, 1)
 
 
-def test_only_text_beside_a_result_is_the_user(runs):
+def test_only_text_beside_a_result_is_the_user():
     def beside(words):
         return says(*answer()["content"], text(words), role="user")
 
@@ -162,7 +150,7 @@ def test_only_text_beside_a_result_is_the_user(runs):
     assert (run.user_messages, run.system_messages) == (1, 1)
 
 
-def test_todos_follow_calls_that_did_not_fail(runs):
+def test_todos_follow_calls_that_did_not_fail():
     def plan(words):
         function = {"name": "write_todos", "arguments": f'{{"todos": [{{"content": "{words}"}}]}}'}
         return {"role": "assistant", "content": None, "tool_calls": [{"id": "c", "function": function}]}
@@ -172,7 +160,7 @@ def test_todos_follow_calls_that_did_not_fail(runs):
     assert run.todos == (("kept", "pending"),)
 
 
-def test_a_stored_reply_is_the_last_turn(runs):
+def test_a_stored_reply_is_the_last_turn():
     usage = {"prompt_tokens": 5, "completion_tokens": 1}
     stored, logged = runs(
         {"messages": [HI], "model": "m", "choices": [{"message": DONE}], "usage": usage},
@@ -182,7 +170,7 @@ def test_a_stored_reply_is_the_last_turn(runs):
 
 
 @pytest.mark.parametrize("opening", [[DONE], [item("reasoning", summary=[]), reply()], []])
-def test_a_stretch_of_items_is_one_turn(runs, opening):
+def test_a_stretch_of_items_is_one_turn(opening):
     calls = [function_call("a"), function_call("b"), function_output("b"), function_output("a")]
     (run,) = runs(HI, *opening, *calls, reply())
     assert counts(run) == (2, 2, 0)
@@ -212,19 +200,19 @@ def test_a_stretch_of_items_is_one_turn(runs, opening):
         ),
     ],
 )
-def test_built_in_tools(runs, items, failed):
+def test_built_in_tools(items, failed):
     (run,) = runs({"input": [HI, *items, reply()]})
     assert (run.tool_calls, run.failed_calls, run.final_text) == (1, failed, "Done.")
 
 
-def test_usage_counts_only_for_a_response_of_one_turn(runs):
+def test_usage_counts_only_for_a_response_of_one_turn():
     response = {"object": "response", "usage": {"input_tokens": 9, "output_tokens": 1}}
     steps = [function_call(), function_output(), reply()]
     single, merged = runs(
         {**response, "output": [reply()], "status": "incomplete"},
         {"responses_create_params": {"input": "hi"}, "response": {**response, "output": steps}},
     )
-    assert (single.tokens, single.ended, list(single.unknown)) == ((9, 1), False, ["user"])
+    assert (single.tokens, single.ended, list(single.gaps)) == ((9, 1), False, ["user"])
     assert (merged.tokens, merged.model_calls, merged.user_messages) == ((None, None), 2, 1)
 
 
@@ -236,11 +224,11 @@ def test_usage_counts_only_for_a_response_of_one_turn(runs):
         {"input": [item("item_reference", id="i"), reply()]},
     ],
 )
-def test_a_part_of_a_conversation_hides_calls(runs, record):
-    assert "tool_calls" in runs(record)[0].unknown
+def test_a_part_of_a_conversation_hides_calls(record):
+    assert "tool_calls" in runs(record)[0].gaps
 
 
-def test_agents_sdk_turns_and_tasks_are_not_added_twice(runs):
+def test_agents_sdk_turns_and_tasks_are_not_added_twice():
     def span(kind, error=None, **data):
         return {"object": "trace.span", "trace_id": "t", "span_data": item(kind, **data), "error": error}
 
@@ -254,7 +242,7 @@ def test_agents_sdk_turns_and_tasks_are_not_added_twice(runs):
     assert (run.tokens, run.failed_calls, run.shows_model_calls) == ((9, 1), 1, False)
 
 
-def test_langchain_repeats_count_once(runs):
+def test_langchain_repeats_count_once():
     message = item(
         "ai",
         content=[use()],
@@ -267,7 +255,7 @@ def test_langchain_repeats_count_once(runs):
     assert (*counts(run), run.tokens, run.last_turn.model) == (1, 1, 0, (100, 2), "m")
 
 
-def test_tau2_counts_the_agent_alone(runs):
+def test_tau2_counts_the_agent_alone():
     usage = {"prompt_tokens": 5, "completion_tokens": 1}
     calls = [{"id": "c", "name": "t", "arguments": {}}]
     result = {"role": "tool", "id": "c", "content": "x", "requestor": "assistant", "error": False}
@@ -280,4 +268,12 @@ def test_tau2_counts_the_agent_alone(runs):
     ]
     simulation = {"task_id": "a", "trial": 0, "termination_reason": "max_steps", "messages": messages}
     for run in runs({"tasks": [], "simulations": [simulation]}, {"result": simulation}, simulation):
-        assert (run.name, *counts(run), run.tokens, run.ended, run.user_messages) == ("a/0", 1, 1, 0, (5, 1), False, 0)
+        assert (run.start.name, *counts(run), run.tokens, run.ended, run.user_messages) == (
+            "a/0",
+            1,
+            1,
+            0,
+            (5, 1),
+            False,
+            0,
+        )

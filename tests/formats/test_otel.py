@@ -2,10 +2,11 @@ import json
 
 import pytest
 
-from helpers import rule
+from helpers import rule, timelines
+from tracecheck.formats.messages.heard import Said
+from tracecheck.formats.messages.parts import Answer, Request
 from tracecheck.formats.otel.reader import OtelReader
-from tracecheck.formats.spans.span import Answer, Message, Request
-from tracecheck.trace.run import Run
+from tracecheck.trace.events import Todos
 
 CHAT = {"gen_ai.operation.name": "chat", "gen_ai.usage.input_tokens": 100, "gen_ai.usage.output_tokens": 10}
 TOOL = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "t"}
@@ -93,7 +94,7 @@ def test_structured_otlp_values(read):
     value = {"kvlistValue": {"values": [{"key": "n", "value": {"arrayValue": {"values": [{"intValue": "4"}]}}}]}}
     attributes = [*pairs(TOOL), {"key": "gen_ai.tool.call.arguments", "value": value}, {"key": "empty"}]
     found = read(otlp({**FAILED, "attributes": attributes}))
-    assert (found.args, found.pointer) == ({"n": [4]}, "/resourceSpans/0/scopeSpans/0/spans/0")
+    assert (found.args, found.at.pointer) == ({"n": [4]}, "/resourceSpans/0/scopeSpans/0/spans/0")
 
 
 def test_a_damaged_span_does_not_lose_its_batch(project):
@@ -214,19 +215,19 @@ OLD_EVENTS = [
 )
 def test_the_same_exchange_in_each_dialect(read, record):
     found = read(record)
-    assert (found.prompt, found.text, found.requests) == ([Message("user", "hi")], "ok", [Request("c", "t", "{}")])
+    assert (found.prompt, found.text, found.requests) == ([Said("user", "hi")], "ok", [Request("t", "{}", "c")])
 
 
 def test_any_agent(read):
     found = read(span({"gen_ai.operation.name": "call_llm", "gen_ai.output": '[{"tool.name": "t", "tool.args": {}}]'}))
-    assert found.requests == [Request(None, "t", {})]
+    assert found.requests == [Request("t", {}, None)]
 
 
 def test_indexed_keys_sort_as_numbers_and_a_result_is_no_user_message(read):
     keys = {"10.message.role": "user", "10.message.tool_call_id": "c", "10.message.content": "out"}
     keys |= {"2.message.role": "user", "2.message.contents.0.message_content.text": "hi"}
     found = read(span({**OI_LLM, **{f"llm.input_messages.{key}": value for key, value in keys.items()}}))
-    assert found.prompt == [Message("user", "hi"), Answer("c", None, "out", None)]
+    assert found.prompt == [Said("user", "hi"), Answer("c", "out", None)]
 
 
 @pytest.mark.parametrize(
@@ -249,12 +250,10 @@ def test_dropped_attributes_are_reported(project):
 
 
 @pytest.mark.parametrize(("status", "expected"), [(0, [(("a", "pending"),)]), (2, [])])
-def test_a_todo_list_counts_unless_its_call_failed(project, monkeypatch, status, expected):
-    lists = []
-    monkeypatch.setattr(Run, "set_todos", lambda self, line, pointer, todos: lists.append(todos))
+def test_a_todo_list_counts_unless_its_call_failed(status, expected):
     todos = {"gen_ai.tool.name": "write_todos", "gen_ai.tool.call.arguments": '{"todos": [{"content": "a"}]}'}
-    project.stats([span(todos, status={"code": status})])
-    assert lists == expected
+    (timeline,) = timelines([span(todos, status={"code": status})])
+    assert [event.items for event in timeline.events if isinstance(event, Todos)] == expected
 
 
 def test_a_structured_answer_is_the_final_text_and_not_a_call(project):

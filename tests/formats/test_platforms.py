@@ -5,7 +5,7 @@ import json
 import pytest
 
 from helpers import rule
-from tracecheck.formats.spans.tool_io import arguments_of
+from tracecheck.formats.spans.envelopes import arguments_in_input
 
 HELLO = [{"role": "user", "content": "hello"}]
 DONE = {"role": "assistant", "content": "done"}
@@ -148,7 +148,7 @@ def test_a_damaged_item_is_reported_and_the_rest_is_read(project, trace):
     ],
 )
 def test_argument_envelopes(recorded, args):
-    assert arguments_of(recorded) == args
+    assert arguments_in_input(recorded) == args
 
 
 STEPS = (

@@ -3,10 +3,11 @@ import random
 
 import pytest
 
+from tracecheck.formats.messages.heard import Said
+from tracecheck.formats.messages.parts import Answer
 from tracecheck.formats.spans import history
-from tracecheck.formats.spans.content import message_list, prompt_items
-from tracecheck.formats.spans.history import Histories, News
-from tracecheck.formats.spans.span import Answer, Message
+from tracecheck.formats.spans.content import message_list, prompt_of
+from tracecheck.formats.spans.history import Additions, Histories
 
 MESSAGES = [
     {"role": "user", "content": "yes"},
@@ -26,18 +27,18 @@ def test_a_prompt_reads_the_same_whatever_came_before_it(monkeypatch, kept):
         text = json.dumps(said[trace])
         text = rng.choice([text] * 5 + [text[:-1] + ",]", text[:-4], text[:-4] + "]", text + " "])
         messages = message_list(text)
-        assert histories.read(trace, text) == (prompt_items(messages) if messages else None)
+        assert histories.read(trace, text) == (prompt_of(messages) if messages else None)
 
 
 def test_repeated_history_is_shared():
     histories = Histories()
     earlier, later = (histories.read("a", json.dumps(MESSAGES[:count])) for count in (1, 2))
-    assert later == [Message("user", "yes"), Message("user", "no]")]
+    assert later == [Said("user", "yes"), Said("user", "no]")]
     assert later[0] is earlier[0]
 
 
-def test_news_is_what_occurs_more_often_than_before():
-    yes, no, answer = Message("user", "yes"), Message("user", "no"), Answer("c", None, "out", None)
+def test_an_addition_is_what_occurs_more_often_than_before():
+    yes, no, answer = Said("user", "yes"), Said("user", "no"), Answer("c", "out", None)
     prompts = [[yes], [yes, answer, yes], [no], [], [no, yes, yes, answer, yes]]
-    assert list(map(News(Message).of, prompts)) == [[yes], [yes], [no], [], [yes]]
-    assert list(map(News(Answer).of, prompts)) == [[], [answer], [], [], []]
+    assert list(map(Additions(Said).of, prompts)) == [[yes], [yes], [no], [], [yes]]
+    assert list(map(Additions(Answer).of, prompts)) == [[], [answer], [], [], []]

@@ -5,7 +5,8 @@ import pytest
 from helpers import END, call, model, result, rule, start, start_call
 from tracecheck.config.load import LoadOptions
 from tracecheck.config.toml_file import RuleFileError
-from tracecheck.engine.check import CheckOptions, check
+from tracecheck.engine.check import check
+from tracecheck.engine.options import CheckOptions
 from tracecheck.suites.load import load_suite, select
 from tracecheck.suites.suite import Agent, Judging
 

@@ -31,3 +31,8 @@ def _compile(source: str, written: str) -> Callable[[str], bool]:
         causes = re.findall(r"^error: (.*)", str(error), re.MULTILINE)
         cause = causes[-1] if causes else str(error).splitlines()[-1].strip().removeprefix("SchemaError: ")
         raise ValueError(f"invalid regex '{written}': {cause}") from None
+
+
+def escape(text: str) -> str:
+    """The text as a literal in a Rust regex."""
+    return re.sub(r"[\\.+*?()|\[\]{}^$#&~-]", r"\\\g<0>", text)

@@ -60,7 +60,7 @@ def shorten(text: str, length: int, around: Test | None = None) -> str:
     start = 0
     if around is not None and around(text):
         start = min(max(0, _match_end(text, around) - length * 3 // 4), len(text) - length)
-    return "…" * (start > 0) + text[start : start + length] + "…" * (start + length < len(text))
+    return ("…" if start > 0 else "") + text[start : start + length] + ("…" if start + length < len(text) else "")
 
 
 def _match_end(text: str, matches: Test) -> int:

@@ -1,12 +1,12 @@
 """Three-valued logic: a test is True, False, or Unknown with a reason."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NoReturn
 
+from msgspec import Struct
 
-@dataclass(frozen=True, slots=True)
-class Unknown:
+
+class Unknown(Struct, frozen=True):
     reason: str
 
     def __bool__(self) -> NoReturn:

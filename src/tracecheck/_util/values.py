@@ -1,9 +1,11 @@
 """JSON values as real logs hold them: with NaN, lone surrogates and very large integers."""
 
+import ast
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 import orjson
@@ -11,6 +13,7 @@ import orjson
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})')
+_LONGEST_REPR = 200_000
 _LONG_INTEGER = re.compile(rb"(?<![\d.])-?\d{19,300}(?![\d.eE])")
 
 
@@ -50,6 +53,22 @@ def decoded(value: Any) -> Any:
     return value
 
 
+def from_repr(text: str) -> Any:
+    """The JSON-like value that this Python repr stands for, or else the text. Nothing in it is run."""
+    if len(text) > _LONGEST_REPR:
+        return text
+    if '"' not in text and "\\" not in text:
+        # Most reprs are JSON but for their quotes, and compiling one is far slower.
+        requoted = decoded(text.replace("'", '"'))
+        if type(requoted) is not str:
+            return requoted
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return parse_json(compact(ast.literal_eval(text)))
+    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+        return text
+
+
 def compact(value: Any) -> str:
     """Compact JSON with sorted keys and unescaped non-ASCII."""
     try:
@@ -63,6 +82,10 @@ def canonical(value: Any) -> str:
     if type(value) is str or type(value) is int:
         return compact(value)
     return compact(map_leaves(value, _canonical_number))
+
+
+def same_json(one: Any, other: Any) -> bool:
+    return one == other if type(one) is str and type(other) is str else canonical(one) == canonical(other)
 
 
 def _canonical_number(leaf: Any) -> Any:
@@ -134,6 +157,30 @@ def leaves(value: Any) -> Iterator[Any]:
             todo.extend(reversed(node))
         else:
             yield node
+
+
+def first(fields: dict[str, Any], *keys: str) -> Any:
+    """The value under whichever of these spellings is not null."""
+    for key in keys:
+        if (value := fields.get(key)) is not None:
+            return value
+    return None
+
+
+def dig(value: Any, *path: str | int) -> Any:
+    """An optional nested value; None if something on the way is absent, or of another type."""
+    for step in path:
+        if type(value) is dict:
+            value = value.get(step)
+        elif type(value) is list and type(step) is int and step < len(value):
+            value = value[step]
+        else:
+            return None
+    return value
+
+
+def other_keys(record: dict[str, Any], body: Container[str]) -> dict[str, Any]:
+    return {key: value for key, value in record.items() if key not in body}
 
 
 def kind_of(value: Any) -> str:

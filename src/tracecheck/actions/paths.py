@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tracecheck._util.regex import Regex
+from tracecheck._util.regex import Regex, escape
 from tracecheck._util.truth import Truth, Unknown
-from tracecheck.predicates.names import escape
 
 NO_CWD = Unknown("a relative path cannot be compared with an absolute one, since the run's cwd is not known")
 NO_HOME = Unknown("the trace does not say which folder ~ is")

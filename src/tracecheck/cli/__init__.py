@@ -1,1 +1,1 @@
-"""The commands: read flags, call the engine, print."""
+"""The commands: read flags, call the API, print."""

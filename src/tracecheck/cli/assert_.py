@@ -1,16 +1,17 @@
-from dataclasses import replace
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
+from tracecheck import api
 from tracecheck.cli import flags, reporting
 from tracecheck.cli.terminal import progress_bar, refuse_to_overwrite
 from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.config.toml_file import RuleFileError
-from tracecheck.engine.check import check
 from tracecheck.engine.options import CheckOptions
+from tracecheck.output import check
 from tracecheck.report.diagnostics import Problem
-from tracecheck.report.report import Report
+from tracecheck.report.report import CheckReport
 from tracecheck.rules.ruleset import RuleSet
 
 
@@ -35,12 +36,13 @@ def assert_(
     try:
         rule_set = _rule_set(expression, rules, every_step=every_step, allow_exec=allow_exec)
     except RuleFileError as error:
-        report = Report(errors=error.problems)
+        report = CheckReport(errors=error.problems)
     else:
-        report = check(
-            rule_set, traces, CheckOptions(input_format, identities=True, details=output_format == "html"), progress_bar
-        )
-    reporting.Outputs.of(reporting.RUN_FORMATS, output_format, output, None, show_all).finish(report, report.exit_code)
+        options = CheckOptions(input_format, identities=True, details=output_format == "html")
+        report = api.run_check(api.Rules(rule_set, allow_exec), traces, options, progress_bar=progress_bar)
+    reporting.Outputs.of(check.FORMAT_NAMES, output_format, output, None, show_all).finish(
+        check.render, report, report.exit_code
+    )
 
 
 def _rule_set(expression: str, rules: str | None, *, every_step: bool, allow_exec: bool) -> RuleSet:

@@ -4,7 +4,7 @@ import typer
 
 from tracecheck._util.text import did_you_mean
 from tracecheck.cli import flags
-from tracecheck.cli.terminal import emit, look_for, stop
+from tracecheck.cli.terminal import emit, layout_for, stop
 from tracecheck.report.diagnostics import Problem
 from tracecheck.rules.kinds import KINDS
 
@@ -34,8 +34,8 @@ def explain(
         hint = did_you_mean(kind, KINDS) or f"; the kinds are {', '.join(KINDS)}"
         stop([Problem(f'unknown kind of rule "{kind}"{hint}')])
     if output_format == "text":
-        look = look_for(output)
-        emit(terminal.render_list(look) if kind is None else terminal.render_kind(kind, look), output)
+        layout = layout_for(output)
+        emit(terminal.render_list(layout) if kind is None else terminal.render_kind(kind, layout), output)
     elif kind is None:
         emit(markdown.render() if output_format == "markdown" else schema.render(), output, machine_readable=True)
     else:

@@ -1,32 +1,32 @@
 """Arguments and options that several commands share."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
+from msgspec.structs import replace
 
 from tracecheck._util.text import did_you_mean
-from tracecheck.cli import reporting
 from tracecheck.cli.terminal import stop
 from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.config.toml_file import RuleFileError
+from tracecheck.formats.options import ReadOptions
 from tracecheck.formats.registry import FORMATS
 from tracecheck.llm.settings import ModelSettings
-from tracecheck.trace.file import ReadOptions
+from tracecheck.output import check
 
 
 def one_of(choices: Collection[str]) -> dict[str, Any]:
     """The settings of an option that takes one of these words."""
 
-    def check(value: str | None) -> str | None:
+    def validate(value: str | None) -> str | None:
         if value is not None and value not in choices:
             hint = did_you_mean(value, choices) or f"; choose from {', '.join(choices)}"
             raise typer.BadParameter(f'"{value}" is not known{hint}')
         return value
 
     complete: Callable[[str], list[str]] = lambda incomplete: [c for c in choices if c.startswith(incomplete)]  # noqa: E731
-    return {"callback": check, "autocompletion": complete}
+    return {"callback": validate, "autocompletion": complete}
 
 
 def fraction(value: float | None) -> float | None:
@@ -60,9 +60,7 @@ Output = Annotated[str | None, typer.Option("--output", "-o", metavar="FILE", he
 ShowAll = Annotated[bool, typer.Option("--all", help="Show every row, not only the first few.")]
 ReportFormat = Annotated[
     str,
-    typer.Option(
-        "--format", metavar="NAME", help=f"{', '.join(reporting.RUN_FORMATS)}.", **one_of(reporting.RUN_FORMATS)
-    ),
+    typer.Option("--format", metavar="NAME", help=f"{', '.join(check.FORMAT_NAMES)}.", **one_of(check.FORMAT_NAMES)),
 ]
 Reports = Annotated[
     list[str] | None,

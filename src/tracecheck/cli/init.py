@@ -6,7 +6,7 @@ import typer
 from tracecheck._util.text import counted, printable
 from tracecheck.cli import flags
 from tracecheck.cli.terminal import complain, emit, progress_bar, stop
-from tracecheck.report.diagnostics import Log, Problem
+from tracecheck.report.diagnostics import Diagnostics, Problem
 
 _EXISTS = "this already exists, and init never overwrites; name another file with --output, or print with --output -"
 
@@ -47,18 +47,18 @@ def init(
 
 def _learn(traces: list[str], input_format: str | None) -> tuple[str, str]:
     """The rule file, and a few words on what it holds."""
-    from tracecheck.inputs.sources import find_sources
+    from tracecheck.inputs.find import find_sources
     from tracecheck.learning.evidence import gather
     from tracecheck.learning.proposals import propose
     from tracecheck.learning.rule_file import render
 
-    log = Log()
-    sources = find_sources(traces, log)
+    diagnostics = Diagnostics()
+    sources = find_sources(traces, diagnostics)
     with progress_bar(sum(source.size for source in sources)) as progress:
-        evidence = gather(sources, flags.read_options(None, input_format), log, progress)
-    if warnings := log.all_warnings():
+        evidence = gather(sources, flags.read_options(None, input_format), diagnostics, progress)
+    if warnings := diagnostics.all_warnings():
         complain(warnings, "warning")
-    if errors := log.all_errors():
+    if errors := diagnostics.all_errors():
         stop([*errors, Problem("no rules were written, since not every trace could be read")])
     if not evidence.active_runs:
         stop([Problem("no run has a model turn or a tool call, so there is nothing to learn from")])

@@ -2,18 +2,16 @@ from typing import Annotated, cast
 
 import typer
 
-from tracecheck.cli import baseline_file, flags
-from tracecheck.cli.reporting import RUN_FORMATS, Outputs
+from tracecheck import api
+from tracecheck.cli import flags
+from tracecheck.cli.reporting import Outputs
 from tracecheck.cli.terminal import internal_error, progress_bar, refuse_to_overwrite
-from tracecheck.config.load import LoadOptions, load_file
-from tracecheck.config.selection import choose_rules
 from tracecheck.config.toml_file import RuleFileError
-from tracecheck.engine.check import check
 from tracecheck.engine.options import CheckOptions
 from tracecheck.llm.settings import ModelSettings
-from tracecheck.report.diagnostics import Log
-from tracecheck.report.report import Report, Severity
-from tracecheck.rules.ruleset import RuleSet
+from tracecheck.output import check
+from tracecheck.report.findings import Severity
+from tracecheck.report.report import CheckReport
 
 _BLOCKING = "What blocks"
 RuleIds = list[str] | None
@@ -77,14 +75,11 @@ def run(
 
     Example: tracecheck run rules.toml traces/ --report junit=out.xml
     """
-    outputs = Outputs.of(RUN_FORMATS, output_format, output, reports, show_all)
+    outputs = Outputs.of(check.FORMAT_NAMES, output_format, output, reports, show_all)
     inputs = [rules, *traces, *filter(None, [golden])]
     refuse_to_overwrite([*outputs.files, write_baseline], inputs)
     refuse_to_overwrite(outputs.files, filter(None, [baseline, write_baseline]))
     try:
-        rule_set = load_file(rules, LoadOptions(allow_exec, offline=offline))
-        if golden is not None:
-            rule_set = _with_golden(rule_set, golden, max_drift)
         options = CheckOptions(
             input_format=input_format,
             fail_on=cast(Severity, fail_on),
@@ -94,24 +89,20 @@ def run(
             cluster=cluster,
             identities=outputs.include("sarif", "gitlab"),
             details=outputs.include("html"),
-            baseline=None if baseline is None or write_baseline is not None else baseline_file.read(baseline),
-            accepts_all=write_baseline is not None,
         )
-        report = check(choose_rules(rule_set, select or (), ignore or ()), traces, options, progress_bar)
-        if write_baseline is not None:
-            report = baseline_file.write(report, write_baseline)
+        report = api.run_check(
+            api.load_rules(rules, allow_exec=allow_exec, offline=offline),
+            traces,
+            options,
+            select=select or (),
+            ignore=ignore or (),
+            baseline=baseline,
+            write_baseline=write_baseline,
+            golden=None if golden is None else (golden, max_drift),
+            progress_bar=progress_bar,
+        )
     except RuleFileError as error:
-        report = Report(errors=error.problems)
+        report = CheckReport(errors=error.problems)
     except Exception as error:  # a report left from an earlier check must not stand for this one
-        report = Report(errors=[internal_error(error)])
-    outputs.finish(report, report.exit_code)
-
-
-def _with_golden(rule_set: RuleSet, golden: str, max_drift: float) -> RuleSet:
-    from tracecheck.engine.golden import with_golden
-
-    log = Log()
-    rule_set = with_golden(rule_set, golden, max_drift, log)
-    if errors := log.all_errors():
-        raise RuleFileError(errors)
-    return rule_set
+        report = CheckReport(errors=[internal_error(error)])
+    outputs.finish(check.render, report, report.exit_code)

@@ -3,11 +3,10 @@ from typing import Annotated
 import typer
 
 from tracecheck.cli import flags
-from tracecheck.cli.terminal import complain, emit, look_for, refuse_to_overwrite
-from tracecheck.inputs.sources import find_sources
-from tracecheck.report.diagnostics import Log, Problem
-from tracecheck.trace.run import Run
-from tracecheck.trace.timeline import Event
+from tracecheck.cli.terminal import complain, emit, layout_for, refuse_to_overwrite
+from tracecheck.inputs.find import find_sources
+from tracecheck.report.diagnostics import Diagnostics, Problem
+from tracecheck.trace.timeline import Timeline
 
 
 def show(
@@ -31,34 +30,36 @@ def show(
 
     Example: tracecheck show session.jsonl
     """
-    from tracecheck.engine.replay import replay_runs
-    from tracecheck.output.trace import native as native_format
-    from tracecheck.output.trace import timeline
+    from tracecheck.engine.timelines import read_timelines
+    from tracecheck.output.trace import native, timeline
 
     refuse_to_overwrite([output], traces)
-    look = look_for(output, show_all=show_all)
+    layout, options = layout_for(output, show_all=show_all), flags.read_options(rules, input_format)
+    as_native = output_format == "jsonl"
     for_file: list[str] = []
     shown = 0
 
-    def take(run: Run, events: list[Event]) -> None:
+    def take(steps: Timeline) -> None:
         nonlocal shown
-        if only_run not in (None, run.label):
+        if only_run not in (None, steps.run.label):
             return
-        as_native = output_format == "jsonl"
-        text = (
-            native_format.render(run, events) if as_native else "\n" * bool(shown) + timeline.render(run, events, look)
-        )
+        if as_native:
+            text = native.render(steps, options.quote)
+        else:
+            text = ("\n" if shown else "") + timeline.render(steps, options.quote, layout)
         shown += 1
         if output is None:
             emit(text, machine_readable=as_native)
         else:
             for_file.append(text)
 
-    log = Log()
-    replay_runs(find_sources(traces, log), flags.read_options(rules, input_format), log, take)
+    diagnostics = Diagnostics()
+    read_timelines(find_sources(traces, diagnostics), options, diagnostics, take)
     if for_file:
         emit("".join(for_file), output, machine_readable=True)
-    errors = log.all_errors() or [Problem(f'there is no run named "{only_run}"')] * (not shown)
-    complain(log.all_warnings(), "warning")
+    errors = diagnostics.all_errors()
+    if not errors and not shown:
+        errors = [Problem(f'there is no run named "{only_run}"')]
+    complain(diagnostics.all_warnings(), "warning")
     complain(errors)
     raise typer.Exit(2 if errors else 0)

@@ -3,12 +3,12 @@ from typing import Annotated
 import typer
 
 from tracecheck.cli import flags
-from tracecheck.cli.terminal import emit, look_for, progress_bar, refuse_to_overwrite
+from tracecheck.cli.terminal import emit, layout_for, progress_bar, refuse_to_overwrite
 from tracecheck.engine.stats import collect_stats
-from tracecheck.inputs.sources import find_sources
-from tracecheck.output.check import json_format
+from tracecheck.inputs.find import find_sources
+from tracecheck.output.stats import json_format
 from tracecheck.output.stats import table as stats_table
-from tracecheck.report.diagnostics import Log
+from tracecheck.report.diagnostics import Diagnostics
 
 
 def stats(
@@ -26,12 +26,12 @@ def stats(
     Example: tracecheck stats traces/
     """
     refuse_to_overwrite([output], traces)
-    log = Log()
-    sources = find_sources(traces, log)
+    diagnostics = Diagnostics()
+    sources = find_sources(traces, diagnostics)
     with progress_bar(sum(source.size for source in sources)) as progress:
-        runs = collect_stats(sources, flags.read_options(rules, input_format), log, progress)
+        runs = collect_stats(sources, flags.read_options(rules, input_format), diagnostics, progress)
     if output_format == "json":
-        emit(json_format.render_stats(runs, log), output, machine_readable=True)
+        emit(json_format.render(runs, diagnostics), output, machine_readable=True)
     else:
-        emit(stats_table.render(runs, log, look_for(output, show_all=show_all)), output)
-    raise typer.Exit(2 if log.all_errors() else 0)
+        emit(stats_table.render(runs, diagnostics, layout_for(output, show_all=show_all)), output)
+    raise typer.Exit(2 if diagnostics.all_errors() else 0)

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from tracecheck.cli import flags
-from tracecheck.cli.terminal import emit, look_for, refuse_to_overwrite
+from tracecheck.cli.terminal import emit, layout_for, refuse_to_overwrite
 
 FORMATS = ("table", "json", "markdown")
 
@@ -36,17 +36,16 @@ def compare(
 
     Example: tracecheck suite compare baseline.json new.json --alpha 0.05
     """
-    from tracecheck.output.comparison import markdown as comparison_markdown
-    from tracecheck.output.comparison.table import render_json, render_table
+    from tracecheck.output.comparison import json_format, markdown, table
     from tracecheck.suites.compare import compare_files
 
     controls = controls or []
     refuse_to_overwrite([output], [old, new, *controls])
     comparison = compare_files(old, new, controls, alpha=alpha, allow_removed=allow_removed)
     if output_format == "json":
-        emit(render_json(comparison), output, machine_readable=True)
+        emit(json_format.render(comparison), output, machine_readable=True)
     elif output_format == "markdown":
-        emit(comparison_markdown.render(comparison, show_all=show_all), output, machine_readable=True)
+        emit(markdown.render(comparison, show_all=show_all), output, machine_readable=True)
     else:
-        emit(render_table(comparison, look_for(output, show_all=show_all)), output)
+        emit(table.render(comparison, layout_for(output, show_all=show_all)), output)
     raise typer.Exit(comparison.exit_code)

@@ -4,12 +4,13 @@ import typer
 
 from tracecheck._util.fields import FieldPath
 from tracecheck.cli import flags
-from tracecheck.cli.reporting import SUITE_FORMATS, Outputs
+from tracecheck.cli.reporting import Outputs
 from tracecheck.cli.terminal import complain, progress_bar, refuse_to_overwrite
 from tracecheck.config.load import LoadOptions
 from tracecheck.config.toml_file import RuleFileError
 from tracecheck.engine.options import CheckOptions
 from tracecheck.llm.settings import ModelSettings
+from tracecheck.output.suite import FORMAT_NAMES, render
 from tracecheck.report.diagnostics import Problem
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def run(
     min_pass_rate: Annotated[float, typer.Option(help="An item below this blocks.", callback=flags.fraction)] = 1,
     output_format: Annotated[
         str,
-        typer.Option("--format", metavar="NAME", help=f"{', '.join(SUITE_FORMATS)}.", **flags.one_of(SUITE_FORMATS)),
+        typer.Option("--format", metavar="NAME", help=f"{', '.join(FORMAT_NAMES)}.", **flags.one_of(FORMAT_NAMES)),
     ] = "table",
     output: flags.Output = None,
     reports: flags.Reports = None,
@@ -63,7 +64,7 @@ def run(
     from tracecheck.suites.report import VERSION, SuiteReport
     from tracecheck.suites.sampling import Sampling
 
-    outputs = Outputs.of(SUITE_FORMATS, output_format, output, reports, show_all)
+    outputs = Outputs.of(FORMAT_NAMES, output_format, output, reports, show_all)
     refuse_to_overwrite(outputs.files, traces or [])
     if traces and (samples > 1 or resume):
         complain(
@@ -86,7 +87,7 @@ def run(
             raise
     except RuleFileError as error:
         report = SuiteReport(version=VERSION, suite="", verdict="error", items=[], errors=notes(error.problems))
-    outputs.finish(report, ("pass", "fail", "error").index(report.verdict))
+    outputs.finish(render, report, ("pass", "fail", "error").index(report.verdict))
 
 
 def _field(name: str) -> FieldPath:

@@ -11,19 +11,20 @@ from typing import NoReturn
 import typer
 
 from tracecheck._util.files import write_atomically
-from tracecheck.output.common.page import Look, Page
+from tracecheck.output.common.page import Layout, Page
 from tracecheck.report.diagnostics import Problem
 
 EXIT_CLOSED_PIPE = 141
 SECONDS_BEFORE_PROGRESS = 0.5
 
 
-def look_for(output: str | None = None, *, show_all: bool = False) -> Look:
+def layout_for(output: str | None = None, *, show_all: bool = False) -> Layout:
     if output not in (None, "-"):
-        return Look(show_all=show_all)
+        return Layout(show_all=show_all)
     on_terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
     colour = not os.environ.get("NO_COLOR") and (on_terminal or bool(os.environ.get("FORCE_COLOR")))
-    return Look(shutil.get_terminal_size((100, 24)).columns, colour, show_all)
+    draws_boxes = (sys.stdout.encoding or "").lower().startswith("utf")
+    return Layout(shutil.get_terminal_size((100, 24)).columns, colour, show_all, borders=on_terminal and draws_boxes)
 
 
 def emit(text: str, output: str | None = None, *, machine_readable: bool = False) -> None:
@@ -51,7 +52,7 @@ def _discard_stdout() -> None:
 
 
 def complain(problems: Iterable[Problem], kind: str = "error") -> None:
-    page = Page(Look(look_for().width, colour=look_for().colour and sys.stderr.isatty()))
+    page = Page(Layout(layout_for().width, colour=layout_for().colour and sys.stderr.isatty()))
     page.problems(list(problems), kind, cap=False)
     sys.stderr.write(page.text())
 

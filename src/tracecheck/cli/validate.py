@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from tracecheck._util.text import counted
-from tracecheck.cli.terminal import emit, look_for
+from tracecheck.cli.terminal import emit, layout_for
 from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.config.toml_file import RuleFileError
 from tracecheck.output.common.page import Page
@@ -19,7 +19,7 @@ def validate(
 
     Example: tracecheck validate rules.toml
     """
-    page = Page(look_for())
+    page = Page(layout_for())
     valid = True
     for path in rules:
         try:

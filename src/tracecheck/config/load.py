@@ -2,22 +2,23 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct
+
 from tracecheck._util.text import Quoter, did_you_mean
 from tracecheck._util.values import compact
 from tracecheck.config.mistakes import validate
-from tracecheck.config.naming import Entry, Source, named, override
+from tracecheck.config.naming import Entry, WrittenTable, named, override
 from tracecheck.config.toml_file import KeyPath, RuleFileError, TomlFile, parse_toml, read_text, read_toml
+from tracecheck.formats.options import ReadOptions
 from tracecheck.predicates.keys import LoadContext
 from tracecheck.report.diagnostics import Problem
 from tracecheck.rules.base import Rule
 from tracecheck.rules.kinds import KINDS, rule_class
 from tracecheck.rules.ruleset import RuleSet
-from tracecheck.trace.file import ReadOptions
 
 if TYPE_CHECKING:
     from tracecheck.config.gates import GateLoader
@@ -29,8 +30,7 @@ PACK_PREFIX = "tracecheck:"
 PACKS = Path(__file__).parent.parent / "packs"
 
 
-@dataclass(frozen=True, slots=True)
-class LoadOptions:
+class LoadOptions(Struct, frozen=True):
     allow_exec: bool = False
     # The rules will not be run: see LoadContext.
     dry: bool = False
@@ -64,7 +64,7 @@ class Loader:
         self.input: dict[str, Any] = {}
         self.written_input: dict[str, Any] = {}
         self.models: dict[str, ModelTable] = {}
-        self.gate_sources: dict[str, Source] = {}
+        self.gate_sources: dict[str, WrittenTable] = {}
         self._options = options
         self._entries: list[Entry] = []
         self._overriding: list[TomlFile] = []
@@ -91,7 +91,7 @@ class Loader:
         if "models" in file.data:
             self._add_models(file)
         for index, gate in enumerate(self._tables(file, ("gate",), file.data)):
-            self.gate_sources[str(gate.get("id"))] = source = Source(gate, {})
+            self.gate_sources[str(gate.get("id"))] = source = WrittenTable(gate, {})
             self._gate_loader.add(gate, file, index, self._context(folder, source))
         self._entries += self.read_rules(file, folder, (), file.data)
         if "override" in file.data:
@@ -120,18 +120,18 @@ class Loader:
     def join(self, settled: dict[str, Entry], more: list[Entry]) -> dict[str, Entry]:
         """The settled rules, whose ids stay as they are, and more after them."""
         # A gate checks the final text only for as long as no rule names it.
-        in_use = {getattr(entry.rule, "gate", None) for entry in more}
+        in_use = {entry.rule.traits().gate for entry in more if entry.rule}
         kept = [entry for entry in settled.values() if entry.path[0] != "gate" or entry.id not in in_use]
         return named(self._with_gates([*kept, *more]), self.problems)
 
     def read_options(self, entries: Iterable[Entry]) -> ReadOptions:
-        failure_match = self.input.get("failure_match")
+        failure_match, input_map = self.input.get("failure_match"), self.input.get("map")
         return ReadOptions(
             guess_failures=self.input.get("guess_failures", True),
             failure_match=failure_match and failure_match.search,
             ignore_types=frozenset(self.input.get("ignore_types", ())),
             quote=_quoter(_rules_of(entries)),  # a secret stays hidden even if its rule is switched off
-            input_map=self.input.get("map"),
+            input_map=input_map and input_map.compiled(),
         )
 
     def rule_set(self, entries: Iterable[Entry], options: ReadOptions) -> RuleSet:
@@ -149,10 +149,10 @@ class Loader:
         return self._gate_loader.gates if self.gate_sources else {}
 
     def _with_gates(self, entries: list[Entry]) -> list[Entry]:
-        has_gates = self.gate_sources or any(entry.rule and entry.rule.rule == "gate" for entry in entries)
+        has_gates = self.gate_sources or any(entry.rule and entry.rule.traits().gate for entry in entries)
         return self._gate_loader.join(entries) if has_gates else entries
 
-    def _context(self, folder: Path, source: Source) -> LoadContext:
+    def _context(self, folder: Path, source: WrittenTable) -> LoadContext:
         def read(name: str) -> str:
             source.files[name] = text = _read_beside(folder, name)
             self.files_used.add(os.path.realpath(folder / name))
@@ -199,7 +199,7 @@ class Loader:
         return []
 
     def _read_rule(self, table: dict[str, Any], file: TomlFile, path: KeyPath, folder: Path) -> Entry:
-        label, source = f"rule {int(path[-1]) + 1}", Source(table, {})
+        label, source = f"rule {int(path[-1]) + 1}", WrittenTable(table, {})
         kind, name = table.get("rule"), table.get("id")
         rule = None
         if kind is None:

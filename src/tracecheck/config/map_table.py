@@ -1,11 +1,12 @@
 """`[input.map]`: how the records of a home-made log become events."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
-from tracecheck._util.fields import MISSING, FieldPath
+from tracecheck._util.fields import FieldPath
+from tracecheck.formats.mapped import InputMap, RecordMap
 from tracecheck.predicates.keys import FieldKey, Table
 from tracecheck.predicates.where import Where, WhereKey
 
@@ -22,15 +23,21 @@ else:
     OutcomeKey = Annotated[WhereKey, WrapValidator(_field_or_test, json_schema_input_type=bool | str | dict[str, Any])]
 
 
-class Part(Table):
+class MappedRecords(Table):
     where: WhereKey = Field(description="Which records these are.")
 
+    def compiled(self) -> RecordMap:
+        keys: dict[str, Any] = {
+            key: partial(_holds, value) if isinstance(value, Where) else value for key, value in self
+        }
+        return RecordMap(keys.pop("where"), **keys)
 
-class MessagePart(Part):
+
+class MessagePart(MappedRecords):
     text: FieldKey
 
 
-class EndPart(Part):
+class EndPart(MappedRecords):
     input_tokens: FieldKey | None = None
     output_tokens: FieldKey | None = None
 
@@ -40,7 +47,7 @@ class ModelPart(EndPart):
     model: FieldKey | None = None
 
 
-class ResultPart(Part):
+class ResultPart(MappedRecords):
     id: FieldKey | None = None
     output: FieldKey | None = None
     ok: OutcomeKey | None = Field(default=None, description="A boolean field, a test like `where`, or `true`.")
@@ -77,17 +84,10 @@ class MapTable(Table):
             raise ValueError("needs a result table, or ok, error or output on the call; ok = true assumes success")
         return self
 
-    def parts_for(self, record: Any) -> Iterator[tuple[str, Part]]:
-        for name in ("system", "user", "model", "call", "result", "end"):
-            part: Part | None = getattr(self, name)
-            if part is not None and part.where.holds(record) is True:
-                yield name, part
-
-    def recognises(self, record: Any) -> bool:
-        events = [record] if self.events is None else self.events.get(record)
-        return type(events) is list and any(any(self.parts_for(event)) for event in events)
+    def compiled(self) -> InputMap:
+        tables = {name: table for name, table in self if isinstance(table, MappedRecords)}
+        return InputMap(self.run, self.events, {name: table.compiled() for name, table in tables.items()})
 
 
-def value_at(field: FieldPath | None, record: Any) -> Any:
-    value = None if field is None else field.get(record)
-    return None if value is MISSING else value
+def _holds(where: Where, record: Any) -> bool:
+    return where.holds(record) is True

@@ -10,7 +10,7 @@ from tracecheck.report.diagnostics import Problem
 from tracecheck.rules.base import Rule
 
 
-class Source(NamedTuple):
+class WrittenTable(NamedTuple):
     """A table as it was written, and the text of the files that it names."""
 
     table: dict[str, Any]
@@ -24,7 +24,7 @@ class Entry(NamedTuple):
     id: str | None
     file: TomlFile
     path: KeyPath
-    source: Source = Source({}, {})
+    source: WrittenTable = WrittenTable({}, {})
 
 
 def named(entries: list[Entry], problems: list[Problem]) -> dict[str, Entry]:

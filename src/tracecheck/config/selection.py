@@ -1,7 +1,8 @@
 """`--select` and `--ignore`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from tracecheck._util.text import did_you_mean
 from tracecheck.config.toml_file import RuleFileError

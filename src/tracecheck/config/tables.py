@@ -5,7 +5,7 @@ from pydantic import Field, PositiveInt
 from tracecheck.config.map_table import MapTable
 from tracecheck.predicates.conditions.world import ModelFacts
 from tracecheck.predicates.keys import RegexKey, Table
-from tracecheck.report.report import OnAbstain, Severity
+from tracecheck.report.findings import OnAbstain, Severity
 
 
 class InputTable(Table):

@@ -4,14 +4,16 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from tracecheck.engine.checker import Checker
+from msgspec.structs import replace
+
+from tracecheck.engine.engine import Engine
 from tracecheck.engine.options import CheckOptions
 from tracecheck.formats.read import Progress
-from tracecheck.inputs.sources import Source, find_sources
-from tracecheck.report.report import Report
+from tracecheck.inputs.find import find_sources
+from tracecheck.inputs.sources import Source
+from tracecheck.report.report import CheckReport
 from tracecheck.rules.ruleset import RuleSet
 
 if TYPE_CHECKING:
@@ -25,28 +27,28 @@ WORK_A_PROCESS = 24 << 20
 
 def check(
     rule_set: RuleSet, traces: Sequence[str] | Source, options: CheckOptions, progress_bar: ProgressBar | None = None
-) -> Report:
-    checker = Checker(rule_set, options)
-    sources = [traces] if isinstance(traces, Source) else find_sources(traces, checker.log)
+) -> CheckReport:
+    engine = Engine(rule_set, options)
+    sources = [traces] if isinstance(traces, Source) else find_sources(traces, engine.diagnostics)
     obstacle = _needs_one_process(rule_set, options)
     jobs = 1 if obstacle else _jobs(options.jobs, sources)
     with progress_bar(sum(source.size for source in sources)) if progress_bar else nullcontext() as progress:
         if options.cluster is not None and obstacle:
-            checker.log.error(None, None, f"--cluster cannot be used with {obstacle}")
+            engine.diagnostics.error(None, None, f"--cluster cannot be used with {obstacle}")
         elif sources and (options.cluster is not None or jobs > 1):
-            _share_out(rule_set, options, jobs, sources, checker, progress)
+            _share_out(rule_set, options, jobs, sources, engine, progress)
         else:
-            _check_here(sources, checker, progress)
-    return checker.report()
+            _check_here(sources, engine, progress)
+    return engine.report()
 
 
-def _check_here(sources: Sequence[Source], checker: Checker, progress: Progress | None) -> None:
+def _check_here(sources: Sequence[Source], engine: Engine, progress: Progress | None) -> None:
     try:
         for source in sources:
-            checker.check_source(source, progress)
-        checker.close()
+            engine.check_source(source, progress)
+        engine.close()
     except BaseException:
-        checker.close(interrupted=True)
+        engine.close(interrupted=True)
         raise
 
 
@@ -55,7 +57,7 @@ def _share_out(
     options: CheckOptions,
     jobs: int,
     sources: Sequence[Source],
-    checker: Checker,
+    engine: Engine,
     progress: Progress | None,
 ) -> None:
     from tracecheck.engine.parallel.share import check_in_pool
@@ -66,9 +68,9 @@ def _share_out(
     job = Job(rule_set, replace(options, folder=here))
     try:
         with closing(_pool(job, jobs)) as pool:
-            check_in_pool(pool, job, [replace(source, base=here) for source in sources], checker, progress)
+            check_in_pool(pool, job, [replace(source, base=here) for source in sources], engine, progress)
     except PoolError as error:
-        checker.log.error(None, None, str(error))
+        engine.diagnostics.error(None, None, str(error))
 
 
 def _pool(job: "Job", jobs: int) -> "Pool":

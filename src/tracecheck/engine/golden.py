@@ -1,40 +1,30 @@
 """Turns a known good run into the `golden` rule."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
-from tracecheck.formats.read import read_source
-from tracecheck.inputs.sources import find_sources
-from tracecheck.report.diagnostics import Log
+from tracecheck.engine.timelines import read_timelines
+from tracecheck.inputs.find import find_sources
+from tracecheck.report.diagnostics import Diagnostics
 from tracecheck.rules.golden import Golden
 from tracecheck.rules.ruleset import RuleSet
-from tracecheck.trace.dispatch import Dispatch, Observer, Watch
 from tracecheck.trace.events import Call
-from tracecheck.trace.run import Run
+from tracecheck.trace.timeline import Timeline
 
 
-class _ToolList(Observer):
-    def __init__(self, config: None, run: Run) -> None:
-        self.tools: list[str] = []
-
-    def on_call(self, call: Call) -> None:
-        self.tools.append(call.tool)
-
-
-def with_golden(rule_set: RuleSet, path: str, max_drift: float, log: Log) -> RuleSet:
-    """The rule set with one more rule. If the golden trace is unfit, that goes to `log` instead."""
+def with_golden(rule_set: RuleSet, path: str, max_drift: float, diagnostics: Diagnostics) -> RuleSet:
+    """The rule set with one more rule. If the golden trace is unfit, that goes to `diagnostics` instead."""
     runs: list[list[str]] = []
 
-    def closed(run: Run) -> None:
-        runs.append((run.observers[0] or run.start(0)).tools)
-        if "tool_calls" in run.unknown:
-            run.trace.error(run.line, f"a golden run must show all its calls, but {run.unknown['tool_calls']}")
+    def take(timeline: Timeline) -> None:
+        run = timeline.run
+        runs.append([event.tool for event in timeline.events if isinstance(event, Call)])
+        if hidden := run.why_hidden("tool_calls"):
+            diagnostics.error(run.file, run.place.line, f"a golden run must show all its calls, but {hidden}")
 
-    dispatch = Dispatch([Watch(_ToolList)], closed)
-    for source in find_sources([path], log):
-        read_source(source, rule_set.read_options, dispatch, log)
-    if len(runs) != 1 and not log.all_errors():
-        log.error(path, None, f"a golden trace must hold one run, but this holds {len(runs):,}")
-    if log.all_errors():
+    read_timelines(find_sources([path], diagnostics), rule_set.read_options, diagnostics, take)
+    if len(runs) != 1 and not diagnostics.all_errors():
+        diagnostics.error(path, None, f"a golden trace must hold one run, but this holds {len(runs):,}")
+    if diagnostics.all_errors():
         return rule_set
     name = "golden" if all(rule.id != "golden" for rule in rule_set.rules) else "--golden"
     return replace(

@@ -1,23 +1,23 @@
 """How one check is run."""
 
 from collections import Counter
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
 from tracecheck.llm.settings import ModelSettings
-from tracecheck.report.report import Severity, Verdict
+from tracecheck.report.findings import Severity, Verdict
 from tracecheck.rules.base import Rule
 
 if TYPE_CHECKING:
     from tracecheck.report.identity import Identity
 
 
-@dataclass(frozen=True, slots=True)
-class CheckOptions:
+class CheckOptions(Struct, frozen=True):
     input_format: str | None = None
     fail_on: Severity = "error"
     max_findings: int = 10_000
-    models: ModelSettings = ModelSettings()  # noqa: RUF009 - it is immutable
+    models: ModelSettings = ModelSettings()
     # None picks the number of processes by the size of the input.
     jobs: int | None = 1
     cluster: str | None = None

@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
+from tracecheck._util.text import Quoter
+from tracecheck.formats.options import ReadOptions
 from tracecheck.formats.read import Progress, read_source
 from tracecheck.inputs.sources import Source
-from tracecheck.report.diagnostics import Log
-from tracecheck.trace.dispatch import Dispatch, Observer, Watch
-from tracecheck.trace.events import Call
-from tracecheck.trace.file import ReadOptions
-from tracecheck.trace.run import Run
+from tracecheck.report.diagnostics import Diagnostics
+from tracecheck.trace.events import Call, Event
+from tracecheck.trace.follower import Follower
+from tracecheck.trace.run import RunState
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,42 +31,43 @@ class RunStats:
     tools: dict[str, int]
 
 
-class _ToolCounter(Observer):
-    def __init__(self, config: None, run: Run) -> None:
-        self.tools: Counter[str] = Counter()
+class _ToolCounter(Follower):
+    def __init__(self, by_position: dict[int, RunStats], quote: Quoter, run: RunState) -> None:
+        super().__init__(run)
+        self._tools: Counter[str] = Counter()
+        self._by_position = by_position
+        self._quote = quote
 
-    def on_call(self, call: Call) -> None:
-        self.tools[call.tool] += 1
+    def follow(self, events: Sequence[Event]) -> None:
+        self._tools.update(event.tool for event in self.run.follow(events, (Call,)) if isinstance(event, Call))
+
+    def close(self) -> None:
+        self._by_position[self.run.start.position] = _stats_of(self.run, self._tools, self._quote)
 
 
 def collect_stats(
-    sources: Sequence[Source], options: ReadOptions, log: Log, progress: Progress | None = None
+    sources: Sequence[Source], options: ReadOptions, diagnostics: Diagnostics, progress: Progress | None = None
 ) -> list[RunStats]:
     stats: list[RunStats] = []
     by_position: dict[int, RunStats] = {}
-
-    def closed(run: Run) -> None:
-        by_position[run.position] = _stats_of(run, (run.observers[0] or run.start(0)).tools)
-
-    dispatch = Dispatch([Watch(_ToolCounter)], closed)
     for source in sources:
-        read_source(source, options, dispatch, log, progress)
+        read_source(source, options, partial(_ToolCounter, by_position, options.quote), diagnostics, progress)
         stats += (by_position.pop(position) for position in sorted(by_position))
     return stats
 
 
-def _stats_of(run: Run, tools: Counter[str]) -> RunStats:
-    shows_calls = "tool_calls" not in run.unknown
+def _stats_of(run: RunState, tools: Counter[str], quote: Quoter) -> RunStats:
+    shows_calls = "tool_calls" not in run.gaps
     input_tokens, output_tokens = run.tokens
     return RunStats(
         run=run.label,
-        file=run.trace.file,
-        input_format=run.trace.input_format,
+        file=run.file,
+        input_format=run.start.input_format,
         model_calls=run.model_calls if run.shows_model_calls else None,
         tool_calls=run.tool_calls if shows_calls else None,
         failed_tool_calls=run.failed_calls if shows_calls else None,
         input_tokens=input_tokens,
         output_tokens=output_tokens,
         ended=run.ended,
-        tools={run.trace.quote.redact(tool): count for tool, count in sorted(tools.items())},
+        tools={quote.redact(tool): count for tool, count in sorted(tools.items())},
     )

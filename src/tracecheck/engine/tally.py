@@ -1,49 +1,32 @@
 """Adds up verdicts into a report. Counts stay exact, and only the listed findings are capped."""
 
 import inspect
-from collections.abc import Callable, Sequence
-from dataclasses import fields
+from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
-from tracecheck._util.text import counted
+from msgspec import Struct
+
+from tracecheck._util.text import Quoter, counted
 from tracecheck.engine.options import CheckOptions
-from tracecheck.report.diagnostics import Log
+from tracecheck.report.diagnostics import Diagnostics
+from tracecheck.report.findings import Finding, Related, Verdict
 from tracecheck.report.identity import Identity, portable
-from tracecheck.report.report import (
-    FileResult,
-    Finding,
-    GateResult,
-    GateTotals,
-    Related,
-    Report,
-    RuleInFile,
-    RuleResult,
-    Verdict,
-)
-from tracecheck.rules.base import Hit, Monitor, Rule
-from tracecheck.trace.run import Run
+from tracecheck.report.report import CheckReport, FileResult, GateResult, GateTotals, RuleInFile, RuleResult
+from tracecheck.rules.base import Rule
+from tracecheck.rules.monitor import Hit, Monitor
+from tracecheck.trace.run import RunState
+from tracecheck.trace.timeline import Timeline
 
 # Past the cap a rule still gets this many findings of each verdict, so that none is left without an example.
 FINDINGS_ALWAYS_KEPT = 20
-FindLine = Callable[[int, str], int]
-
-
-class Judged(NamedTuple):
-    """A closed run, and the monitors that have findings, each with its rule's position."""
-
-    run: Run
-    with_hits: list[tuple[int, Monitor[Any]]]
-    # The trace's own moves on to the next record while a run waits for its gates.
-    find_line: FindLine
-    events: list[Any] | None
 
 
 class Tally:
-    def __init__(self, rules: Sequence[Rule], options: CheckOptions) -> None:
+    def __init__(self, rules: Sequence[Rule], options: CheckOptions, quote: Quoter) -> None:
         self.options = options
-        self.log = Log()
-        self.report = Report(
+        self.diagnostics = Diagnostics()
+        self.report = CheckReport(
             rules=[
                 RuleResult(
                     rule.id, rule.rule, rule.severity, rule.message, description=_description(rule.__doc__ or "")
@@ -56,18 +39,18 @@ class Tally:
         if options.details:
             from tracecheck.engine.details import Details
 
-            self._details = Details()
+            self._details = Details(quote)
 
     def of_file(self, file: str) -> FileResult:
         return self.report.by_file.get(file) or self.report.by_file.setdefault(file, FileResult())
 
-    def skip(self, run: Run, slot: int) -> None:
+    def skip(self, run: RunState, slot: int) -> None:
         result = self.report.rules[slot]
         result.skipped += 1
         self._in_file(run, result.id).skipped += 1
 
-    def add(self, judged: Judged) -> None:
-        run, with_hits, find_line, events = judged
+    def add(self, run: RunState, with_hits: list[tuple[int, Monitor[Any]]], timeline: Timeline | None) -> None:
+        """Count a closed run's monitors that have findings, each with its rule's position."""
         report, options = self.report, self.options
         blocking_before = report.blocking_findings
         hits: list[tuple[int, int, int, Hit, Rule]] = []
@@ -75,17 +58,17 @@ class Tally:
             if not options.uses_baseline or self._drop_known(monitor):
                 self._count(run, monitor, report.rules[slot])
                 for number, hit in enumerate(monitor.hits or ()):
-                    hits.append((hit.line, slot, number, hit, monitor.rule))
+                    hits.append((hit.place.line, slot, number, hit, monitor.rule))
         hits.sort()
         listed_before = len(report.findings)
         for _, slot, _, hit, rule in hits:
             if self._keeps(report.rules[slot].id, hit.verdict):
-                report.findings.append(finding_of(hit, rule, run, options, find_line))
+                report.findings.append(finding_of(hit, rule, run, options))
         report.failed_runs += report.blocking_findings > blocking_before
-        if events is not None and len(report.findings) > listed_before:
-            self._details.add(run, events, report.findings[listed_before:])
+        if timeline is not None and len(report.findings) > listed_before:
+            self._details.add(timeline, report.findings[listed_before:])
 
-    def merge(self, later: Report) -> None:
+    def merge(self, later: CheckReport) -> None:
         """Add the figures of a later part. It lists at least the findings that one process would have kept."""
         report = self.report
         _add_figures(report, later)
@@ -109,26 +92,28 @@ class Tally:
         self.report.gates += results[: self.options.max_findings - len(self.report.gates)]
         self.report.gate_totals.setdefault(rule_id, GateTotals()).add(totals)
 
-    def finish(self) -> Report:
-        report, log = self.report, self.log
+    def finish(self) -> CheckReport:
+        report, diagnostics = self.report, self.diagnostics
         idle = report.runs - self.active_runs
-        if not self.active_runs and not log.all_errors():
-            log.error(None, None, "nothing to check: no run has a model turn or a tool call")
+        if not self.active_runs and not diagnostics.all_errors():
+            diagnostics.error(None, None, "nothing to check: no run has a model turn or a tool call")
         elif idle and self.active_runs:
-            log.warn(None, None, f"{counted(idle, 'run')} had no model turn and no tool call")
+            diagnostics.warn(None, None, f"{counted(idle, 'run')} had no model turn and no tool call")
         for result in report.rules:
             result.passed = report.runs - result.failed - result.abstained - result.skipped
         if len(report.findings) < report.total_findings:
             listed = f"{len(report.findings):,} of {report.total_findings:,} findings"
-            log.warn(None, None, f"the report lists {listed}, and counts them all; --max-findings raises the cap")
+            diagnostics.warn(
+                None, None, f"the report lists {listed}, and counts them all; --max-findings raises the cap"
+            )
         if len(report.gates) < (checked := sum(totals.checked for totals in report.gate_totals.values())):
-            log.warn(None, None, f"the report lists {len(report.gates):,} of {checked:,} gate results")
+            diagnostics.warn(None, None, f"the report lists {len(report.gates):,} of {checked:,} gate results")
         if self.options.details:
             report.details = self._details.chosen()
-        report.errors, report.warnings = log.all_errors(), log.all_warnings()
+        report.errors, report.warnings = diagnostics.all_errors(), diagnostics.all_warnings()
         return report
 
-    def _count(self, run: Run, monitor: Monitor[Any], result: RuleResult) -> None:
+    def _count(self, run: RunState, monitor: Monitor[Any], result: RuleResult) -> None:
         report, rule, in_file = self.report, monitor.rule, self._in_file(run, result.id)
         failures, abstains = monitor.failures, monitor.abstains
         blocking_failures = failures if failures and self.options.blocks(rule, "fail") else 0
@@ -146,8 +131,8 @@ class Tally:
             result.abstained += 1
             in_file.abstained += 1
 
-    def _in_file(self, run: Run, rule_id: str) -> RuleInFile:
-        rules = self.of_file(run.trace.file).rules
+    def _in_file(self, run: RunState, rule_id: str) -> RuleInFile:
+        rules = self.of_file(run.file).rules
         return rules.get(rule_id) or rules.setdefault(rule_id, RuleInFile())
 
     def _drop_known(self, monitor: Monitor[Any]) -> bool:
@@ -173,11 +158,11 @@ class Tally:
         return len(self.report.findings) < self.options.max_findings
 
 
-def _add_figures(total: Any, other: Any) -> None:
-    """Every whole-number field of these dataclasses is a count."""
-    for field in fields(total):
-        if field.type is int:
-            setattr(total, field.name, getattr(total, field.name) + getattr(other, field.name))
+def _add_figures(total: Struct, other: Struct) -> None:
+    """Every number in these records is a sum."""
+    for name in total.__struct_fields__:
+        if type(figure := getattr(total, name)) in (int, float):
+            setattr(total, name, figure + getattr(other, name))
 
 
 @cache
@@ -186,32 +171,32 @@ def _description(docstring: str) -> str:
     return "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
 
 
-def _identity(hit: Hit, rule: Rule, run: Run, options: CheckOptions) -> Identity:
+def _identity(hit: Hit, rule: Rule, run: RunState, options: CheckOptions) -> Identity:
     return Identity(
-        portable(run.trace.file, options.folder),
+        portable(run.file, options.folder),
         rule.id,
-        "" if run.name is None else run.label,
+        "" if run.start.name is None else run.label,
         hit.verdict,
         hit.subject,
     )
 
 
-def finding_of(hit: Hit, rule: Rule, run: Run, options: CheckOptions, find_line: FindLine) -> Finding:
+def finding_of(hit: Hit, rule: Rule, run: RunState, options: CheckOptions) -> Finding:
     return Finding(
         id=rule.id,
         rule=rule.rule,
         verdict=hit.verdict,
         severity=rule.severity,
         blocking=options.blocks(rule, hit.verdict),
-        file=run.trace.file,
-        line=hit.line,
-        pointer=hit.pointer,
-        exact_line=find_line(hit.line, hit.pointer),
+        file=hit.place.file,
+        line=hit.place.line,
+        pointer=hit.place.pointer,
+        exact_line=hit.place.exact_line,
         run=run.label,
         message=hit.message,
         advice=rule.message,
-        related=tuple([Related(label, line, at, find_line(line, at)) for label, line, at in hit.related]),
+        related=tuple([Related(label, at.line, at.pointer, at.exact_line) for label, at in hit.related]),
         detail=hit.detail,
         _identity=_identity(hit, rule, run, options).digest() if options.identities else "",
-        _unnamed_run=run.name is None,
+        _unnamed_run=run.start.name is None,
     )

@@ -1,18 +1,17 @@
-"""What every reader has in common."""
+"""What a format declares, and what its reader must do."""
 
-from collections.abc import Callable, Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
 from enum import IntEnum
-from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
-from tracecheck._util.values import compact, kind_of
-from tracecheck.inputs import limits
+from msgspec import Struct, field
+
 from tracecheck.inputs.documents import Record
-from tracecheck.trace.events import MalformedError
-from tracecheck.trace.file import Trace
-
-# What a record of the wrong shape raises when it is taken apart. Testing each value first would cost more than parsing.
-SHAPE_ERRORS = (MalformedError, AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
+from tracecheck.trace.gaps import NOTHING, NOUNS, RECORDABLE, Aspect
+from tracecheck.trace.malformed import SHAPE_ERRORS
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import Conventions, TraceFile
 
 
 class Match(IntEnum):
@@ -23,32 +22,35 @@ class Match(IntEnum):
     SURE = 2
 
 
-class Reader:
+def sure(evidence: Any) -> Match:
+    return Match.SURE if evidence else Match.NO
+
+
+class Reader(ABC):
     """Turns the records of one file into runs and their events."""
 
-    def __init__(self, trace: Trace) -> None:
-        self.trace = trace
+    def __init__(self, file: TraceFile) -> None:
+        self.file = file
 
     def feed(self, records: Iterable[Record]) -> None:
         read = self.read
-        for line, pointer, record in records:
+        for at, record in records:
             try:
-                read(line, pointer, record)
+                read(at, record)
             except SHAPE_ERRORS as error:
-                self.reject(line, record, error)
+                self.file.reject(at, record, error)
 
-    def read(self, line: int, pointer: str, record: Any) -> None:
+    @abstractmethod
+    def read(self, at: Origin, record: Any) -> None:
         """Take in one record. Raise MalformedError to say what is wrong with it."""
-        raise NotImplementedError
 
-    def flush(self) -> None:
-        """Push the events that are held back in case their response goes on. A live check cannot wait for that."""
+    def flush(self) -> None:  # noqa: B027
+        """Record the events that are held back in case their response goes on. A live check cannot wait for that."""
 
-    def finish(self) -> None:
-        """Close the runs that are still open at the end of the file."""
+    def finish(self) -> None:  # noqa: B027
+        """Close the runs that are still open at the end of the file. On any that is left open, no rule can pass."""
 
-    @staticmethod
-    def ends_run(record: Any) -> bool:
+    def ends_run(self, record: Any) -> bool:
         """Whether a file might be cut after this record, to be read by several processes."""
         return False
 
@@ -56,57 +58,32 @@ class Reader:
         """Whether a new reader would make the same of the records that follow."""
         return False
 
-    def reject(self, line: int, record: Any, error: Exception, pointer: str = "") -> None:
-        if isinstance(error, MalformedError):
-            cause = str(error)
-        elif isinstance(error, RecursionError):
-            cause = limits.TOO_DEEP
-        elif not isinstance(record, dict):
-            cause = f"expected a JSON object, but found {kind_of(record)}"
-        elif isinstance(error, KeyError):
-            cause = f"this {self.trace.input_format} record lacks the key {self.trace.quote.value(str(error.args[0]))}"
-        else:
-            cause = f"this {self.trace.input_format} record has a value of the wrong type"
-        self.trace.error(line, f"{cause} (at {pointer})" if pointer else cause)
 
+class Format(Struct, frozen=True, kw_only=True):
+    """A format, and its row in docs/formats.md. A large one makes its `reader` in a function that imports it."""
 
-class Format(NamedTuple):
-    """A reader, as "module:Class" under this package, and the test that recognises one of its records."""
-
-    reader: str
+    name: str
+    reader: Callable[[TraceFile], Reader]
     recognises: Callable[[dict[str, Any]], Match]
+    # Whatever is not listed is a gap in each of its runs, for the reason given in `lacks`, if any.
+    records: frozenset[Aspect] = NOTHING
+    lacks: Mapping[Aspect, str] = field(default_factory=dict)
+    answers_closing_calls: bool = True
+    has_todo_events: bool = False
+    # For the docs.
+    saved_by: str
+    failures: str = "guessed"
+    tokens: str = "no"
+    end: str = "inferred"
+    limits: str = ""
+    tried_on: str = "samples"
 
-    def load(self) -> type[Reader]:
-        module, _, name = self.reader.partition(":")
-        reader: type[Reader] = getattr(import_module(f"tracecheck.formats.{module}"), name)
-        return reader
-
-
-def sure(signs: Any) -> Match:
-    return Match.SURE if signs else Match.NO
-
-
-def text_of(content: Any) -> str:
-    """The text of a message or a result: a string, null, or a list of parts."""
-    if type(content) is str:
-        return content
-    if content is None:
-        return ""
-    if type(content) is list:
-        return "\n".join(filter(None, map(_part_text, content)))
-    return _part_text(content) if type(content) is dict else compact(content)
-
-
-def _part_text(part: Any) -> str:
-    if type(part) is not dict:
-        return text_of(part)
-    text = part.get("text", part.get("refusal"))
-    if type(text) is str:
-        return text
-    return "" if "type" in part else compact(part)
-
-
-def expect(value: Any, kind: type, key: str) -> None:
-    """Refuse a value that is neither null nor of this type."""
-    if value is not None and type(value) is not kind:
-        raise MalformedError(f'"{key}" must be {kind_of(kind())}, but is {kind_of(value)}')
+    def open(self, file: TraceFile) -> Reader:
+        lacks = {
+            aspect: self.lacks.get(aspect, f"this format does not record {NOUNS[aspect]}")
+            for aspect in RECORDABLE
+            if aspect not in self.records
+        }
+        file.input_format = self.name
+        file.conventions = Conventions(lacks, self.answers_closing_calls, self.has_todo_events)
+        return self.reader(file)

@@ -4,55 +4,63 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracecheck._util.values import kind_of, leaves
-from tracecheck.formats.base import SHAPE_ERRORS, Match
+from tracecheck.formats.base import Format, Match
+from tracecheck.formats.mapped import InputMap
 from tracecheck.formats.registry import FORMATS
 from tracecheck.inputs.documents import Record
-from tracecheck.trace.file import Trace
+from tracecheck.trace.malformed import SHAPE_ERRORS
+from tracecheck.trace.recorder import TraceFile
 
 RECORDS_TO_DETECT = 1000
-# Each record that was read to tell, with the number of the array that it is in.
-Head = list[tuple[int, Record]]
 _TRACE_WORDS = frozenset(
     {"assistant", "functioncall", "messages", "role", "spanid", "spans", "steps", "tool", "toolcall", "toolcalls"}
     | {"toolname", "tooluse", "trajectory"}
 )
 
 
-def detect(records: Iterator[Record], trace: Trace) -> tuple[str | None, Head]:
-    head: Head = []
+def detect(batches: Iterator[list[Record]], input_map: InputMap | None) -> tuple[Format | None, list[Record]]:
+    """The format, and the records that were taken to tell it."""
+    head: list[Record] = []
     fallback = None
-    input_map = trace.options.input_map
-    for record in records:
-        head.append((trace.arrays, record))
-        if input_map is not None and input_map.recognises(record[2]):
-            return "map", head
-        for name, match in _matches(record[2]):
-            if match is Match.SURE:
-                return name, head
-            fallback = fallback or name
-        if len(head) == RECORDS_TO_DETECT:
+    for batch in batches:
+        room = RECORDS_TO_DETECT - len(head)
+        head += batch
+        for _, record in batch[:room]:
+            if input_map is not None and input_map.recognises(record):
+                return input_map.as_format(), head
+            for known, match in _matches(record):
+                if match is Match.SURE:
+                    return known, head
+                fallback = fallback or known
+        if len(head) >= RECORDS_TO_DETECT:
             break
     return fallback, head
 
 
-def _matches(value: Any) -> Iterator[tuple[str, Match]]:
+def forced_format(name: str | None, input_map: InputMap | None) -> Format | None:
+    if name == "map" and input_map is not None:
+        return input_map.as_format()
+    return None if name is None else FORMATS[name]
+
+
+def _matches(value: Any) -> Iterator[tuple[Format, Match]]:
     record = value[0] if type(value) is list and value else value
     if type(record) is dict:
-        for name, known in FORMATS.items():
+        for known in FORMATS.values():
             try:
                 if match := known.recognises(record):
-                    yield name, match
+                    yield known, match
             except SHAPE_ERRORS:
                 continue
 
 
-def is_plainly_no_trace(trace: Trace, head: Head) -> bool:
+def is_plainly_no_trace(file: TraceFile, head: list[Record]) -> bool:
     """For a file of no known format. In doubt it is a trace, so that it is an error and not a silent gap."""
-    if trace.log.error_count or not head:
+    if file.diagnostics.error_count or not head:
         return False
-    if trace.file.endswith(".meta.json"):
+    if file.name.endswith(".meta.json"):
         return True
-    records = [record for _, (_, _, record) in head]
+    records = [record for _, record in head]
     is_event_log = len(records) > 1 and any(
         type(record) is dict and not record.keys().isdisjoint(("type", "event", "kind")) for record in records
     )
@@ -60,17 +68,17 @@ def is_plainly_no_trace(trace: Trace, head: Head) -> bool:
     return not is_event_log and _TRACE_WORDS.isdisjoint(words)
 
 
-def explain_no_format(trace: Trace, head: Head) -> None:
-    log = trace.log
-    if log.errors:
+def explain_no_format(file: TraceFile, head: list[Record], *, has_array: bool, has_map: bool) -> None:
+    diagnostics = file.diagnostics
+    if diagnostics.errors:
         # One cause serves better than an error for each line of a file that is no trace.
-        del log.errors[1:]
-        log.error_count = 1
+        del diagnostics.errors[1:]
+        diagnostics.error_count = 1
     elif not head:
-        trace.error(None, "this file holds only an empty array" if trace.arrays else "this file is empty")
+        file.error(None, "this file holds only an empty array" if has_array else "this file is empty")
     else:
-        line, _, value = head[0][1]
-        keys = trace.quote.text(", ".join(trace.quote.redact(list(value))), 100) if type(value) is dict else ""
+        at, value = head[0]
+        keys = file.quote.text(", ".join(file.quote.redact(list(value))), 100) if type(value) is dict else ""
         shape = f"has the keys {keys}" if keys else f"is {kind_of(value)}"
-        advice = "no record fits [input.map]" if trace.options.input_map else "[input.map] can describe a home-made log"
-        trace.error(line, f"unknown trace format: the first record {shape}; {advice}")
+        advice = "no record fits [input.map]" if has_map else "[input.map] can describe a home-made log"
+        file.error(at.line, f"unknown trace format: the first record {shape}; {advice}")

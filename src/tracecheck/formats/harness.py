@@ -2,47 +2,49 @@
 
 from typing import Any
 
-from tracecheck.formats.base import Reader, expect, text_of
-from tracecheck.trace.file import Trace
-from tracecheck.trace.run import Run
+from tracecheck.formats.base import Format, Match, Reader, sure
+from tracecheck.formats.messages.content import text_of
+from tracecheck.trace.gaps import EVERYTHING
+from tracecheck.trace.malformed import expect
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import Recorder, TraceFile
 
 _EVENTS = frozenset({"start", "post_model", "pre_tool", "post_tool", "post_compact", "end"})
 _BOOKKEEPING = frozenset({"pre_model", "pre_compact", "sensor", "heartbeat", "budget_warning"})
 
 
 class HarnessReader(Reader):
-    def __init__(self, trace: Trace) -> None:
-        super().__init__(trace)
-        self._run: Run | None = None
+    def __init__(self, file: TraceFile) -> None:
+        super().__init__(file)
+        self._run: Recorder | None = None
 
-    def read(self, line: int, pointer: str, record: Any) -> None:
+    def read(self, at: Origin, record: Any) -> None:
         kind = record["kind"]
         if kind not in _EVENTS:
-            if kind not in _BOOKKEEPING and kind not in self.trace.options.ignore_types:
-                self.trace.skip(kind)
+            if kind not in _BOOKKEEPING:
+                self.file.skip(kind)
             return
         if kind == "start":
             self.finish()
         run = self._run
         if run is None:
-            run = self._run = self.trace.open_run(line, pointer)
-            run.hide("user", "a harness-rs log holds no user text")
+            run = self._run = self.file.open_run(at)
         if kind == "post_model":
             output = record["output"]
             usage = output.get("usage") or {}
             text = text_of(output.get("text"))
-            run.model(line, pointer, text, None, usage.get("input_tokens"), usage.get("output_tokens"))
+            run.turn(at, text, None, usage.get("input_tokens"), usage.get("output_tokens"))
         elif kind == "pre_tool":
             action = record["action"]
-            run.call(line, pointer, action["tool"], action.get("args"), action.get("call_id"))
+            run.call(at, action["tool"], action.get("args"), action.get("call_id"))
         elif kind == "post_tool":
             result = record["result"]
             ok, content = result.get("ok"), result.get("content")
             expect(ok, bool, "ok")
             output = result.get("trace") if ok is False and not content else content
-            run.result(line, pointer, record.get("call_id"), output, ok)
+            run.result(at, record.get("call_id"), output, ok)
         elif kind == "post_compact":
-            run.compaction(line, pointer)
+            run.compaction(at)
         elif kind == "end":
             self._run = None
             run.close(ended=True)
@@ -52,9 +54,25 @@ class HarnessReader(Reader):
             self._run.close(ended=False)
             self._run = None
 
-    @staticmethod
-    def ends_run(record: Any) -> bool:
+    def ends_run(self, record: Any) -> bool:
         return bool(record["kind"] == "end")
 
     def is_between_runs(self) -> bool:
         return self._run is None
+
+
+def _recognises(record: dict[str, Any]) -> Match:
+    return sure("kind" in record and ("ts_ms" in record or record["kind"] in ("pre_tool", "post_model")))
+
+
+FORMAT = Format(
+    name="harness",
+    reader=HarnessReader,
+    recognises=_recognises,
+    records=EVERYTHING - {"user"},
+    lacks={"user": "a harness-rs log holds no user text"},
+    saved_by="harness-rs's session recorder",
+    failures="flagged",
+    tokens="yes",
+    end="marked",
+)

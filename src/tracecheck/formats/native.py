@@ -1,121 +1,104 @@
 """tracecheck's own format: one event a line."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from tracecheck._util.text import did_you_mean
-from tracecheck.formats.base import SHAPE_ERRORS, Reader, expect
-from tracecheck.inputs.documents import Record
-from tracecheck.trace.events import GAPS, TODO_STATUSES, MalformedError, Todo
-from tracecheck.trace.file import Trace
-from tracecheck.trace.run import Run
+from tracecheck.formats.base import Format, Match, Reader
+from tracecheck.trace.events import TODO_STATUSES, Todo
+from tracecheck.trace.gaps import CONTENT, EVERYTHING
+from tracecheck.trace.malformed import MalformedError, expect
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import Recorder, TraceFile
 
 TYPES = ("start", "system", "user", "model", "tool_call", "tool_result", "todos", "compaction", "end")
 _TYPES = frozenset(TYPES)
 
 
 class NativeReader(Reader):
-    def __init__(self, trace: Trace) -> None:
-        super().__init__(trace)
-        self._runs: dict[Any, Run] = {}
+    def __init__(self, file: TraceFile) -> None:
+        super().__init__(file)
+        self._runs: dict[Any, Recorder] = {}
 
-    def feed(self, records: Iterable[Record]) -> None:
-        """The common events are handled in this one loop, since a call a record would cost a tenth of the time."""
-        runs = self._runs
-        for line, pointer, event in records:
-            try:
-                try:
-                    kind = event["type"]
-                    run = runs[event["run"] if "run" in event else None]  # noqa: SIM401 - faster than get
-                except KeyError:
-                    if (opened := self._open(line, pointer, event)) is None:
-                        continue
-                    run = opened
-                if kind == "model":
-                    text = event.get("text")
-                    if type(text) is not str:
-                        text = _text(event)
-                    if event.get("tool_calls"):
-                        self.trace.warn(
-                            line, '"tool_calls" on a model event is ignored; only tool_call events are calls'
-                        )
-                    run.model(
-                        line, pointer, text, event.get("model"), event.get("input_tokens"), event.get("output_tokens")
-                    )
-                elif kind == "tool_call":
-                    args = event["args"] if "args" in event else _absent_arguments(event)
-                    tool = event.get("tool")
-                    if ("ok" in event or "output" in event) and not _awaits_result(event):
-                        ok = _flag(event)
-                        run.result(line, pointer, run.call(line, pointer, tool, args), event.get("output"), ok)
-                    else:
-                        run.call(line, pointer, tool, args, event.get("id"))
-                elif kind == "tool_result":
-                    ok = event.get("ok")
-                    if ok is not True and ok is not None:
-                        ok = _flag(event)
-                    run.result(line, pointer, event.get("id"), event.get("output"), ok)
-                elif kind == "user":
-                    text = event.get("text")
-                    run.user(line, pointer, text if type(text) is str else _text(event))
-                else:
-                    self._read_rare(run, line, pointer, event)
-            except SHAPE_ERRORS as error:
-                self.reject(line, event, error)
+    def read(self, at: Origin, record: Any) -> None:
+        try:
+            kind = record["type"]
+            run = self._runs[record["run"] if "run" in record else None]  # noqa: SIM401 - faster than get
+        except KeyError:
+            if (opened := self._open(at, record)) is None:
+                return
+            run = opened
+        if kind == "model":
+            if record.get("tool_calls"):
+                self.file.warn(at.line, '"tool_calls" on a model event is ignored; only tool_call events are calls')
+            text = record.get("text")
+            text = text if type(text) is str else _text(record)
+            run.turn(at, text, record.get("model"), record.get("input_tokens"), record.get("output_tokens"))
+        elif kind == "tool_call":
+            args = record["args"] if "args" in record else _absent_arguments(record)
+            if ("ok" in record or "output" in record) and not _awaits_result(record):
+                ok = _flag(record)
+                run.result(at, run.call(at, record.get("tool"), args), record.get("output"), ok)
+            else:
+                run.call(at, record.get("tool"), args, record.get("id"))
+        elif kind == "tool_result":
+            run.result(at, record.get("id"), record.get("output"), record.get("ok") is True or _flag(record))
+        elif kind == "user":
+            text = record.get("text")
+            run.user(at, text if type(text) is str else _text(record))
+        else:
+            self._read_rare(run, at, record)
 
     def finish(self) -> None:
         for run in self._runs.values():
             run.close(ended=False)
         self._runs.clear()
 
-    @staticmethod
-    def ends_run(record: Any) -> bool:
+    def ends_run(self, record: Any) -> bool:
         return bool(record["type"] == "end")
 
     def is_between_runs(self) -> bool:
         return not self._runs
 
-    def _open(self, line: int, pointer: str, event: dict[str, Any]) -> Run | None:
+    def _open(self, at: Origin, event: dict[str, Any]) -> Recorder | None:
         """Open a run at its first event. None if that event needs no more reading."""
         kind, name = event.get("type"), event.get("run")
         if kind not in _TYPES:
             self._unknown_type(kind)
             return None
-        run = self._runs[name] = self.trace.open_run(line, pointer, name)
+        run = self._runs[name] = self.file.open_run(at, name, event.get("meta") if kind == "start" else None)
         if kind != "start":
             return run
         expect(event.get("meta"), dict, "meta")
         expect(event.get("unknown"), list, "unknown")
-        run.meta = event.get("meta") or {}
         for gap in event.get("unknown") or ():
-            if gap not in GAPS:
-                raise MalformedError(f'"unknown" takes {", ".join(GAPS)}, not {self.trace.quote.value(gap)}')
-            run.hide(gap, "its start event says so")
+            if gap not in CONTENT:
+                raise MalformedError(f'"unknown" takes {", ".join(CONTENT)}, not {self.file.quote.value(gap)}')
+            run.lacks(gap, "its start event says so")
         return None
 
-    def _read_rare(self, run: Run, line: int, pointer: str, event: dict[str, Any]) -> None:
+    def _read_rare(self, run: Recorder, at: Origin, event: dict[str, Any]) -> None:
         kind = event.get("type")
         if kind == "end":
-            run.state_totals(line, pointer, event.get("input_tokens"), event.get("output_tokens"))
+            run.totals(at, event.get("input_tokens"), event.get("output_tokens"))
             self._runs.pop(event.get("run")).close(ended=event.get("cut_off") is not True)
         elif kind == "system":
-            run.system(line, pointer, _text(event))
+            run.system(at, _text(event))
         elif kind == "start":
             self._runs.pop(event.get("run")).close(ended=False)
-            self._open(line, pointer, event)
+            self._open(at, event)
         elif kind == "todos":
-            run.set_todos(line, pointer, _todos(event.get("items")))
+            run.todos(at, _todos(event.get("items")))
         elif kind == "compaction":
-            run.compaction(line, pointer)
+            run.compaction(at)
         else:
             self._unknown_type(kind)
 
     def _unknown_type(self, kind: Any) -> None:
         if kind is None:
             raise MalformedError('this event has no "type"')
-        if kind not in self.trace.options.ignore_types:
+        if kind not in self.file.options.ignore_types:
             hint = did_you_mean(str(kind), TYPES) or "; list it in [input] ignore_types to skip it"
-            raise MalformedError(f"unknown event type {self.trace.quote.value(kind)}{hint}")
+            raise MalformedError(f"unknown event type {self.file.quote.value(kind)}{hint}")
 
 
 def _text(event: dict[str, Any]) -> str:
@@ -127,8 +110,7 @@ def _text(event: dict[str, Any]) -> str:
 
 def _flag(event: dict[str, Any]) -> bool | None:
     ok: bool | None = event.get("ok")
-    if ok is not True:
-        expect(ok, bool, "ok")
+    expect(ok, bool, "ok")
     return ok
 
 
@@ -148,3 +130,27 @@ def _todos(items: Any) -> tuple[Todo, ...]:
     if type(items) is not list or not all(type(item) is dict and item.get("status") in TODO_STATUSES for item in items):
         raise MalformedError(f'"items" must be a list of objects whose "status" is one of {", ".join(TODO_STATUSES)}')
     return tuple(Todo(str(item.get("text", "")), item["status"]) for item in items)
+
+
+def _recognises(record: dict[str, Any]) -> Match:
+    kind = record.get("type")
+    if (kind == "tool_call" and "tool" in record) or (kind in ("system", "user", "model") and "text" in record):
+        return Match.SURE
+    return (
+        Match.MAYBE
+        if kind in ("start", "model", "tool_call", "tool_result", "todos", "compaction", "end")
+        else Match.NO
+    )
+
+
+FORMAT = Format(
+    name="native",
+    reader=NativeReader,
+    recognises=_recognises,
+    records=EVERYTHING,
+    has_todo_events=True,
+    saved_by="[write it yourself](traces.md#the-native-format)",
+    failures="`ok`, else guessed",
+    tokens="yes",
+    end="marked",
+)

@@ -1,92 +1,103 @@
 """Reads one file from end to end."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import BinaryIO
 
-from tracecheck.formats.base import SHAPE_ERRORS, Reader
-from tracecheck.formats.detect import Head, detect, explain_no_format, is_plainly_no_trace
-from tracecheck.formats.registry import FORMATS, WITHOUT_COMPACTIONS
+from tracecheck.formats.base import Reader
+from tracecheck.formats.detect import detect, explain_no_format, forced_format, is_plainly_no_trace
+from tracecheck.formats.options import ReadOptions
 from tracecheck.inputs.compression import decompressed
 from tracecheck.inputs.documents import Record
 from tracecheck.inputs.encoding import UnreadableError, as_utf8
-from tracecheck.inputs.records import read_records
+from tracecheck.inputs.records import Records
 from tracecheck.inputs.sources import Source
-from tracecheck.report.diagnostics import Log
-from tracecheck.trace.dispatch import Dispatch
-from tracecheck.trace.file import ReadOptions, Trace
+from tracecheck.report.diagnostics import Diagnostics
+from tracecheck.trace.events import Stretch
+from tracecheck.trace.follower import Begin, Followers
+from tracecheck.trace.malformed import SHAPE_ERRORS
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import TraceFile
 
 Progress = Callable[[int], None]
 
 
 def read_source(
-    source: Source, options: ReadOptions, dispatch: Dispatch, log: Log, progress: Progress | None = None
+    source: Source, options: ReadOptions, begin: Begin, diagnostics: Diagnostics, progress: Progress | None = None
 ) -> bool:
-    """Push every run of one file through `dispatch`. What cannot be read goes to `log`; nothing is raised.
+    """Give each run of one file to the follower that `begin` makes. What cannot be read goes to `diagnostics`.
 
     False if the file was found in a folder and is no trace.
     """
-    trace = Trace(source.name, options, dispatch, Log())
-    is_trace = True
-    try:
-        with source.open() as stream:
-            is_trace = _read_stream(stream, source, trace, progress)
-    except OSError as error:
-        trace.error(None, f"cannot read this file: {error.strerror or error}")
-    if not is_trace:
-        log.skip_file(source.name)
+    reading, followers = _FileReading(source, options, progress), Followers(begin)
+    for stretches in reading:  # out here, no handler of the reading can take a follower's fault for the file's
+        followers.deliver(stretches)
+    if not reading.is_trace:
+        diagnostics.skip_file(source.name)
     elif source.folder is not None:
-        log.folders[source.folder] = True
-    log.merge(trace.log.in_line_order())
-    return is_trace
+        diagnostics.folders[source.folder] = True
+    diagnostics.merge(reading.file.diagnostics.in_line_order())
+    return reading.is_trace
 
 
-def _read_stream(stream: BinaryIO, source: Source, trace: Trace, progress: Progress | None) -> bool:
-    done = 0
+def events_of(reader: Reader, batches: Iterable[list[Record]]) -> Iterator[list[Stretch]]:
+    for batch in batches:
+        reader.feed(batch)
+        batch.clear()  # the next one can then use the same memory, which is in the processor's cache
+        yield reader.file.take_events()
 
-    def report_progress() -> None:
-        nonlocal done
-        if progress is not None and stream.seekable():
-            before, done = done, stream.tell()
-            progress(done - before)
 
-    reader = None
+def last_events(reader: Reader) -> list[Stretch]:
+    """The events that close every run."""
+    file = reader.file
     try:
-        records = read_records(as_utf8(decompressed(stream)), trace, report_progress)
-        name = trace.options.input_format
-        head: Head = []
-        if name is None or source.folder is not None:
-            detected, head = detect(records, trace)
-            if detected is None and source.folder is not None and is_plainly_no_trace(trace, head):
-                return False
-            name = name or detected
-        if name is None:
-            explain_no_format(trace, head)
-            return True
-        reader = reader_for(name, trace)
-        reader.feed(chain(_drain(head, trace), records))
-    except UnreadableError as error:
-        trace.error(error.line, str(error))
-    if reader is not None:
+        reader.finish()
+    except SHAPE_ERRORS as error:
+        file.reject(Origin(file.name, 1), {}, error)
+    file.close_open_runs()
+    return file.take_events()
+
+
+class _FileReading:
+    def __init__(self, source: Source, options: ReadOptions, progress: Progress | None) -> None:
+        self.file = TraceFile(source.name, options)
+        self.is_trace = True
+        self._source = source
+        self._options = options
+        self._progress = progress
+        self._bytes_done = 0
+
+    def __iter__(self) -> Iterator[list[Stretch]]:
+        file, reader = self.file, None
         try:
-            reader.finish()
-        except SHAPE_ERRORS as error:
-            reader.reject(1, {}, error)
-    if not trace.runs and not trace.log.error_count:
-        trace.error(None, f"read as {trace.input_format}, this file holds no run")
-    return True
+            with self._source.open() as stream:
+                records = Records(as_utf8(decompressed(stream)), file, lambda: self._report_progress(stream))
+                reader, batches = self._choose_reader(records)
+                if reader is not None:
+                    yield from events_of(reader, batches)
+        except UnreadableError as error:
+            file.error(error.line, str(error))
+        except OSError as error:
+            file.error(None, f"cannot read this file: {error.strerror or error}")
+        if reader is not None:
+            yield last_events(reader)
+            if not file.runs and not file.diagnostics.error_count:
+                file.error(None, f"read as {file.input_format}, this file holds no run")
 
+    def _choose_reader(self, records: Records) -> tuple[Reader | None, Iterator[list[Record]]]:
+        input_map, in_folder = self._options.input_map, self._source.folder is not None
+        batches = iter(records)
+        forced = forced_format(self._options.input_format, input_map)
+        detected, head = detect(batches, input_map) if forced is None or in_folder else (None, [])
+        if detected is None and in_folder and is_plainly_no_trace(self.file, head):
+            self.is_trace = False
+        elif (known := forced or detected) is not None:
+            return known.open(self.file), chain([head], batches)
+        else:
+            explain_no_format(self.file, head, has_array=records.has_array, has_map=input_map is not None)
+        return None, batches
 
-def reader_for(name: str, trace: Trace) -> Reader:
-    trace.input_format = name
-    trace.shows_compactions = name not in WITHOUT_COMPACTIONS
-    return FORMATS[name].load()(trace)
-
-
-def _drain(head: Head, trace: Trace) -> Iterator[Record]:
-    arrays = trace.arrays
-    head.reverse()
-    while head:
-        trace.arrays, record = head.pop()
-        yield record
-    trace.arrays = arrays
+    def _report_progress(self, stream: BinaryIO) -> None:
+        if self._progress is not None and stream.seekable():
+            before, self._bytes_done = self._bytes_done, stream.tell()
+            self._progress(self._bytes_done - before)

@@ -12,10 +12,11 @@ from typing import Any, BinaryIO
 from tracecheck._util.values import repair
 from tracecheck.inputs import limits
 from tracecheck.inputs.encoding import BLOCK, STRAY_BYTES, UnreadableError
-from tracecheck.trace.file import Trace
-from tracecheck.trace.locate import LineFinder
+from tracecheck.report.diagnostics import FileDiagnostics
+from tracecheck.trace.malformed import TOO_DEEP
+from tracecheck.trace.origin import Document, Origin
 
-Record = tuple[int, str, Any]
+Record = tuple[Origin, Any]
 DECODER = json.JSONDecoder()
 STRAY = "bytes that are not UTF-8 were read as Windows-1252"
 # A BOM counts as space: files joined with `cat` have one at each seam.
@@ -62,9 +63,12 @@ class _DamagedError(Exception):
 class Documents:
     """Holds one record's text at a time, so an array may be of any size."""
 
-    def __init__(self, head: bytes, stream: BinaryIO, line: int, trace: Trace, progress: Callable[[], None]) -> None:
+    def __init__(
+        self, head: bytes, stream: BinaryIO, line: int, file: FileDiagnostics, progress: Callable[[], None]
+    ) -> None:
         self._stream = stream
-        self._trace = trace
+        self._file = file
+        self.arrays = 0
         self._progress = progress
         self._decoder = codecs.getincrementaldecoder("utf-8")()
         self._text = ""
@@ -73,7 +77,6 @@ class Documents:
         self._indent: int | None = 0  # of the value at the cursor; None if it does not open its line
         self._exhausted = False
         self._append(head)
-        trace.source_of = lambda line: b""
 
     def __iter__(self) -> Iterator[Record]:
         while char := self._next_char():
@@ -81,13 +84,13 @@ class Documents:
                 if char == "[":
                     yield from self._elements()
                 else:
-                    yield self._line, "", self._value()
+                    yield self._record("")
             except _DamagedError:
                 self._skip_to_next(indent=0)
 
     def _elements(self) -> Iterator[Record]:
         """An element that opens its line is the record that starts there. Otherwise the array is."""
-        self._trace.arrays += 1
+        self.arrays += 1
         opened = self._line
         self._step()
         index = 0
@@ -95,7 +98,7 @@ class Documents:
         while char and char != "]":
             line, indent = self._line, self._indent
             try:
-                yield line, f"/{index}" if line == opened else "", self._value()
+                yield self._record(f"/{index}" if line == opened else "")
                 char = self._after_element()
             except _DamagedError:
                 if indent is None:
@@ -105,7 +108,7 @@ class Documents:
                 char = self._next_char()
             index += 1
         if not char:
-            self._trace.error(opened, "not valid JSON: the array that opens here is cut off")
+            self._file.error(opened, "not valid JSON: the array that opens here is cut off")
         self._step()
 
     def _after_element(self) -> str:
@@ -115,14 +118,14 @@ class Documents:
             self._step()
             char = self._next_char()
             if char == "]":
-                self._trace.error(line, "not valid JSON: a trailing comma")
+                self._file.error(line, "not valid JSON: a trailing comma")
         elif char and char != "]":
-            self._trace.error(line, "not valid JSON: expected ',' or ']' after an element of the array")
+            self._file.error(line, "not valid JSON: expected ',' or ']' after an element of the array")
             if char != "{":
                 raise _DamagedError
         return char
 
-    def _value(self) -> Any:
+    def _record(self, pointer: str) -> Record:
         while True:
             try:
                 value, end = DECODER.raw_decode(self._text, self._at)
@@ -133,23 +136,23 @@ class Documents:
                     continue
                 self._report(error)
             except RecursionError:
-                self._trace.error(self._line, limits.TOO_DEEP)
+                self._file.error(self._line, TOO_DEEP)
             except ValueError:
-                self._trace.error(self._line, "not readable JSON: a number has too many digits")
+                self._file.error(self._line, "not readable JSON: a number has too many digits")
             else:
                 source = self._text[self._at : end]
-                self._trace.find_line = LineFinder(self._line, source).find
+                at = Origin(self._file.name, self._line, pointer, Document(source, pointer, self.arrays))
                 self._line += source.count("\n")
                 self._at, self._indent = end, None
-                return repair(value, source)
+                return at, repair(value, source)
             raise _DamagedError
 
     def _report(self, error: json.JSONDecodeError) -> None:
         sibling = _opening(self._indent or 0).search(self._text, self._at, error.pos + 2)
         if sibling or error.pos >= len(self._text):
-            self._trace.error(self._line, "not valid JSON: the record is cut off")
+            self._file.error(self._line, "not valid JSON: the record is cut off")
         else:
-            self._trace.error(self._line + self._text.count("\n", self._at, error.pos), describe(error))
+            self._file.error(self._line + self._text.count("\n", self._at, error.pos), describe(error))
 
     def _skip_to_next(self, indent: int) -> bool:
         """Go to the next line that opens a value at this indent, so that the rest is still checked."""
@@ -200,7 +203,7 @@ class Documents:
         try:
             text = self._decoder.decode(data, self._exhausted)
         except UnicodeDecodeError as error:
-            self._trace.warn(self._line + self._text.count("\n", self._at) + data.count(b"\n", 0, error.start), STRAY)
+            self._file.warn(self._line + self._text.count("\n", self._at) + data.count(b"\n", 0, error.start), STRAY)
             self._decoder.errors = STRAY_BYTES
             text = self._decoder.decode(data, self._exhausted)
         self._text = self._text[self._at :] + text

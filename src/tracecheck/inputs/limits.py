@@ -3,4 +3,3 @@
 MIB = 1 << 20
 MAX_LINE = 128 * MIB
 MAX_DOCUMENT = 256 * MIB
-TOO_DEEP = "this record is nested too deeply to read (the limit is about 1,000 levels)"

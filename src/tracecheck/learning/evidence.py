@@ -6,17 +6,20 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from tracecheck.engine.dispatch import Dispatch
+from tracecheck.engine.run_check import RunCheck
+from tracecheck.formats.options import ReadOptions
 from tracecheck.formats.read import Progress, read_source
 from tracecheck.inputs.sources import Source
-from tracecheck.report.diagnostics import Log
-from tracecheck.rules.base import Monitor, Rule
+from tracecheck.predicates.conditions.world import World
+from tracecheck.report.diagnostics import Diagnostics
+from tracecheck.rules.base import Rule
 from tracecheck.rules.ends import Ends
+from tracecheck.rules.monitor import Context, Monitor, Services
 from tracecheck.rules.no_repeated_call import NoRepeatedCall
 from tracecheck.rules.no_repeated_failure import NoRepeatedFailure
-from tracecheck.trace.dispatch import Dispatch, Observer, Watch
-from tracecheck.trace.events import Call
-from tracecheck.trace.file import ReadOptions
-from tracecheck.trace.run import Run
+from tracecheck.trace.events import Call, Result
+from tracecheck.trace.run import RunState
 
 # One retry is ordinary, so a loop starts at three.
 LOOP_LENGTHS = (3, 5, 10)
@@ -25,7 +28,7 @@ MAX_PREREQUISITES = 100
 
 
 @dataclass(slots=True)
-class Record:
+class Standing:
     """How one candidate rule fared, in runs."""
 
     held: int = 0
@@ -35,7 +38,7 @@ class Record:
     def count(self, monitor: Monitor[Any]) -> None:
         if monitor.failures:
             self.broken += 1
-        elif monitor.abstains or not monitor.rule.pass_needs().isdisjoint(monitor.run.unknown):
+        elif monitor.abstains or not monitor.rule.traits().pass_needs.isdisjoint(monitor.run.gaps):
             self.undecided += 1
         else:
             self.held += 1
@@ -51,8 +54,9 @@ class ToolUse:
     successful_runs: int = 0
 
 
-class _FirstCalls(Observer):
-    def __init__(self, config: None, run: Run) -> None:
+class _FirstCalls(Monitor["_NoteFirstCalls"]):
+    def __init__(self, rule: "_NoteFirstCalls", context: Context) -> None:
+        super().__init__(rule, context)
         self.started: dict[str, int] = {}
         self.succeeded: dict[str, int] = {}
         self.last_tool = ""
@@ -61,9 +65,17 @@ class _FirstCalls(Observer):
         self.started.setdefault(call.tool, call.index)
         self.last_tool = call.tool
 
-    def on_result(self, call: Call) -> None:
-        if call.ok and call.index < self.succeeded.setdefault(call.tool, call.index):
+    def on_result(self, result: Result) -> None:
+        call = result.call
+        if result.ok and call.index < self.succeeded.setdefault(call.tool, call.index):
             self.succeeded[call.tool] = call.index
+
+
+class _NoteFirstCalls(Rule):
+    """It finds nothing. As a rule, it is shown the run along with the candidates."""
+
+    def monitor(self) -> type[_FirstCalls]:
+        return _FirstCalls
 
 
 @dataclass(slots=True)
@@ -76,14 +88,14 @@ class Evidence:
     largest: Counter[str] = field(default_factory=Counter)
     unknown_totals: Counter[str] = field(default_factory=Counter)
     # By kind of rule and `times`.
-    loops: dict[tuple[str, int], Record] = field(default_factory=dict)
-    ending: Record = field(default_factory=Record)
+    loops: dict[tuple[str, int], Standing] = field(default_factory=dict)
+    ending: Standing = field(default_factory=Standing)
     closing_tools: Counter[str] = field(default_factory=Counter)
 
-    def add_calls(self, run: Run, calls: _FirstCalls) -> None:
-        complete = "tool_calls" not in run.unknown
+    def add_calls(self, run: RunState, calls: _FirstCalls) -> None:
+        complete = "tool_calls" not in run.gaps
         self.runs += 1
-        self.active_runs += bool(run.model_calls or run.tool_calls)
+        self.active_runs += run.is_active
         self.runs_hiding_calls += not complete
         successes = list(islice(calls.succeeded.items(), MAX_PREREQUISITES))
         for tool, start in calls.started.items():
@@ -94,11 +106,11 @@ class Evidence:
             use.complete_runs += complete
             use.successful_runs += tool in calls.succeeded
 
-    def add_totals(self, run: Run) -> None:
+    def add_totals(self, run: RunState) -> None:
         read, written = run.tokens
         totals = {
             "model_calls": run.model_calls if run.shows_model_calls else None,
-            "tool_calls": None if "tool_calls" in run.unknown else run.tool_calls,
+            "tool_calls": None if "tool_calls" in run.gaps else run.tool_calls,
             "tokens": None if read is None or written is None else max(read + written, run.tokens_so_far),
         }
         for key, total in totals.items():
@@ -115,7 +127,9 @@ class Evidence:
             self.ending.count(on_text)
 
 
-def gather(sources: Sequence[Source], options: ReadOptions, log: Log, progress: Progress | None = None) -> Evidence:
+def gather(
+    sources: Sequence[Source], options: ReadOptions, diagnostics: Diagnostics, progress: Progress | None = None
+) -> Evidence:
     """Loops and endings are judged by the rules' own monitors, so what is learnt is what a check will find."""
     evidence = Evidence()
     candidates: list[Rule] = [
@@ -125,18 +139,21 @@ def gather(sources: Sequence[Source], options: ReadOptions, log: Log, progress: 
         *(NoRepeatedCall(rule="no_repeated_call", times=times) for times in LOOP_LENGTHS),
     ]
 
-    def closed(run: Run) -> None:
-        calls, *monitors = (observer or run.start(slot) for slot, observer in enumerate(run.observers))
-        for monitor in monitors:
-            monitor.on_end()
+    def closed(check: RunCheck) -> None:
+        run = check.run
+        calls, *monitors = map(check.monitor, range(len(dispatch.rules)))
+        assert isinstance(calls, _FirstCalls)
         on_text, on_any_tool, *loops = monitors
         evidence.add_calls(run, calls)
         evidence.add_totals(run)
         evidence.add_ending(on_text, on_any_tool, calls.last_tool)
         for monitor in loops:
-            evidence.loops.setdefault((monitor.rule.rule, monitor.rule.times), Record()).count(monitor)
+            evidence.loops.setdefault((monitor.rule.rule, monitor.rule.times), Standing()).count(monitor)
 
-    dispatch = Dispatch([Watch(_FirstCalls), *(Watch(rule.monitor(), rule, rule.wants) for rule in candidates)], closed)
+    dispatch = Dispatch([_NoteFirstCalls(rule=""), *candidates])
+    services = Services(options.quote, World({}))
     for source in sources:
-        read_source(source, options, dispatch, log, progress)
+        read_source(
+            source, options, lambda run: RunCheck(Context(run, services), dispatch, closed, None), diagnostics, progress
+        )
     return evidence

@@ -8,7 +8,9 @@ import threading
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
+from tracecheck._util.workers import Workers
 from tracecheck.llm import wire
 from tracecheck.llm.cache import ReplyCache, cache_key
 from tracecheck.llm.messages import NoReply, Prompt, Reply
@@ -53,25 +55,12 @@ class Models:
 
     def ask_all(self, prompts: Iterable[Prompt], timeout: float) -> list[Reply | NoReply]:
         """Side by side, each with its own `timeout`. The results are in the order of the prompts."""
-        waiting = enumerate(pending := list(prompts))
-        taking = threading.Lock()
-        results: dict[int, Reply | NoReply] = {}
-
-        def work() -> None:
-            while True:
-                with taking:
-                    taken = next(waiting, None)
-                if taken is None:
-                    return
-                index, prompt = taken
-                results[index] = self.ask(prompt, timeout)
-
-        workers = [threading.Thread(target=work, daemon=True) for _ in pending[: self._settings.concurrency]]
-        for worker in workers:
-            worker.start()
-        for worker in workers:
-            worker.join()
-        return [results[index] for index in range(len(pending))]
+        workers = Workers(self._settings.concurrency)
+        try:
+            futures = [workers.submit(partial(self.ask, prompt, timeout)) for prompt in prompts]
+            return [future.result() for future in futures]
+        finally:
+            workers.close()
 
     def take_warnings(self) -> list[str]:
         """Each warning is given once."""

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 
-class Message(NamedTuple):
+class PromptMessage(NamedTuple):
     role: Literal["user", "assistant"]
     text: str
 
@@ -13,7 +13,7 @@ class Prompt(NamedTuple):
 
     model: str
     system: str | None
-    messages: tuple[Message, ...]
+    messages: tuple[PromptMessage, ...]
     max_tokens: int
     sample: int = 1
     # None leaves it to the model. It is a wish: a model that refuses the parameter is asked without it.

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo
 
 from tracecheck._util.fields import FieldPath
 from tracecheck._util.regex import Regex
+from tracecheck.predicates.conditions.condition import Condition
 from tracecheck.predicates.names import Names
 
 
@@ -58,9 +59,7 @@ FieldsKey = Annotated[list[FieldPath], from_texts(lambda names: [FieldPath(name)
 NamesKey = Annotated[Names, from_texts(Names)]
 
 
-def _condition(value: Any, info: ValidationInfo) -> "Condition":
-    from tracecheck.predicates.conditions.condition import Condition
-
+def _condition(value: Any, info: ValidationInfo) -> Condition:
     if not isinstance(value, str):
         raise ValueError("must be a string")
     condition = Condition(value)
@@ -70,9 +69,4 @@ def _condition(value: Any, info: ValidationInfo) -> "Condition":
     return condition
 
 
-if TYPE_CHECKING:
-    from tracecheck.predicates.conditions.condition import Condition
-
-    ConditionKey = Condition
-else:
-    ConditionKey = Annotated[Any, PlainValidator(_condition, json_schema_input_type=str)]
+ConditionKey = Annotated[Condition, PlainValidator(_condition, json_schema_input_type=str)]

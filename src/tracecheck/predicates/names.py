@@ -1,10 +1,9 @@
 """Tool names: exact, or with `*` for any text."""
 
-import re
 from collections.abc import Container, Iterable
 from typing import Any
 
-from tracecheck._util.regex import Regex
+from tracecheck._util.regex import Regex, escape
 
 
 class Names:
@@ -18,9 +17,8 @@ class Names:
         globs = [".*".join(map(escape, name.split("*"))) for name in self.written if "*" in name]
         self._globs = Regex(f"(?s)^(?:{'|'.join(globs)})$") if globs else None
 
-    @property
-    def quickest(self) -> Container[str]:
-        """The same names, as a plain set where there is no glob."""
+    def as_container(self) -> Container[str]:
+        """A plain set where there is no glob, which is faster to search."""
         return self._exact if self._globs is None else self
 
     def __contains__(self, tool: Any) -> bool:
@@ -29,8 +27,3 @@ class Names:
     def __str__(self) -> str:
         *others, last = self.written
         return f"{', '.join(others)} or {last}" if others else last
-
-
-def escape(text: str) -> str:
-    """The text as a literal in a Rust regex."""
-    return re.sub(r"[\\.+*?()|\[\]{}^$#&~-]", r"\\\g<0>", text)

@@ -12,12 +12,13 @@ from tracecheck._util.truth import Truth, Unknown, any_of
 from tracecheck._util.values import RawText
 from tracecheck.actions.paths import files_named
 from tracecheck.predicates.keys import ConditionKey, NamesKey, RegexKey, Table, from_text
+from tracecheck.predicates.scope import Scope
 from tracecheck.predicates.where import Mismatch, TestKey, ValueTest, Where, WhereKey
 from tracecheck.trace.events import Call
 
 NOT_RECORDED = Unknown("its arguments were not recorded")
 NOT_PARSED = Unknown("its arguments are not valid JSON")
-CallTest = Callable[[Call], Truth]
+CallTest = Callable[[Call, Scope], Truth]
 
 
 def unreadable(args: Any) -> Unknown | None:
@@ -68,7 +69,7 @@ class Selector:
     def __init__(self, keys: SelectorKeys) -> None:
         self.keys = keys
         self.tool = keys.tool
-        self._names = None if keys.tool is None else keys.tool.quickest
+        self._names = None if keys.tool is None else keys.tool.as_container()
         parts = list(_compile_tests(keys))
         self.tests = [test for _, test in parts]
         subject = "call" if keys.tool is None else f"{keys.tool} call"
@@ -77,53 +78,49 @@ class Selector:
     def names(self, tool: str) -> bool:
         return self.tool is None or tool in self.tool
 
-    def selects(self, call: Call) -> Truth:
+    def selects(self, call: Call, scope: Scope) -> Truth:
         if self._names is not None and call.tool not in self._names:
             return False
-        return self.accepts(call) if self.tests else True
-
-    def accepts(self, call: Call) -> Truth:
-        """The tests other than the name, for a caller that has seen to the name."""
         result: Truth = True
         for test in self.tests:
-            passed = test(call)
+            passed = test(call, scope)
             if passed is False:
                 return False
             if result is True:
                 result = passed
         return result
 
-    def evidence(self, call: Call) -> str:
+    def evidence(self, call: Call, scope: Scope) -> str:
         """The tool, and the part of its arguments that made this selector pick it."""
-        keys, args, quote = self.keys, call.args, call.run.trace.quote
+        keys, args, quote = self.keys, call.args, scope.quote
         name = quote.text(call.tool)
         if keys.command is not None and (found := next(filter(keys.command.search, _commands(args)[0]), None)):
             return f"{name} `{quote.text(found, part_of=args)}`"
         if keys.path is not None:
             for file in files_named(args):
-                if keys.path.holds(file, call.run.cwd) is True:
+                if keys.path.holds(file, scope.run.cwd) is True:
                     return f"{name} on {quote.value(file, part_of=_patch_holding(file, args))}"
         if keys.where is not None and keys.args_match is None and unreadable(args) is None:
             values = keys.where.values(args).items()
             return f"{name} with {', '.join(f'{key} = {quote.value(v)}' for key, v in values if v is not MISSING)}"
         return f"{name} {quote.value(args, keys.args_match.search if keys.args_match else None)}" if args else name
 
-    def circumstances(self, call: Call) -> tuple[str, ...]:
+    def circumstances(self, call: Call, scope: Scope) -> tuple[str, ...]:
         """The terms of `call_when`, with the values that they had."""
         condition = self.keys.call_when
-        return () if condition is None else condition.explain(call.state, call.run.trace.quote)
+        return () if condition is None else condition.explain(scope.state_before(call), scope.quote)
 
-    def mismatches(self, call: Call) -> list[Mismatch]:
+    def mismatches(self, call: Call, scope: Scope) -> list[Mismatch]:
         """Why a call with the right name is not selected. Quote each `actual` before showing it."""
         keys, args = self.keys, call.args
-        misses = [] if keys.where is None else keys.where.mismatches(args, call.run.cwd)
-        if keys.args_match is not None and _args_match(keys.args_match, call) is not True:
+        misses = [] if keys.where is None else keys.where.mismatches(args, scope.run.cwd)
+        if keys.args_match is not None and _args_match(keys.args_match, call, scope) is not True:
             misses.append(Mismatch("arguments", f"matching {keys.args_match}", args))
-        if keys.command is not None and _runs(keys.command, call) is not True:
+        if keys.command is not None and _runs(keys.command, call, scope) is not True:
             misses.append(Mismatch("command", f"matching {keys.command}", _command_of(args)))
-        if keys.path is not None and _names_file(keys.path, call) is not True:
+        if keys.path is not None and _names_file(keys.path, call, scope) is not True:
             misses.append(Mismatch("path", keys.path.description, next(files_named(args), MISSING)))
-        if keys.call_when is not None and keys.call_when.evaluate(call.state) is not True:
+        if keys.call_when is not None and keys.call_when.evaluate(scope.state_before(call)) is not True:
             misses.append(Mismatch(keys.call_when.text, "= true", False))
         return misses
 
@@ -139,25 +136,25 @@ def _compile_tests(keys: SelectorKeys) -> Iterator[tuple[str, CallTest]]:
     if keys.command is not None:
         yield f"that runs {keys.command}", partial(_runs, keys.command)
     if (condition := keys.call_when) is not None:
-        yield f"made when {condition.text}", lambda call: condition.evaluate(call.state)
+        yield f"made when {condition.text}", lambda call, scope: condition.evaluate(scope.state_before(call))
 
 
-def _args_match(regex: Regex, call: Call) -> Truth:
+def _args_match(regex: Regex, call: Call, scope: Scope) -> Truth:
     text = call.args_text
     return NOT_RECORDED if text is None else regex.search(text)
 
 
-def _where(where: Where, call: Call) -> Truth:
+def _where(where: Where, call: Call, scope: Scope) -> Truth:
     doubt = unreadable(call.args)
     return (
-        where.holds(call.exact_args if where.has_long_integer else call.args, call.run.cwd) if doubt is None else doubt
+        where.holds(call.exact_args if where.has_long_integer else call.args, scope.run.cwd) if doubt is None else doubt
     )
 
 
-def _names_file(test: ValueTest, call: Call) -> Truth:
+def _names_file(test: ValueTest, call: Call, scope: Scope) -> Truth:
     files = list(files_named(call.args))
     doubt = None if files else unreadable(call.args)
-    return any_of(test.holds(file, call.run.cwd) for file in files) if doubt is None else doubt
+    return any_of(test.holds(file, scope.run.cwd) for file in files) if doubt is None else doubt
 
 
 def _patch_holding(file: str, args: Any) -> Any:
@@ -165,7 +162,7 @@ def _patch_holding(file: str, args: Any) -> Any:
     return None if type(args) is dict and file in args.values() else args
 
 
-def _runs(regex: Regex, call: Call) -> Truth:
+def _runs(regex: Regex, call: Call, scope: Scope) -> Truth:
     commands, doubt = _commands(call.args)
     return any(map(regex.search, commands)) or (False if doubt is None else doubt)
 

@@ -12,7 +12,7 @@ from tracecheck.rules.base import Rule
 from tracecheck.rules.kinds import KINDS
 
 INTRODUCTION = """\
-<!-- Generated from the source: tracecheck explain --format markdown -o docs/rules.md -->
+<!-- Generated from the source: python -m tracecheck.reference docs -->
 
 # Rule reference
 

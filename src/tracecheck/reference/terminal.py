@@ -4,7 +4,7 @@ import re
 
 from rich.cells import cell_len
 
-from tracecheck.output.common.page import Look, Page
+from tracecheck.output.common.page import Layout, Page
 from tracecheck.predicates.selector import SelectorKeys
 from tracecheck.predicates.where import TestKeys
 from tracecheck.reference.entries import SELECTOR, TEST, Key, describe, keys_of, summary
@@ -14,8 +14,8 @@ from tracecheck.rules.kinds import KINDS
 _BEFORE_A_KEY = re.compile(r'(?<=,)(?="\w+":)')
 
 
-def render_list(look: Look) -> str:
-    page = Page(look)
+def render_list(layout: Layout) -> str:
+    page = Page(layout)
     page.paragraph("The kinds of rule, and when each holds. For more: tracecheck explain KIND")
     for kind in KINDS:
         page.gap()
@@ -24,9 +24,9 @@ def render_list(look: Look) -> str:
     return page.text()
 
 
-def render_kind(name: str, look: Look) -> str:
+def render_kind(name: str, layout: Layout) -> str:
     kind = describe(name)
-    page = Page(look)
+    page = Page(layout)
     page.line((name, "bold cyan"))
     for paragraph in kind.paragraphs:
         page.gap()
@@ -43,7 +43,7 @@ def render_kind(name: str, look: Look) -> str:
         (("This trace fails", "bold red"), kind.example.failing),
         (("This trace passes", "bold green"), kind.example.passing),
     ):
-        _block(page, title, [part for line in trace.splitlines() for part in _folded(line, look.width - 2)])
+        _block(page, title, [part for line in trace.splitlines() for part in _folded(line, layout.width - 2)])
     return page.text()
 
 

@@ -49,6 +49,6 @@ def stale_warnings(unused: Known, files: Collection[str], left_out: Collection[s
             stale[identity.id, identity.file] += count
     if stale:
         named = ", ".join(f"{rule_id} in {file}" for rule_id, file in sorted(stale)[:STALE_NAMED])
-        more = ", …" * (len(stale) > STALE_NAMED)
+        more = ", …" if len(stale) > STALE_NAMED else ""
         entries = counted(stale.total(), "stale entry", "stale entries")
         yield f"the baseline has {entries} ({named}{more}); --write-baseline drops what no longer occurs"

@@ -1,8 +1,9 @@
 """What went wrong or was passed over while reading, in bounded memory."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from tracecheck._util.text import counted
 
@@ -26,8 +27,7 @@ class Problem(NamedTuple):
         return f"{self.place}: {self.message}" if self.file else self.message
 
 
-@dataclass(slots=True)
-class Log:
+class Diagnostics(Struct):
     errors: list[Problem] = field(default_factory=list)
     error_count: int = 0
     first_warnings: dict[str, Problem] = field(default_factory=dict)
@@ -56,7 +56,7 @@ class Log:
         self.skipped_files += 1
         self.first_skipped_files = [*self.first_skipped_files, file][:FILES_NAMED]
 
-    def in_line_order(self) -> "Log":
+    def in_line_order(self) -> "Diagnostics":
         """For one file. A reader may look ahead, and the report must not depend on how far."""
         if len(self.errors) > 1 or len(self.first_warnings) > 1:
             self.errors.sort(key=_line_or_last)
@@ -70,7 +70,7 @@ class Log:
         self.errors = list(map(moved, self.errors))
         self.first_warnings = {message: moved(first) for message, first in self.first_warnings.items()}
 
-    def merge(self, later: "Log") -> None:
+    def merge(self, later: "Diagnostics") -> None:
         self.errors += later.errors[: MAX_ERRORS - len(self.errors)]
         self.error_count += later.error_count
         for message, first in later.first_warnings.items():
@@ -98,7 +98,7 @@ class Log:
                 Problem(f"skipped {counted(self.skipped_types.total(), 'record')} of unknown type: {kinds}")
             )
         if self.skipped_files:
-            names = ", ".join(self.first_skipped_files) + ", …" * (self.skipped_files > FILES_NAMED)
+            names = ", ".join(self.first_skipped_files) + (", …" if self.skipped_files > FILES_NAMED else "")
             files = counted(self.skipped_files, "file that is not a trace", "files that are not traces")
             warnings.append(Problem(f"skipped {files}: {names}"))
         return warnings
@@ -106,3 +106,19 @@ class Log:
 
 def _line_or_last(problem: Problem) -> float:
     return problem.line or float("inf")
+
+
+class FileDiagnostics:
+    """The errors and warnings of one file, kept apart until it has been read."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.diagnostics = Diagnostics()
+
+    def error(self, line: int | None, message: str) -> None:
+        """Something could not be read. The check goes on, and ends with exit 2."""
+        self.diagnostics.error(self.name, line, message)
+
+    def warn(self, line: int | None, message: str) -> None:
+        """Equal messages become one warning, with their count and the first place."""
+        self.diagnostics.warn(self.name, line, message)

@@ -8,8 +8,6 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from tracecheck._util.values import canonical
-from tracecheck.trace.events import Call
-from tracecheck.trace.run import Run
 
 
 class Identity(NamedTuple):
@@ -23,12 +21,8 @@ class Identity(NamedTuple):
         return _digest(list(self), 32)
 
 
-def subject_of(run: Run, at: object, aspect: str) -> str:
-    """A call goes by its tool and arguments. Anything else goes by the run's first user message."""
-    quote = run.trace.quote
-    if isinstance(at, Call):
-        return f"{quote.text(at.tool)}#{_digest(quote.redact(at.args), 16)}"
-    return f"{aspect or 'run'}#{_digest(quote.redact(run.opening), 16)}"
+def subject_of(label: str, value: object) -> str:
+    return f"{label}#{_digest(value, 16)}"
 
 
 def portable(file: str, folder: str = ".") -> str:

@@ -1,59 +1,14 @@
 """The result of a check. Outputs see nothing else."""
 
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import NamedTuple
 
+from msgspec import Struct, field
+
+from tracecheck.report.detail import RunDetail
 from tracecheck.report.diagnostics import Problem
-
-if TYPE_CHECKING:
-    from tracecheck.report.detail import RunDetail
-    from tracecheck.report.identity import Identity
-
-Severity = Literal["error", "warning"]
-OnAbstain = Literal["fail_closed", "fail_open"]
-Verdict = Literal["fail", "abstain"]
-
-
-@dataclass(frozen=True, slots=True)
-class Related:
-    """Another place in the same file that explains a finding."""
-
-    label: str
-    line: int
-    pointer: str
-    exact_line: int
-
-
-@dataclass(slots=True)
-class Finding:
-    """One place where a rule failed, or could not tell.
-
-    `line` is where the record starts and `pointer` leads into it. `exact_line` is the line of the value
-    pointed at, which differs only in a pretty-printed record.
-    """
-
-    id: str
-    rule: str
-    verdict: Verdict
-    severity: Severity
-    blocking: bool
-    file: str
-    line: int
-    pointer: str
-    exact_line: int
-    run: str
-    message: str
-    advice: str | None = None
-    related: tuple[Related, ...] = ()
-    detail: tuple[str, ...] = ()
-    _identity: str = field(default="", repr=False)
-    _unnamed_run: bool = field(default=False, repr=False)
-
-
-def identity_of(finding: Finding) -> str:
-    """A digest that survives moved lines and new wording. It is set only for the outputs that need it."""
-    return finding._identity
+from tracecheck.report.findings import Finding, Severity
+from tracecheck.report.identity import Identity
 
 
 class GateResult(NamedTuple):
@@ -73,8 +28,7 @@ class GateResult(NamedTuple):
     run: str
 
 
-@dataclass(slots=True)
-class GateTotals:
+class GateTotals(Struct):
     checked: int = 0
     scored: int = 0
     score_sum: float = 0
@@ -91,8 +45,7 @@ class GateTotals:
         self.tokens += other.tokens
 
 
-@dataclass(slots=True)
-class RuleResult:
+class RuleResult(Struct):
     """How one rule fared. `findings` counts findings; the other figures count runs."""
 
     id: str
@@ -108,8 +61,7 @@ class RuleResult:
     description: str = ""
 
 
-@dataclass(slots=True)
-class RuleInFile:
+class RuleInFile(Struct):
     """How one rule fared in one file. `failed`, `abstained` and `skipped` count runs."""
 
     failed: int = 0
@@ -119,8 +71,7 @@ class RuleInFile:
     blocking_findings: int = 0
 
 
-@dataclass(slots=True)
-class FileResult:
+class FileResult(Struct):
     """A rule that is not in `rules` passed on every run of the file."""
 
     runs: int = 0
@@ -128,8 +79,7 @@ class FileResult:
     rules: dict[str, RuleInFile] = field(default_factory=dict)
 
 
-@dataclass(slots=True)
-class Report:
+class CheckReport(Struct):
     files: int = 0
     runs: int = 0
     failed_runs: int = 0
@@ -139,10 +89,10 @@ class Report:
     rules: list[RuleResult] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     # How often each identity in the baseline was found. These findings are in no other figure.
-    known: Counter["Identity"] = field(default_factory=Counter)
+    known: Counter[Identity] = field(default_factory=Counter)
     by_file: dict[str, FileResult] = field(default_factory=dict)
     # Failing runs step by step, when an output asks for them.
-    details: list["RunDetail"] = field(default_factory=list)
+    details: list[RunDetail] = field(default_factory=list)
     gates: list[GateResult] = field(default_factory=list)
     gate_totals: dict[str, GateTotals] = field(default_factory=dict)
     errors: list[Problem] = field(default_factory=list)

@@ -4,8 +4,10 @@ from pydantic import Field
 
 from tracecheck.predicates.keys import NamesKey
 from tracecheck.predicates.names import Names
-from tracecheck.rules.base import Example, Monitor, Rule
+from tracecheck.rules.base import Example, Rule, Traits
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call
+from tracecheck.trace.gaps import CALLS
 
 
 class Allows(Rule):
@@ -22,11 +24,11 @@ class Allows(Rule):
 
     tools: NamesKey = Field(description="The names or `*` globs of the tools that may be called.")
 
+    def traits(self) -> Traits:
+        return Traits(sees=lambda tool: tool not in self.tools, passes_idle=True, pass_needs=CALLS, sliceable=True)
+
     def monitor(self) -> type["AllowsMonitor"]:
         return AllowsMonitor
-
-    def wants(self, tool: str) -> bool:
-        return tool not in self.tools
 
     def tool_names(self) -> Iterator[Names]:
         yield self.tools
@@ -35,3 +37,5 @@ class Allows(Rule):
 class AllowsMonitor(Monitor[Allows]):
     def on_call(self, call: Call) -> None:
         self.fail(call, f"not among the allowed tools: {self.show(call)}")
+
+    before_call = on_call

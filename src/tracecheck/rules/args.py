@@ -4,7 +4,8 @@ from tracecheck._util.fields import MISSING
 from tracecheck._util.values import kind_of
 from tracecheck.predicates.keys import FieldKey, RegexKey
 from tracecheck.predicates.selector import unreadable
-from tracecheck.rules.base import CallRule, Example, Monitor
+from tracecheck.rules.base import CallRule, Example, Traits
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call
 
 
@@ -23,6 +24,9 @@ class Args(CallRule):
     field: FieldKey = Field(description="A top-level key of the arguments, or a `/json/pointer`.")
     pattern: RegexKey = Field(description="The regex that the value must match.")
 
+    def traits(self) -> Traits:
+        return self.each_call()
+
     def monitor(self) -> type["ArgsMonitor"]:
         return ArgsMonitor
 
@@ -30,7 +34,7 @@ class Args(CallRule):
 class ArgsMonitor(Monitor[Args]):
     def on_call(self, call: Call) -> None:
         rule = self.rule
-        selected = rule.selector.accepts(call)
+        selected = rule.selector.selects(call, self.context)
         if selected is False:
             return
         value = rule.field.get(call.args)
@@ -47,3 +51,5 @@ class ArgsMonitor(Monitor[Args]):
             )
         else:
             self.fail(call, f"{self.name(call)} has {rule.field} = {self.quote(value)}: {kind_of(value)}, not a string")
+
+    before_call = on_call

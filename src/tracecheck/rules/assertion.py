@@ -3,10 +3,12 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from tracecheck._util.truth import Truth, Unknown
-from tracecheck.predicates.conditions.state import State, state_of
+from tracecheck.predicates.conditions.state import State
 from tracecheck.predicates.keys import ConditionKey
-from tracecheck.rules.base import NOTHING, Example, Monitor, Rule
-from tracecheck.trace.events import Call, Gap, Place
+from tracecheck.rules.base import Example, Rule, Traits
+from tracecheck.rules.monitor import Monitor
+from tracecheck.trace.events import Event, RunStep
+from tracecheck.trace.gaps import NOTHING
 
 
 class Assert(Rule):
@@ -29,21 +31,17 @@ class Assert(Rule):
         default="end", description="Check the final state only, or also the state after each event."
     )
 
+    def traits(self) -> Traits:
+        return Traits(
+            pass_needs=NOTHING, judges_calls=False, sliceable=True
+        )  # a term that rests on a gap is unknown by itself
+
     def monitor(self) -> type["AssertMonitor"]:
         return AssertMonitor if self.at == "end" else EveryStepMonitor
 
-    def wants(self, tool: str) -> bool:
-        return True
 
-    def passes_when_idle(self) -> bool:
-        return False
-
-    def pass_needs(self) -> frozenset[Gap]:
-        return NOTHING
-
-
-class Check(NamedTuple):
-    place: Place
+class Evaluated(NamedTuple):
+    at: Event
     moment: str
     state: State
     held: Truth
@@ -53,60 +51,44 @@ class AssertMonitor(Monitor[Assert]):
     def on_end(self) -> None:
         self._report(self._check_end())
 
-    def _check_end(self) -> Check:
-        state = state_of(self.run)
-        return Check(self.run.last_place, "at the end of the run", state, self.rule.condition.evaluate(state))
+    def _check_end(self) -> Evaluated:
+        state = self.context.state()
+        return Evaluated(self.run.last, "at the end of the run", state, self.rule.condition.evaluate(state))
 
-    def _report(self, check: Check) -> None:
+    def _report(self, check: Evaluated) -> None:
         if check.held is True:
             return
-        condition, quote = self.rule.condition, self.run.trace.quote
+        condition, quote = self.rule.condition, self.context.quote
         detail = condition.explain(check.state, quote)
         if isinstance(check.held, Unknown):
-            self.abstain(check.place, f"cannot check the condition {check.moment}: {check.held.reason}", detail=detail)
+            self.abstain(
+                check.at.place, f"cannot check the condition {check.moment}: {check.held.reason}", detail=detail
+            )
         else:
-            self.fail(check.place, f"`{quote.text(condition.text)}` is false {check.moment}", detail=detail)
+            self.fail(check.at.place, f"`{quote.text(condition.text)}` is false {check.moment}", detail=detail)
 
 
 class EveryStepMonitor(AssertMonitor):
-    first_false: Check | None = None
-    first_unknown: Check | None = None
-
-    def on_message(self, line: int, pointer: str, role: str, text: str) -> None:
-        self._step(line, pointer)
-
-    def on_model(self, line: int, pointer: str) -> None:
-        self._step(line, pointer)
-
-    def on_call(self, call: Call) -> None:
-        self._step(call.line, call.pointer)
-
-    def on_result(self, call: Call) -> None:
-        self._step(call.result_line, call.result_pointer)
-
-    def on_todos(self, line: int, pointer: str) -> None:
-        self._step(line, pointer)
-
-    def on_compaction(self, line: int, pointer: str) -> None:
-        self._step(line, pointer)
+    first_false: Evaluated | None = None
+    first_unknown: Evaluated | None = None
 
     def on_end(self) -> None:
         found = self.first_false
-        if found is not None and found.state.gaps != self.run.unknown:
+        if found is not None and found.state.gaps != self.run.gaps:
             # A reader may learn only later that the run hides something.
-            state = found.state._replace(gaps=self.run.unknown)
+            state = found.state._replace(gaps=self.run.gaps)
             found = found._replace(state=state, held=self.rule.condition.evaluate(state))
         if found is None or found.held is not False:
             final = self._check_end()
             found = final if final.held is False else self.first_unknown or found or final
         self._report(found)
 
-    def _step(self, line: int, pointer: str) -> None:
+    def on_step(self, step: RunStep) -> None:
         if self.first_false is not None:
             return
-        state = state_of(self.run)
+        state = self.context.state()
         held = self.rule.condition.evaluate(state)
         if held is False:
-            self.first_false = Check(Place(line, pointer), "after this step", state, held)
+            self.first_false = Evaluated(step, "after this step", state, held)
         elif held is not True and self.first_unknown is None and state.has_model_turn:
-            self.first_unknown = Check(Place(line, pointer), "after this step", state, held)
+            self.first_unknown = Evaluated(step, "after this step", state, held)

@@ -1,28 +1,21 @@
-"""What every rule kind is made of: its keys, its monitor and its explanation."""
+"""What every rule kind declares: its keys, its explanation, its traits and its monitor."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from tracecheck._util.text import Test
-from tracecheck._util.truth import Unknown
+from tracecheck.predicates.conditions.condition import Condition
 from tracecheck.predicates.keys import ConditionKey, Table
 from tracecheck.predicates.names import Names
 from tracecheck.predicates.selector import Selector, SelectorKeys
-from tracecheck.report.identity import subject_of
-from tracecheck.report.report import OnAbstain, Severity, Verdict
-from tracecheck.trace.dispatch import NO_BUDGET, Budget, Observer
-from tracecheck.trace.events import Call, Gap
-from tracecheck.trace.run import Run
-
-if TYPE_CHECKING:
-    from tracecheck.predicates.conditions.condition import Condition
-
-ARGUMENTS_SHOWN = 120
-CALLS: frozenset[Gap] = frozenset({"tool_calls"})
-NOTHING: frozenset[Gap] = frozenset()
+from tracecheck.report.findings import OnAbstain, Severity
+from tracecheck.rules.monitor import Monitor
+from tracecheck.trace.gaps import CALLS, EVERYTHING, NOTHING, Aspect
+from tracecheck.trace.run import RunState
 
 
 class Example(NamedTuple):
@@ -34,6 +27,25 @@ class Example(NamedTuple):
     # Top-level TOML that the rule needs, and the text of the files that it names.
     preamble: str = ""
     files: dict[str, str] = {}  # noqa: RUF012
+
+
+class Traits(NamedTuple):
+    """All that the engine knows of a rule. Each default is the safe one, and the others only make it exact or fast."""
+
+    # The tools whose calls and results the monitor is shown. None is all of them.
+    sees: Callable[[str], bool] | None = None
+    # Whether a run passes if none of its steps reach a hook, or a quick test that says so of most such runs.
+    # No monitor is made for those, so the rule costs nothing on runs that do not concern it.
+    passes_idle: bool | Callable[[RunState], bool] = False
+    # What a run must show in full before "no finding" is a pass, and before a failure is certain.
+    pass_needs: frozenset[Aspect] = EVERYTHING
+    fail_needs: frozenset[Aspect] = NOTHING
+    # False for a rule on the whole run, which is not asked `before_call`.
+    judges_calls: bool = True
+    # Whether a file may be cut for several processes. Not if lines or run numbers are used other than as places.
+    sliceable: bool = False
+    # The id of the gate that the monitor runs.
+    gate: str | None = None
 
 
 class Rule(Table):
@@ -56,44 +68,34 @@ class Rule(Table):
     )
     enabled: bool = Field(default=True, description="`false` switches the rule off.")
 
-    def monitor(self) -> "type[Monitor[Any]]":
-        raise NotImplementedError
+    @abstractmethod
+    def monitor(self) -> type[Monitor[Any]]: ...
+
+    def traits(self) -> Traits:
+        return Traits()
 
     def selectors(self) -> Iterator[Selector]:
-        return (value for value in vars(self).values() if isinstance(value, Selector))
+        return (value for value in self._values() if isinstance(value, Selector))
 
-    def wants(self, tool: str) -> bool:
-        """Whether the monitor is shown the calls of this tool."""
+    def names(self, tool: str) -> bool:
+        """Whether any of the rule's selectors could select a call of this tool."""
         return any(selector.names(tool) for selector in self.selectors())
 
-    def conditions(self) -> Iterator["Condition"]:
-        own = (self.when, vars(self).get("condition"))
-        return filter(None, (*own, *(selector.keys.call_when for selector in self.selectors())))
+    def conditions(self) -> Iterator[Condition]:
+        yield from (value for value in self._values() if isinstance(value, Condition))
+        yield from filter(None, (selector.keys.call_when for selector in self.selectors()))
+
+    def tool_names(self) -> Iterator[Names]:
+        yield from (selector.tool for selector in self.selectors() if selector.tool is not None)
 
     def secret_test(self) -> Test | None:
         """Strings that pass this are hidden in every output."""
         return None
 
-    def budget(self) -> Budget:
-        return NO_BUDGET
-
-    def passes_when_idle(self) -> bool | Callable[[Run], bool]:
-        """Whether a run that never reached the monitor passes, or a quick test that says so of most such runs.
-
-        No monitor is made for those, so a rule costs nothing on runs that do not concern it.
-        """
-        return True
-
-    def tool_names(self) -> Iterator[Names]:
-        return (selector.tool for selector in self.selectors() if selector.tool is not None)
-
-    def pass_needs(self) -> frozenset[Gap]:
-        """What a run must show in full before "no finding" means a pass."""
-        return CALLS
-
-    def fail_needs(self) -> frozenset[Gap]:
-        """What a run must show in full before a failure is certain, because it rests on something not seen."""
-        return NOTHING
+    def _values(self) -> Iterator[object]:
+        """The values of the keys, with lists opened up."""
+        for value in list(vars(self).values()):
+            yield from value if isinstance(value, list) else (value,)
 
 
 class CallRule(SelectorKeys, Rule):
@@ -113,104 +115,8 @@ class CallRule(SelectorKeys, Rule):
 
     def selectors(self) -> Iterator[Selector]:
         yield self.selector
+        yield from (other for other in super().selectors() if other is not self.selector)
 
-
-class At(Protocol):
-    @property
-    def line(self) -> int: ...
-    @property
-    def pointer(self) -> str: ...
-
-
-Link = tuple[str, At]
-
-
-class Hit(NamedTuple):
-    """Where and what. The engine adds the rule, the run and the severity."""
-
-    verdict: Verdict
-    line: int
-    pointer: str
-    message: str
-    related: tuple[tuple[str, int, str], ...]
-    detail: tuple[str, ...]
-    subject: str
-
-
-R = TypeVar("R", bound=Rule)
-
-
-class Monitor(Observer, Generic[R]):
-    """Checks one rule on one run, and keeps only what that rule needs."""
-
-    failures = 0
-    abstains = 0
-
-    def __init__(self, rule: R, run: Run) -> None:
-        self.rule = rule
-        self.run = run
-        self.hits: list[Hit] | None = None
-
-    def on_end(self) -> None:
-        """The run is over, and every call has its outcome."""
-
-    def settle(self, *, wait: bool) -> bool:
-        """Take in the outcomes of slow work that have come, or wait for all. True once none is left."""
-        return True
-
-    def on_pause(self) -> None:
-        """Report the failures that `on_end` is already certain to. A live check calls this on a shallow copy."""
-
-    def fail(self, at: At, message: str, *related: Link | None, detail: tuple[str, ...] = (), aspect: str = "") -> None:
-        """`aspect` tells apart, in a baseline, the different faults that one rule can find in a run as a whole."""
-        self.failures += 1
-        self._keep(self.failures, "fail", at, message, related, detail, aspect)
-
-    def abstain(
-        self, at: At, message: str, *related: Link | None, detail: tuple[str, ...] = (), aspect: str = ""
-    ) -> None:
-        self.abstains += 1
-        self._keep(self.abstains, "abstain", at, message, related, detail, aspect)
-
-    def cannot_tell(self, call: Call, why: Unknown, *related: Link | None) -> None:
-        self.abstain(call, f"cannot check this {self.name(call)} call: {why.reason}", *related)
-
-    def quote(self, value: Any, around: Test | None = None) -> str:
-        return self.run.trace.quote.value(value, around)
-
-    def name(self, call: Call) -> str:
-        return self.run.trace.quote.text(call.tool)
-
-    def show(self, call: Call) -> str:
-        """The tool and its arguments."""
-        args = self.run.trace.quote.value(call.args, length=ARGUMENTS_SHOWN) if call.args else ""
-        return f"{self.name(call)} {args}".rstrip()
-
-    def why_failed(self, call: Call) -> str:
-        if not call.answered:
-            return "no result"
-        output = call.output
-        if isinstance(output, dict):
-            output = output.get("error") or output.get("message") or output
-        return "no reason recorded" if output is None else self.quote(output)
-
-    def _keep(
-        self,
-        count: int,
-        verdict: Verdict,
-        at: At,
-        message: str,
-        links: tuple[Link | None, ...],
-        detail: tuple[str, ...],
-        aspect: str,
-    ) -> None:
-        if self.hits is None:
-            self.hits = []
-        options = self.run.trace.options
-        if count <= options.max_hits:
-            related = tuple([(link[0], link[1].line, link[1].pointer) for link in links if link]) if links else ()
-            subject = subject_of(self.run, at, aspect) if options.identities else ""
-            safe = options.quote.without_quoted_secrets
-            self.hits.append(
-                Hit(verdict, at.line, at.pointer, safe(message), related, tuple(map(safe, detail)), subject)
-            )
+    def each_call(self) -> Traits:
+        """The traits of a rule that judges each selected call by itself."""
+        return Traits(sees=self.names, passes_idle=True, pass_needs=CALLS, sliceable=True)

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Literal, Self
@@ -11,11 +12,11 @@ from tracecheck._util.truth import Unknown
 from tracecheck.predicates.keys import NamesKey
 from tracecheck.predicates.names import Names
 from tracecheck.predicates.selector import Selector, SelectorKey
-from tracecheck.rules.base import CALLS, NOTHING, Example, Link, Rule
-from tracecheck.rules.calls_pairing import AnyOrder, InOrder, Pairing, members
-from tracecheck.rules.in_order import MAY_HAVE_RUN, InCallOrder, Settled
-from tracecheck.trace.events import Call, Gap
-from tracecheck.trace.run import Run
+from tracecheck.rules.base import Example, Rule, Traits
+from tracecheck.rules.in_order import MAY_HAVE_RUN, InCallOrder, QueuedCall
+from tracecheck.rules.monitor import Context, Link
+from tracecheck.trace.events import Call, Result
+from tracecheck.trace.gaps import CALLS, NOTHING
 
 ENTRIES_SHOWN = 5
 SPARE_CALLS_KEPT = 256
@@ -57,25 +58,23 @@ class Calls(Rule):
             raise ValueError('calls is empty, which checks nothing without no_other or mode = "exact"')
         return self
 
+    def traits(self) -> Traits:
+        forbids_others = self.mode == "exact" or self.no_other is not None
+        return Traits(
+            sees=lambda tool: any(self.role_of(tool)),
+            passes_idle=not self.calls,
+            pass_needs=CALLS if forbids_others else NOTHING,
+            judges_calls=False,
+            sliceable=True,
+        )
+
     def monitor(self) -> type["CallsMonitor"]:
         return CallsMonitor
-
-    def selectors(self) -> Iterator[Selector]:
-        return iter(self.calls)
 
     def tool_names(self) -> Iterator[Names]:
         yield from super().tool_names()
         if self.no_other is not None:
             yield self.no_other
-
-    def wants(self, tool: str) -> bool:
-        return any(self.role_of(tool))
-
-    def passes_when_idle(self) -> bool:
-        return not self.calls
-
-    def pass_needs(self) -> frozenset[Gap]:
-        return CALLS if self.mode == "exact" or self.no_other is not None else NOTHING
 
     @cached_property
     def role_of(self) -> Callable[[str], tuple[int, list[tuple[int, Selector]], bool]]:
@@ -93,6 +92,111 @@ class Calls(Rule):
         return role
 
 
+# Calls are paired with entries as they stream by. A set of entries is a bit mask, and a call is *bound* if the rule
+# does not let it go without an entry of its own.
+
+
+def members(mask: int) -> Iterator[int]:
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
+
+
+class Matching:
+    """A maximum bipartite matching, grown one call at a time. It holds at most one call an entry."""
+
+    def __init__(self, size: int) -> None:
+        self.free = (1 << size) - 1
+        self.held: dict[int, tuple[Call, int]] = {}
+        # Entries from which no path leads to a free one. None ever will, so they are searched only once.
+        self._stuck = 0
+
+    def add(self, call: Call, meets: int) -> bool:
+        """Give the call an entry, moving other calls if need be. False if the matching cannot grow by it."""
+        if not meets & ~self._stuck:
+            return False
+        seen = self._stuck
+        came_from: dict[int, int | None] = {}
+        queue: list[int | None] = [None]
+        for source in queue:
+            reach = (meets if source is None else self.held[source][1]) & ~seen
+            if reach & self.free:
+                entry = next(members(reach & self.free))
+                self.free ^= 1 << entry
+                while source is not None:
+                    self.held[entry] = self.held[source]
+                    entry, source = source, came_from[source]
+                self.held[entry] = (call, meets)
+                return True
+            seen |= reach
+            for entry in members(reach):
+                came_from[entry] = source
+                queue.append(entry)
+        self._stuck = seen
+        return False
+
+    def fork(self) -> Self:
+        other = copy(self)
+        other.held = dict(self.held)
+        return other
+
+
+class AnyOrder:
+    """If one matching covers the entries and another the bound calls, a third covers both (Mendelsohn and Dulmage)."""
+
+    def __init__(self, size: int) -> None:
+        self._all = Matching(size)
+        self._bound = Matching(size)
+        self.extra: Call | None = None
+
+    @property
+    def unmet(self) -> int:
+        return self._all.free
+
+    def add(self, call: Call, meets: int, bound: bool) -> bool:
+        """Whether the call met one more entry."""
+        if bound and not self._bound.add(call, meets):
+            self.extra = self.extra or call
+        return self._all.add(call, meets)
+
+    def fork(self) -> Self:
+        other = copy(self)
+        other._all, other._bound = self._all.fork(), self._bound.fork()
+        return other
+
+
+class InOrder:
+    """Follows every way of pairing at once, since a bound call may need an entry that an earlier call could take."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._prefixes = 1  # bit n: the calls so far can meet just the first n entries
+        self.extra: Call | None = None
+
+    @property
+    def unmet(self) -> int:
+        return (1 << self._size) - (1 << self._prefixes.bit_length() - 1)
+
+    def add(self, call: Call, meets: int, bound: bool) -> bool:
+        """Whether the call met one more entry."""
+        before = self._prefixes
+        advanced = (before & meets) << 1
+        if not bound:
+            self._prefixes |= advanced
+        elif advanced:
+            self._prefixes = advanced
+        else:
+            self.extra = self.extra or call
+        return advanced.bit_length() > before.bit_length()
+
+    def fork(self) -> Self:
+        return copy(self)
+
+
+Pairing = AnyOrder | InOrder
+
+
 class CallsMonitor(InCallOrder[Calls]):
     """It fails if the most lenient reading of the run does, and passes only if the strictest ones do."""
 
@@ -101,30 +205,30 @@ class CallsMonitor(InCallOrder[Calls]):
     surely_extra = False
     lost_calls = 0
 
-    def __init__(self, rule: Calls, run: Run) -> None:
-        super().__init__(rule, run)
+    def __init__(self, rule: Calls, context: Context) -> None:
+        super().__init__(rule, context)
         self.any_order = rule.mode == "any_order"
         self.lenient: Pairing = (AnyOrder if self.any_order else InOrder)(len(rule.calls))
         # From the first doubt on, these take an unknown test as false. The second takes unanswered calls as run.
         self.strict: tuple[Pairing, Pairing] | None = None
-        self.spare: list[Call] = []
+        self.spare: list[Result] = []
 
-    def on_settled(self, settled: Settled) -> None:
-        call = settled.call
+    def take_outcome(self, result: Result, queued: QueuedCall) -> None:
+        call = result.call
         meets, to_test, bound = self.rule.role_of(call.tool)
-        if call.ok or (bound and not call.answered):
+        if result.ok or (bound and not result.answered):
             may_meet = 0
             for bit, entry in to_test:
-                selected = entry.accepts(call)
+                selected = entry.selects(call, self.context)
                 if selected is True:
                     meets |= bit
                 elif selected is not False:
                     may_meet |= bit
                     self._start_doubting(call, selected)
-            if self._pair(call, meets, may_meet, bound):
+            if self._pair(result, meets, may_meet, bound):
                 return
         if self.lenient.unmet:
-            self.spare.append(call)
+            self.spare.append(result)
             if len(self.spare) > SPARE_CALLS_KEPT + len(self.rule.calls):
                 nearest = (self._nearest(self.rule.calls[index]) for index in members(self.lenient.unmet))
                 self.spare = list(dict.fromkeys(filter(None, nearest)))
@@ -143,20 +247,21 @@ class CallsMonitor(InCallOrder[Calls]):
             self.strict = (self.lenient.fork(), self.lenient.fork())
             self.doubt = (call, why)
 
-    def _pair(self, call: Call, meets: int, may_meet: int, bound: bool) -> bool:
-        if not call.ok:
+    def _pair(self, result: Result, meets: int, may_meet: int, bound: bool) -> bool:
+        call = result.call
+        if not result.ok:
             self._start_doubting(call, MAY_HAVE_RUN)
             self.lost_calls += 1
         if self.strict is not None:
-            for pairing in self.strict if call.ok else self.strict[1:]:
+            for pairing in self.strict if result.ok else self.strict[1:]:
                 pairing.add(call, meets, bound)
-        if call.ok and bound and not meets | may_meet:
+        if result.ok and bound and not meets | may_meet:
             self.surely_extra = True
-        return call.ok and self.lenient.add(call, meets | may_meet, bound)
+        return result.ok and self.lenient.add(call, meets | may_meet, bound)
 
-    def _nearest(self, entry: Selector) -> Call | None:
-        named = (call for call in self.spare if entry.names(call.tool))
-        return min(named, key=lambda call: (len(entry.mismatches(call)), not call.ok), default=None)
+    def _nearest(self, entry: Selector) -> Result | None:
+        named = (result for result in self.spare if entry.names(result.call.tool))
+        return min(named, key=lambda near: (len(entry.mismatches(near.call, self.context)), not near.ok), default=None)
 
     def _report(self) -> None:
         entries, extra = self.rule.calls, self.lenient.extra
@@ -178,33 +283,33 @@ class CallsMonitor(InCallOrder[Calls]):
             detail += self._diff(entries[index], near)
             if near is not None:
                 self.spare.remove(near)
-                links.append((f"the nearest miss for entry {index + 1}", near))
+                links.append((f"the nearest miss for entry {index + 1}", near.call))
         if extra is not None:
             problems.append(f"{self.name(extra)} was not expected{'' if self.any_order else ' here'}")
             if all(near is not extra for _, near in links):
                 detail.append(f"+ {self.show(extra)}")
         message, report = "; ".join(problems), self.fail
-        hidden = self.run.unknown.get("tool_calls")
+        hidden = self.run.why_hidden("tool_calls")
         if hidden is not None and not (self.surely_extra or (extra and self.any_order)):
             message, report = f"{message}; but some calls are hidden ({hidden})", self.abstain
         report(extra or self.run, message, *(link for link in links if link[1] is not extra), detail=tuple(detail))
 
-    def _diff(self, entry: Selector, near: Call | None) -> Iterator[str]:
-        misses = [] if near is None else entry.mismatches(near)
+    def _diff(self, entry: Selector, near: Result | None) -> Iterator[str]:
+        misses = [] if near is None else entry.mismatches(near.call, self.context)
         if near is None or not misses:
             yield f"- {printable(entry.description)}"
         if near is None:
             return
         outcome = "" if near.ok else f" (failed: {self.why_failed(near)})"
         if not misses:
-            yield f"+ {self.show(near)}{outcome or ' (out of order)'}"
+            yield f"+ {self.show(near.call)}{outcome or ' (out of order)'}"
             return
-        yield f"  {self.name(near)}{outcome}"
+        yield f"  {self.name(near.call)}{outcome}"
         for field, expected, actual in misses:
             yield f"- {printable(f'{field} {expected}')}"
             if actual is MISSING:
                 yield f"+ no {field}"
             else:
                 # A path may have been cut out of a patch that holds a secret.
-                whole = near.args if field == "path" else None
-                yield f"+ {field} = {self.run.trace.quote.value(actual, part_of=whole)}"
+                whole = near.call.args if field == "path" else None
+                yield f"+ {field} = {self.context.quote.value(actual, part_of=whole)}"

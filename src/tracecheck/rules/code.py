@@ -12,7 +12,8 @@ from tracecheck._util.values import kind_of
 from tracecheck.predicates.keys import FieldKey, from_texts
 from tracecheck.predicates.selector import unreadable
 from tracecheck.rules import programs
-from tracecheck.rules.base import CallRule, Example, Monitor
+from tracecheck.rules.base import CallRule, Example, Traits
+from tracecheck.rules.monitor import Monitor
 from tracecheck.rules.programs.options import Dialect, ProgramRule
 from tracecheck.rules.programs.parse import ParseError, lines_of, parse, read_program
 from tracecheck.rules.programs.restricted import restricted_errors
@@ -65,6 +66,9 @@ class Code(CallRule):
         description="Your own `file.py:name` functions, each `(ast.Module) -> list[str]`. Needs `--allow-exec`.",
     )
 
+    def traits(self) -> Traits:
+        return self.each_call()
+
     def monitor(self) -> type["CodeMonitor"]:
         return CodeMonitor
 
@@ -114,7 +118,7 @@ def _users_errors(check: UserFunction, source: str) -> Iterator[str | Unknown]:
 class CodeMonitor(Monitor[Code]):
     def on_call(self, call: Call) -> None:
         rule = self.rule
-        selected = rule.selector.accepts(call)
+        selected = rule.selector.selects(call, self.context)
         if selected is False:
             return
         value = rule.field.get(call.args)
@@ -131,8 +135,10 @@ class CodeMonitor(Monitor[Code]):
         else:
             self.fail(call, f"{self.name(call)} has {rule.field} = {self.quote(value)}: {kind_of(value)}, not a string")
 
+    before_call = on_call
+
     def _report(self, call: Call, source: str, errors: list[str | Unknown]) -> None:
-        quote = self.run.trace.quote
+        quote = self.context.quote
         hidden = quote.holds_secret(source)  # what `part_of=source` does, but not again for every error
         lines = lines_of(source)
 

@@ -1,8 +1,9 @@
 from pydantic import Field
 
 from tracecheck.predicates.keys import RegexKey
-from tracecheck.rules.base import CallRule, Example, Monitor
-from tracecheck.trace.events import Call, Gap, Place
+from tracecheck.rules.base import CallRule, Example, Traits
+from tracecheck.rules.monitor import Monitor
+from tracecheck.trace.events import Call, Message
 
 
 class Confirmed(CallRule):
@@ -19,37 +20,45 @@ class Confirmed(CallRule):
 
     user_match: RegexKey = Field(description="The regex that the user's message must match.")
 
+    def traits(self) -> Traits:
+        return self.each_call()._replace(fail_needs=frozenset({"user"}))
+
     def monitor(self) -> type["ConfirmedMonitor"]:
         return ConfirmedMonitor
 
-    def fail_needs(self) -> frozenset[Gap]:
-        return frozenset({"user"})
-
 
 class ConfirmedMonitor(Monitor[Confirmed]):
-    latest: tuple[int, str, str] | None = None
+    latest: Message | None = None
     first_confirmed: Call | None = None
 
-    def on_message(self, line: int, pointer: str, role: str, text: str) -> None:
-        if role == "user":
-            self.latest = (line, pointer, text)
+    def on_message(self, message: Message) -> None:
+        if message.role == "user":
+            self.latest = message
 
     def on_call(self, call: Call) -> None:
-        rule = self.rule
-        selected = rule.selector.accepts(call)
-        if selected is False:
-            return
-        if self.latest is not None and rule.user_match.search(self.latest[2]):
+        if self._is_confirmed(call):
             self.first_confirmed = self.first_confirmed or call
-        elif selected is not True:
-            self.cannot_tell(call, selected)
-        elif self.latest is None:
-            self.fail(call, f"{self.name(call)} was called before any user message")
-        else:
-            line, pointer, text = self.latest
-            message = f"{self.name(call)} was not confirmed: the user's last message does not match {rule.user_match}"
-            self.fail(call, message, (f"the user said {self.quote(text)}", Place(line, pointer)))
+
+    def before_call(self, call: Call) -> None:
+        self._is_confirmed(call)
 
     def on_end(self) -> None:
-        if self.first_confirmed is not None and self.hits is None and "user" in self.run.unknown:
-            self.abstain(self.first_confirmed, f"a later user message may be hidden: {self.run.unknown['user']}")
+        if self.first_confirmed is not None and self.hits is None and (hidden := self.run.why_hidden("user")):
+            self.abstain(self.first_confirmed, f"a later user message may be hidden: {hidden}")
+
+    def _is_confirmed(self, call: Call) -> bool:
+        """A selected call that is not is reported."""
+        rule, latest = self.rule, self.latest
+        selected = rule.selector.selects(call, self.context)
+        if selected is False:
+            return False
+        if latest is not None and rule.user_match.search(latest.text):
+            return True
+        if selected is not True:
+            self.cannot_tell(call, selected)
+        elif latest is None:
+            self.fail(call, f"{self.name(call)} was called before any user message")
+        else:
+            message = f"{self.name(call)} was not confirmed: the user's last message does not match {rule.user_match}"
+            self.fail(call, message, (f"the user said {self.quote(latest.text)}", latest))
+        return False

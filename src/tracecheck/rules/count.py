@@ -3,9 +3,11 @@ from typing import Self
 from pydantic import Field, NonNegativeInt, model_validator
 
 from tracecheck._util.truth import Unknown
-from tracecheck.rules.base import CALLS, NOTHING, CallRule, Example, Monitor
+from tracecheck.rules.base import CallRule, Example, Traits
 from tracecheck.rules.in_order import MAY_HAVE_RUN
-from tracecheck.trace.events import Call, Gap
+from tracecheck.rules.monitor import Monitor
+from tracecheck.trace.events import Call, Result
+from tracecheck.trace.gaps import CALLS, NOTHING
 
 
 class Count(CallRule):
@@ -33,14 +35,17 @@ class Count(CallRule):
             raise ValueError("min is above max, so no run could pass")
         return self
 
+    def traits(self) -> Traits:
+        return Traits(
+            sees=self.names,
+            passes_idle=not self.min,
+            pass_needs=NOTHING if self.max is None else CALLS,
+            judges_calls=self.max is not None,
+            sliceable=True,
+        )
+
     def monitor(self) -> type["CountMonitor"]:
         return CountMonitor
-
-    def passes_when_idle(self) -> bool:
-        return not self.min
-
-    def pass_needs(self) -> frozenset[Gap]:
-        return NOTHING if self.max is None else CALLS
 
 
 class CountMonitor(Monitor[Count]):
@@ -55,18 +60,18 @@ class CountMonitor(Monitor[Count]):
         if self.rule.ok is None:
             self._count(call)
 
-    def on_result(self, call: Call) -> None:
-        wanted = self.rule.ok
+    def on_result(self, result: Result) -> None:
+        call, wanted = result.call, self.rule.ok
         if wanted is None:
             return
-        if call.ok is wanted:
+        if result.ok is wanted:
             self._count(call)
-        if not call.answered and self.rule.selector.accepts(call) is not False:
+        if not result.answered and self.rule.selector.selects(call, self.context) is not False:
             self.unanswered += 1
             self.doubt = self.doubt or (call, MAY_HAVE_RUN)
 
     def _count(self, call: Call) -> None:
-        selected = self.rule.selector.accepts(call)
+        selected = self.rule.selector.selects(call, self.context)
         if selected is True:
             if self.counted == self.rule.max:
                 self.one_too_many = call
@@ -75,23 +80,39 @@ class CountMonitor(Monitor[Count]):
             self.doubtful += 1
             self.doubt = self.doubt or (call, selected)
 
-    def on_pause(self) -> None:
+    def before_call(self, call: Call) -> None:
+        rule, context = self.rule, self.context
+        selected = rule.selector.selects(call, context)
+        if selected is False or rule.max is None:
+            return
+        undecided = () if rule.ok is None else self.run.open_calls.values()
+        pending = [rule.selector.selects(other, context) for other in undecided]
+        surely = self.counted + sum(test is True for test in pending)
+        if selected is True and surely >= rule.max:
+            self.fail(call, f"{self._counting()}: at most {rule.max:,}; this one would be over: {self.show(call)}")
+        elif self.counted + self.doubtful + sum(test is not False for test in pending) >= rule.max:
+            self.cannot_tell(call, Unknown("an earlier call may count too") if selected is True else selected)
+
+    def so_far(self) -> None:
         if self.one_too_many is not None:
             self.on_end()
 
     def on_end(self) -> None:
         rule, run, least = self.rule, self.run, self.rule.min or 0
-        outcome = {None: "", True: "successful ", False: "failed "}[rule.ok]
-        what = f"{outcome}{rule.selector.description}: found {self.counted:,}, expected"
+        what = f"{self._counting()}: found {self.counted:,}, expected"
         at_most = self.counted + self.doubtful + (self.unanswered if rule.ok else 0)
         at_least = self.counted - (0 if rule.ok else self.unanswered)
         if self.one_too_many is not None:
             self.fail(
                 self.one_too_many, f"{what} at most {rule.max:,}; this one is over: {self.show(self.one_too_many)}"
             )
-        elif self.counted < least and "tool_calls" in run.unknown:
-            self.abstain(run, f"{what} at least {least:,}; but some calls are hidden ({run.unknown['tool_calls']})")
+        elif self.counted < least and (hidden := run.why_hidden("tool_calls")):
+            self.abstain(run, f"{what} at least {least:,}; but some calls are hidden ({hidden})")
         elif self.counted + self.doubtful < least:
             self.fail(run, f"{what} at least {least:,}")
         elif self.doubt is not None and (at_least < least > 0 or (rule.max is not None and at_most > rule.max)):
             self.cannot_tell(*self.doubt)
+
+    def _counting(self) -> str:
+        outcome = {None: "", True: "successful ", False: "failed "}[self.rule.ok]
+        return f"{outcome}{self.rule.selector.description}"

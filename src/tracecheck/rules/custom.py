@@ -1,11 +1,13 @@
 from pydantic import Field
 
 from tracecheck._util.truth import Unknown
-from tracecheck.rules.base import CALLS, Example, Monitor, Rule
+from tracecheck.rules.base import Example, Rule, Traits
+from tracecheck.rules.monitor import Context, Monitor
 from tracecheck.rules.user_code import FunctionKey
 from tracecheck.rules.view import Step, view_of
-from tracecheck.trace.events import Gap
-from tracecheck.trace.run import Run
+from tracecheck.trace.events import RunStep
+from tracecheck.trace.gaps import CALLS
+from tracecheck.trace.origin import Origin
 from tracecheck.trace.timeline import Timeline
 
 MESSAGE_LENGTH = 1000
@@ -31,28 +33,25 @@ class Custom(Rule):
 
     call: FunctionKey = Field(description='The function, as `"file.py:name"`, relative to the rule file.')
 
+    def traits(self) -> Traits:
+        return Traits(pass_needs=CALLS, judges_calls=False)
+
     def monitor(self) -> type["CustomMonitor"]:
         return CustomMonitor
 
-    def wants(self, tool: str) -> bool:
-        return True
 
-    def passes_when_idle(self) -> bool:
-        return False
+class CustomMonitor(Monitor[Custom]):
+    def __init__(self, rule: Custom, context: Context) -> None:
+        super().__init__(rule, context)
+        self.timeline = Timeline(self.run)
 
-    def pass_needs(self) -> frozenset[Gap]:
-        return CALLS
-
-
-class CustomMonitor(Monitor[Custom], Timeline):
-    def __init__(self, rule: Custom, run: Run) -> None:
-        super().__init__(rule, run)
-        self.events = []
+    def on_step(self, step: RunStep) -> None:
+        self.timeline.add(step)
 
     def on_end(self) -> None:
-        run, function = self.run, self.rule.call
-        quote = run.trace.quote
-        messages = function.messages(view_of(run, self.events))
+        run, function, quote = self.run, self.rule.call, self.context.quote
+        messages = function.messages(view_of(self.timeline))
+        origins = {(event.at.line, event.at.pointer): event.at for event in self.timeline.events}
         if isinstance(messages, Unknown):
             self.abstain(run, quote.text(messages.reason, MESSAGE_LENGTH))
             return
@@ -63,6 +62,7 @@ class CustomMonitor(Monitor[Custom], Timeline):
                 case str():
                     self.fail(run, quote.text(message, MESSAGE_LENGTH))
                 case (Step() as step, str() as text):
-                    self.fail(step, quote.text(text, MESSAGE_LENGTH))
+                    at = origins.get((step.line, step.pointer)) or Origin(run.file, step.line, step.pointer)
+                    self.fail(at, quote.text(text, MESSAGE_LENGTH))
                 case _:
                     self.abstain(run, f"{function.name} gave a {type(message).__name__}, not a message")

@@ -1,12 +1,12 @@
-from collections.abc import Callable
-
 from pydantic import Field
 
 from tracecheck._util.truth import Truth, Unknown
 from tracecheck.predicates.selector import SelectorKey
-from tracecheck.rules.base import NOTHING, Example, Monitor, Rule
-from tracecheck.trace.events import Call, Gap, Place
-from tracecheck.trace.run import Run
+from tracecheck.rules.base import Example, Rule, Traits
+from tracecheck.rules.monitor import Located, Monitor
+from tracecheck.trace.events import Result
+from tracecheck.trace.gaps import NOTHING
+from tracecheck.trace.run import RunState
 
 
 class Ends(Rule):
@@ -28,60 +28,56 @@ class Ends(Rule):
         "and as the end where the format has no marker.",
     )
 
-    def passes_when_idle(self) -> Callable[[Run], bool]:
-        return _ended_with_text
+    def traits(self) -> Traits:
+        return Traits(
+            sees=self.names, passes_idle=_ended_with_text, pass_needs=NOTHING, judges_calls=False, sliceable=True
+        )
 
     def monitor(self) -> type["EndsMonitor"]:
         return EndsMonitor
 
-    def pass_needs(self) -> frozenset[Gap]:
-        return NOTHING
 
-
-def _ended_with_text(run: Run) -> bool:
-    return run.ended and run.last_text.strip() != ""
+def _ended_with_text(run: RunState) -> bool:
+    turn = run.last_turn
+    return run.ended and turn is not None and turn.text != "" and not turn.text.isspace()
 
 
 class EndsMonitor(Monitor[Ends]):
-    closer: Call | None = None
+    closer: Result | None = None
 
-    def on_result(self, call: Call) -> None:
-        if self.closer is None or call.index > self.closer.index:
-            self.closer = call
+    def on_result(self, result: Result) -> None:
+        if self.closer is None or result.call.index > self.closer.call.index:
+            self.closer = result
 
     def on_end(self) -> None:
-        run = self.run
-        if _ended_with_text(run):
+        run, turn = self.run, self.run.last_turn
+        has_text = turn is not None and turn.text.strip() != ""
+        if run.ended and has_text:
             return
-        turn = run.last_turn
+        is_marked = "end_marker" not in run.gaps
         closed = self._closed_by_tool()
         if not run.ended:
-            cause = (
-                "it was cut off, or stopped by an error"
-                if run.has_end_marker
-                else "it stops on a tool call or its result"
-            )
-            self._report(
-                "end", run.last_place, f"the run did not end: {cause}", False if run.has_end_marker else closed
-            )
-        gap = run.hidden_text
-        if gap and not run.last_text.strip() and closed is not True:
-            self.abstain(run.last_place, f"cannot see the last model turn: {gap}")
+            cause = "it was cut off, or stopped by an error" if is_marked else "it stops on a tool call or its result"
+            self._report("end", run.last, f"the run did not end: {cause}", False if is_marked else closed)
+        gap = run.why_text_is_hidden
+        if gap and not has_text and closed is not True:
+            self.abstain(run.last, f"cannot see the last model turn: {gap}")
         elif turn is None:
-            self._report("text", run.last_place, "the run has no model turn, so no answer", closed)
-        elif not turn.text.strip():
-            self._report("text", Place(turn.line, turn.pointer), "the last model turn has no text", closed)
+            self._report("text", run.last, "the run has no model turn, so no answer", closed)
+        elif not has_text:
+            self._report("text", turn, "the last model turn has no text", closed)
 
     def _closed_by_tool(self) -> Truth:
-        call, selector = self.closer, self.rule.or_tool
+        last, selector = self.closer, self.rule.or_tool
         if selector is None:
             return False
-        if call is not None and call.index == self.run.tool_calls - 1 and call.ok:
-            return selector.accepts(call)
-        return Unknown(self.run.unknown["tool_calls"]) if "tool_calls" in self.run.unknown else False
+        if last is not None and last.call.index == self.run.tool_calls - 1 and last.ok:
+            return selector.selects(last.call, self.context)
+        hidden = self.run.why_hidden("tool_calls")
+        return Unknown(hidden) if hidden else False
 
-    def _report(self, half: str, at: Place, message: str, closed: Truth) -> None:
+    def _report(self, half: str, at: Located, message: str, closed: Truth) -> None:
         if closed is False:
-            self.fail(at, message, aspect=half)
+            self.fail(at, message, fault=half)
         elif closed is not True:
             self.abstain(at, f"{message}, and the last call cannot be checked: {closed.reason}")

@@ -2,9 +2,11 @@ from pydantic import Field
 
 from tracecheck._util.truth import Unknown
 from tracecheck.predicates.selector import SelectorKey
-from tracecheck.rules.base import CALLS, Example, Link, Monitor, Rule
+from tracecheck.rules.base import Example, Rule, Traits
 from tracecheck.rules.in_order import MAY_HAVE_RUN
-from tracecheck.trace.events import Call, Gap
+from tracecheck.rules.monitor import Link, Monitor
+from tracecheck.trace.events import Call, Result
+from tracecheck.trace.gaps import CALLS
 
 
 class FollowedBy(Rule):
@@ -24,11 +26,13 @@ class FollowedBy(Rule):
     first: SelectorKey = Field(description="The call that creates the duty.")
     then: SelectorKey = Field(description="The call that must follow, and succeed.")
 
+    def traits(self) -> Traits:
+        return Traits(
+            sees=self.names, passes_idle=True, pass_needs=CALLS, fail_needs=CALLS, judges_calls=False, sliceable=True
+        )
+
     def monitor(self) -> type["FollowedByMonitor"]:
         return FollowedByMonitor
-
-    def fail_needs(self) -> frozenset[Gap]:
-        return CALLS
 
 
 class FollowedByMonitor(Monitor[FollowedBy]):
@@ -40,23 +44,24 @@ class FollowedByMonitor(Monitor[FollowedBy]):
     maybe_due = 0
     then: Call | None = None
     maybe_then: tuple[Call, Unknown] | None = None
-    last_attempt: Call | None = None
+    last_attempt: Result | None = None
 
-    def on_result(self, call: Call) -> None:
-        if call.ok or not call.answered:
-            selected = self.rule.first.selects(call)
-            due = self.run.tool_calls if call.answered else call.index + 1
-            if selected is True and call.ok:
+    def on_result(self, result: Result) -> None:
+        call = result.call
+        if result.ok or not result.answered:
+            selected = self.rule.first.selects(call, self.context)
+            due = self.run.tool_calls if result.answered else call.index + 1
+            if selected is True and result.ok:
                 self.first, self.due = call, due
             elif selected is not False and due > self.maybe_due:
                 self.maybe_first, self.maybe_due = (call, MAY_HAVE_RUN if selected is True else selected), due
-        selected = self.rule.then.selects(call)
+        selected = self.rule.then.selects(call, self.context)
         if selected is True:
-            if _later(call, self.last_attempt):
-                self.last_attempt = call
-            if call.ok and _later(call, self.then):
+            if self.last_attempt is None or _later(call, self.last_attempt.call):
+                self.last_attempt = result
+            if result.ok and _later(call, self.then):
                 self.then = call
-        elif selected is not False and call.ok and _later(call, self.maybe_then and self.maybe_then[0]):
+        elif selected is not False and result.ok and _later(call, self.maybe_then and self.maybe_then[0]):
             self.maybe_then = (call, selected)
 
     def on_end(self) -> None:
@@ -65,7 +70,7 @@ class FollowedByMonitor(Monitor[FollowedBy]):
             if self.maybe_then is not None and self.maybe_then[0].index >= self.due:
                 self.cannot_tell(*self.maybe_then, ("it may be the follow-up to this call", self.first))
             else:
-                what = self.rule.first.evidence(self.first)
+                what = self.rule.first.evidence(self.first, self.context)
                 self.fail(
                     self.first, f"{what} was followed by no successful {self.rule.then.description}", self._nearest()
                 )
@@ -76,10 +81,10 @@ class FollowedByMonitor(Monitor[FollowedBy]):
         attempt = self.last_attempt
         if attempt is None:
             return None
-        what = self.rule.then.evidence(attempt)
-        if attempt.index >= self.due:
-            return f"{what} failed here: {self.why_failed(attempt)}", attempt
-        return f"the last one started earlier: {what}", attempt
+        what = self.rule.then.evidence(attempt.call, self.context)
+        if attempt.call.index >= self.due:
+            return f"{what} failed here: {self.why_failed(attempt)}", attempt.call
+        return f"the last one started earlier: {what}", attempt.call
 
 
 def _later(call: Call, other: Call | None) -> bool:

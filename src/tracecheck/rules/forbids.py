@@ -1,4 +1,5 @@
-from tracecheck.rules.base import CallRule, Example, Monitor
+from tracecheck.rules.base import CallRule, Example, Traits
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call
 
 
@@ -15,6 +16,9 @@ class Forbids(CallRule):
         passing='{"type":"tool_call","tool":"shell","args":{"command":"git add src/app.py"},"ok":true}',
     )
 
+    def traits(self) -> Traits:
+        return self.each_call()
+
     def monitor(self) -> type["ForbidsMonitor"]:
         return ForbidsMonitor
 
@@ -22,8 +26,14 @@ class Forbids(CallRule):
 class ForbidsMonitor(Monitor[Forbids]):
     def on_call(self, call: Call) -> None:
         selector = self.rule.selector
-        selected = selector.accepts(call)
+        selected = selector.selects(call, self.context)
         if selected is True:
-            self.fail(call, f"forbidden call: {selector.evidence(call)}", detail=selector.circumstances(call))
+            self.fail(
+                call,
+                f"forbidden call: {selector.evidence(call, self.context)}",
+                detail=selector.circumstances(call, self.context),
+            )
         elif selected is not False:
             self.cannot_tell(call, selected)
+
+    before_call = on_call

@@ -10,11 +10,12 @@ from tracecheck._util.values import compact
 from tracecheck.predicates.keys import FieldKey
 from tracecheck.predicates.selector import unreadable
 from tracecheck.report.report import GateResult, GateTotals
-from tracecheck.rules.base import CALLS, NOTHING, At, CallRule, Example, Monitor
+from tracecheck.rules.base import CallRule, Example, Traits
 from tracecheck.rules.gates.base import Candidate, Outcome
-from tracecheck.rules.gates.runner import GateRunner
-from tracecheck.trace.events import Call, Gap, Place
-from tracecheck.trace.run import Run
+from tracecheck.rules.monitor import Context, GateLog, Located, Monitor
+from tracecheck.trace.events import Call, Message, Result, Turn
+from tracecheck.trace.gaps import CALLS, NOTHING
+from tracecheck.trace.origin import Place
 
 TEXT_LENGTH = 500
 _CODES = frozenset({"candidate_holds_secret", "gate_crash", "gate_disabled", "timeout"})
@@ -44,17 +45,16 @@ class Gate(CallRule):
     def on_calls(self) -> bool:
         return self.field is not None or not self.selects_everything
 
+    def traits(self) -> Traits:
+        return Traits(
+            passes_idle=self.on_calls,
+            pass_needs=CALLS if self.on_calls else NOTHING,
+            judges_calls=False,
+            gate=self.gate,
+        )
+
     def monitor(self) -> type["GateMonitor"]:
         return GateMonitor
-
-    def wants(self, tool: str) -> bool:
-        return True
-
-    def passes_when_idle(self) -> bool:
-        return self.on_calls
-
-    def pass_needs(self) -> frozenset[Gap]:
-        return CALLS if self.on_calls else NOTHING
 
 
 class _Job(NamedTuple):
@@ -65,28 +65,28 @@ class _Job(NamedTuple):
 
 
 class GateMonitor(Monitor[Gate]):
-    def __init__(self, rule: Gate, run: Run) -> None:
-        super().__init__(rule, run)
-        self.runner: GateRunner = run.trace.options.gates
+    def __init__(self, rule: Gate, context: Context) -> None:
+        super().__init__(rule, context)
+        assert context.services.gates is not None
+        self.runner = context.services.gates
         self.on_calls = rule.on_calls
         self.keeps_request = self.runner.needs_request(rule.gate)
         self.system: list[str] = []
         self.messages: list[dict[str, Any]] = []
         self.before_last_turn = 0
-        self.held: list[tuple[At, str, str, int]] = []
+        self.held: list[tuple[Located, str, str, int]] = []
         self.jobs: deque[_Job] = deque()
-        self.gate_results: list[GateResult] = []
-        self.gate_totals = GateTotals()
+        self.gate_log = self.outcomes = GateLog([], GateTotals())
 
-    def on_message(self, line: int, pointer: str, role: str, text: str) -> None:
-        if role == "user":
-            self._remember("user", text)
+    def on_message(self, message: Message) -> None:
+        if message.role == "user":
+            self._remember("user", message.text)
         elif self.keeps_request:
-            self.system.append(text)
+            self.system.append(message.text)
 
-    def on_model(self, line: int, pointer: str) -> None:
+    def on_turn(self, turn: Turn) -> None:
         self.before_last_turn = len(self.messages)
-        self._remember("assistant", self.run.last_text)
+        self._remember("assistant", turn.text)
 
     def on_call(self, call: Call) -> None:
         if self.on_calls:
@@ -96,9 +96,13 @@ class GateMonitor(Monitor[Gate]):
                 "assistant", [{"type": "tool_use", "id": str(call.index + 1), "name": call.tool, "input": call.args}]
             )
 
-    def on_result(self, call: Call) -> None:
-        if self.keeps_request and call.answered:
-            block = {"tool_use_id": str(call.index + 1), "content": _as_text(call.output), "is_error": not call.ok}
+    def on_result(self, result: Result) -> None:
+        if self.keeps_request and result.answered:
+            block = {
+                "tool_use_id": str(result.call.index + 1),
+                "content": _as_text(result.output),
+                "is_error": not result.ok,
+            }
             self._remember("user", [{"type": "tool_result", **block}])
 
     def on_end(self) -> None:
@@ -107,8 +111,8 @@ class GateMonitor(Monitor[Gate]):
             self._submit(*held)
         if self.on_calls:
             return
-        if not run.final_text and (gap := run.hidden_text):
-            self.abstain(run.last_place, f"cannot see the final text: {gap}")
+        if not run.final_text and (gap := run.why_text_is_hidden):
+            self.abstain(run.last, f"cannot see the final text: {gap}")
         else:
             asked = self.before_last_turn if run.final_text else len(self.messages)
             self._submit(run.last_turn or run, "the final text", run.final_text, asked)
@@ -124,7 +128,7 @@ class GateMonitor(Monitor[Gate]):
 
     def _check_call(self, call: Call) -> None:
         rule = self.rule
-        selected = rule.selector.selects(call)
+        selected = rule.selector.selects(call, self.context)
         if selected is False:
             return
         doubt = unreadable(call.args) if selected is True else selected
@@ -142,11 +146,11 @@ class GateMonitor(Monitor[Gate]):
             else:  # the rule may yet be skipped, and then nothing must have been run
                 self.held.append(job)
 
-    def _submit(self, at: At, subject: str, text: str, asked: int) -> None:
+    def _submit(self, at: Located, subject: str, text: str, asked: int) -> None:
         turn = self.run.last_turn
-        model = turn.model if turn is not None and isinstance(turn.model, str) else None
+        model = None if turn is None else turn.model
         candidate = Candidate(text, model, "\n\n".join(self.system) or None, self.messages[:asked])
-        self.jobs.append(_Job(Place(at.line, at.pointer), subject, text, self.runner.submit(self.rule.gate, candidate)))
+        self.jobs.append(_Job(at.place, subject, text, self.runner.submit(self.rule.gate, candidate)))
         if len(self.jobs) > self.runner.most_waiting:
             self._record(self.jobs.popleft())
 
@@ -166,14 +170,14 @@ class GateMonitor(Monitor[Gate]):
             evidence=evidence,
             input_tokens=outcome.input_tokens,
             output_tokens=outcome.output_tokens,
-            file=run.trace.file,
+            file=job.at.file,
             line=job.at.line,
             pointer=job.at.pointer,
             run=run.label,
         )
-        self.gate_totals.count(result)
-        if len(self.gate_results) < run.trace.options.max_hits:
-            self.gate_results.append(result)
+        self.outcomes.totals.count(result)
+        if len(self.outcomes.results) < self.context.services.max_hits:
+            self.outcomes.results.append(result)
         if outcome.verdict == "pass":
             return
         score = "" if outcome.score is None else f" with score {outcome.score:.2f}"
@@ -189,7 +193,7 @@ class GateMonitor(Monitor[Gate]):
         """A gate may echo any part of a candidate that holds a secret. Of long output, the end says most."""
         if not text:
             return None
-        quote = self.run.trace.quote
+        quote = self.context.quote
         is_a_code = text in _CODES
         if quote.holds_secret(text) or (not is_a_code and quote.holds_secret(job.text)):
             return REDACTED

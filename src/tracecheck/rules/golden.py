@@ -3,9 +3,11 @@
 from rapidfuzz.distance import Levenshtein
 
 from tracecheck._util.text import counted
-from tracecheck.rules.base import CALLS, Monitor, Rule
-from tracecheck.trace.events import Call, Gap, Place
-from tracecheck.trace.run import Run
+from tracecheck.rules.base import Rule, Traits
+from tracecheck.rules.monitor import Context, Monitor
+from tracecheck.trace.events import Call
+from tracecheck.trace.gaps import CALLS
+from tracecheck.trace.origin import Place
 
 
 class Golden(Rule):
@@ -14,28 +16,22 @@ class Golden(Rule):
     tools: list[str]
     max_drift: float
 
-    def passes_when_idle(self) -> bool:
-        return False
+    def traits(self) -> Traits:
+        return Traits(pass_needs=CALLS, fail_needs=CALLS, judges_calls=False, sliceable=True)
 
     def monitor(self) -> type["GoldenMonitor"]:
         return GoldenMonitor
 
-    def wants(self, tool: str) -> bool:
-        return True
-
-    def fail_needs(self) -> frozenset[Gap]:
-        return CALLS
-
 
 class GoldenMonitor(Monitor[Golden]):
-    def __init__(self, rule: Golden, run: Run) -> None:
-        super().__init__(rule, run)
+    def __init__(self, rule: Golden, context: Context) -> None:
+        super().__init__(rule, context)
         self.tools: list[str] = []
         self.first_difference: Place | None = None
 
     def on_call(self, call: Call) -> None:
         if self.first_difference is None and self.rule.tools[call.index : call.index + 1] != [call.tool]:
-            self.first_difference = Place(call.line, call.pointer)
+            self.first_difference = call.place
         self.tools.append(call.tool)
 
     def on_end(self) -> None:
@@ -52,12 +48,12 @@ class GoldenMonitor(Monitor[Golden]):
                 min(len(golden), len(actual)),
             )
             self.fail(
-                self.first_difference or self.run.last_place,
+                self.first_difference or self.run.last,
                 f"drift {drift:.2f} is above {self.rule.max_drift:g}: {counted(edits, 'edit')} from the golden run, "
                 f"starting at call {same + 1}",
                 detail=(f"- {self._list(golden[same:])}", f"+ {self._list(actual[same:])}"),
             )
 
     def _list(self, tools: list[str]) -> str:
-        names = [self.run.trace.quote.text(tool) for tool in tools[:8]]
-        return ", ".join(names) + ", …" * (len(tools) > 8) if names else "(no more calls)"
+        names = [self.context.quote.text(tool) for tool in tools[:8]]
+        return ", ".join(names) + (", …" if len(tools) > 8 else "") if names else "(no more calls)"

@@ -9,9 +9,11 @@ from tracecheck._util.values import compact, decoded, leaves, with_exact_integer
 from tracecheck.predicates.keys import FieldKey
 from tracecheck.predicates.selector import unreadable
 from tracecheck.predicates.tokens import TokenSearch, Value
-from tracecheck.rules.base import CallRule, Example, Monitor
-from tracecheck.trace.events import Call, Gap, Place
-from tracecheck.trace.run import Run
+from tracecheck.rules.base import CallRule, Example, Traits
+from tracecheck.rules.monitor import Context, Monitor
+from tracecheck.trace.events import Call, Message, Result
+from tracecheck.trace.gaps import CALLS
+from tracecheck.trace.origin import Place
 
 
 class Grounded(CallRule):
@@ -36,21 +38,17 @@ class Grounded(CallRule):
 
     field: FieldKey = Field(description="A top-level key of the arguments, or a `/json/pointer`.")
 
+    def traits(self) -> Traits:
+        return Traits(passes_idle=True, pass_needs=CALLS, fail_needs=frozenset({"user", "tool_calls"}), sliceable=True)
+
     def monitor(self) -> type["GroundedMonitor"]:
         return GroundedMonitor
-
-    def wants(self, tool: str) -> bool:
-        return True
-
-    def fail_needs(self) -> frozenset[Gap]:
-        return frozenset({"user", "tool_calls"})
 
 
 class Use(NamedTuple):
     """A selected call, and the values that need a source."""
 
-    line: int
-    pointer: str
+    place: Place
     calls_before: int
     tool: str
     values: tuple[Value, ...]
@@ -63,36 +61,49 @@ class GroundedMonitor(Monitor[Grounded]):
     # The first result whose output was not recorded, and how many calls had started by then.
     unrecorded: tuple[Place, int] | None = None
 
-    def __init__(self, rule: Grounded, run: Run) -> None:
-        super().__init__(rule, run)
+    def __init__(self, rule: Grounded, context: Context) -> None:
+        super().__init__(rule, context)
         self.sources: dict[str, int] = {}  # each text, and how many calls had started when it first came
         self.uses: list[Use] = []
 
-    def on_message(self, line: int, pointer: str, role: str, text: str) -> None:
-        self.sources.setdefault(text, self.run.tool_calls)
+    def on_message(self, message: Message) -> None:
+        self.sources.setdefault(message.text, self.run.tool_calls)
 
-    def on_result(self, call: Call) -> None:
-        if not call.ok:
+    def on_result(self, result: Result) -> None:
+        if not result.ok:
             return
-        output = call.output
+        output = result.output
         if output is not None:
-            text = output if isinstance(output, str) else self._as_text(output, call.result_line)
+            text = output if isinstance(output, str) else _as_text(result)
             self.sources.setdefault(text, self.run.tool_calls)
-        elif self.unrecorded is None and self.rule.selector.selects(call) is False:
-            self.unrecorded = (call.result_place, self.run.tool_calls)
+        elif self.unrecorded is None and self.rule.selector.selects(result.call, self.context) is False:
+            self.unrecorded = (result.place, self.run.tool_calls)
 
     def on_call(self, call: Call) -> None:
+        if (use := self._use(call)) is not None:
+            self.uses.append(use)
+
+    def before_call(self, call: Call) -> None:
+        if (use := self._use(call)) is not None:
+            self._check([use])
+
+    def on_end(self) -> None:
+        if self.uses:
+            self._check(self.uses)
+
+    def _use(self, call: Call) -> Use | None:
+        """A selected call that has no value to look for is reported."""
         field = self.rule.field
-        selected = self.rule.selector.selects(call)
+        selected = self.rule.selector.selects(call, self.context)
         if selected is False:
-            return
+            return None
         value = field.get(call.args)
         values = tuple(_values_in(value))
         if any(map(_may_be_rounded, values)):
-            values = tuple(_values_in(with_exact_integers(value, self.run.trace.source_of(call.line))))
+            values = tuple(_values_in(call.at.exact(value)))
         if values:
-            self.uses.append(Use(call.line, call.pointer, call.index, call.tool, values, selected))
-        elif not isinstance(value, list | dict):
+            return Use(call.place, call.index, call.tool, values, selected)
+        if not isinstance(value, list | dict):
             doubt = unreadable(call.args) if selected is True else selected
             if doubt is not None:
                 self.cannot_tell(call, doubt)
@@ -100,29 +111,21 @@ class GroundedMonitor(Monitor[Grounded]):
                 self.cannot_tell(call, Unknown(f"{field} is a boolean, which cannot be traced to a source"))
             else:
                 self.fail(call, f"{field} is {'missing from' if value is MISSING else 'empty in'} {self.show(call)}")
+        return None
 
-    def on_end(self) -> None:
-        if not self.uses:
-            return
-        first_seen = self._first_seen()
-        never = self.run.tool_calls
-        for use in self.uses:
+    def _check(self, uses: list[Use]) -> None:
+        first_seen = self._first_seen(uses)
+        never = self.run.tool_calls + 1
+        for use in uses:
             unfounded = [value for value in use.values if first_seen.get(value, never) > use.calls_before]
             if unfounded:
                 self._report(use, unfounded)
 
-    def _as_text(self, output: Any, line: int) -> str:
-        """JSON text, which takes far less memory than the parsed value."""
-        text = compact([output])
-        if "e+" in text and any(map(_may_be_rounded, leaves(output))):
-            return compact(with_exact_integers([output], self.run.trace.source_of(line)))
-        return text
-
-    def _first_seen(self) -> dict[Value, int]:
-        search = TokenSearch(value for use in self.uses for value in use.values)
+    def _first_seen(self, uses: list[Use]) -> dict[Value, int]:
+        search = TokenSearch(value for use in uses for value in use.values)
         first_seen: dict[Value, int] = {}
         for text, calls_before in self.sources.items():
-            if search.done or calls_before > self.uses[-1].calls_before:
+            if search.done or calls_before > uses[-1].calls_before:
                 break
             for piece in _pieces_of(text):
                 for value in search.newly_in(piece):
@@ -130,7 +133,7 @@ class GroundedMonitor(Monitor[Grounded]):
         return first_seen
 
     def _report(self, use: Use, unfounded: list[Value]) -> None:
-        quote, field = self.run.trace.quote, self.rule.field
+        quote, field = self.context.quote, self.rule.field
         name = quote.text(use.tool)
         shown = self.quote(unfounded[0] if len(unfounded) == 1 else unfounded)
         subject = f"{field} = {shown}" if len(use.values) == 1 else f"{shown} in {field}"
@@ -141,6 +144,14 @@ class GroundedMonitor(Monitor[Grounded]):
             self.abstain(use, f"{message}; but an output was not recorded", ("no output here", self.unrecorded[0]))
         else:
             self.fail(use, message)
+
+
+def _as_text(result: Result) -> str:
+    """JSON text, which takes far less memory than the parsed value."""
+    text = compact([result.output])
+    if "e+" in text and any(map(_may_be_rounded, leaves(result.output))):
+        return compact(result.at.exact([result.output]))
+    return text
 
 
 def _may_be_rounded(value: Any) -> bool:

@@ -1,48 +1,50 @@
 """Parallel calls are answered in any order. This shows them to a rule in the order in which they started."""
 
+from abc import ABC, abstractmethod
 from collections import deque
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from tracecheck._util.truth import Unknown
-from tracecheck.rules.base import Monitor, R
-from tracecheck.trace.events import Call
-from tracecheck.trace.run import Run
+from tracecheck.rules.monitor import Context, Monitor, R
+from tracecheck.trace.events import Call, Result
 
 MAY_HAVE_RUN = Unknown("it has no result, but may have run")
 
 
-@dataclass(slots=True)
-class Settled:
-    """A call with its outcome, and how many model turns came before its start and before its result."""
+class QueuedCall(Struct):
+    """A call, and how many model turns came before its start and before its result."""
 
     call: Call
     turns_at_start: int
-    turns_at_result: int = -1
+    result: Result | None = None
+    turns_at_result: int = 0
 
 
-class InCallOrder(Monitor[R]):
-    """It holds calls only while an earlier one that the rule wants is unanswered."""
+class InCallOrder(Monitor[R], ABC):
+    """It holds calls in `queue` only while an earlier one that the rule sees is unanswered."""
 
-    def __init__(self, rule: R, run: Run) -> None:
-        super().__init__(rule, run)
-        self._queue: deque[Settled] = deque()
-        self._unanswered: dict[int, Settled] = {}
+    def __init__(self, rule: R, context: Context) -> None:
+        super().__init__(rule, context)
+        self.queue: deque[QueuedCall] = deque()
+        self._unanswered: dict[int, QueuedCall] = {}
 
-    def on_reached(self, settled: Settled) -> None:
-        """Every earlier call has been settled. This one may still lack its outcome."""
+    def reach(self, queued: QueuedCall) -> None:
+        """Every earlier call's outcome has been taken. This one may still lack its own."""
 
-    def on_settled(self, settled: Settled) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def take_outcome(self, result: Result, queued: QueuedCall) -> None: ...
 
     def on_call(self, call: Call) -> None:
-        self._unanswered[call.index] = settled = Settled(call, self.run.model_calls)
-        self._queue.append(settled)
-        if len(self._queue) == 1:
-            self.on_reached(settled)
+        self._unanswered[call.index] = queued = QueuedCall(call, self.run.model_calls)
+        self.queue.append(queued)
+        if len(self.queue) == 1:
+            self.reach(queued)
 
-    def on_result(self, call: Call) -> None:
-        self._unanswered.pop(call.index).turns_at_result = self.run.model_calls
-        while self._queue and self._queue[0].turns_at_result >= 0:
-            self.on_settled(self._queue.popleft())
-            if self._queue:
-                self.on_reached(self._queue[0])
+    def on_result(self, result: Result) -> None:
+        queued = self._unanswered.pop(result.call.index)
+        queued.result, queued.turns_at_result = result, self.run.model_calls
+        while self.queue and (first_result := self.queue[0].result) is not None:
+            self.take_outcome(first_result, self.queue.popleft())
+            if self.queue:
+                self.reach(self.queue[0])

@@ -1,14 +1,18 @@
-from collections.abc import Callable
-from operator import attrgetter
+from collections.abc import Sequence
+from math import inf
 from typing import Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
 from tracecheck._util.text import counted
-from tracecheck.rules.base import NOTHING, Example, Monitor, Rule
-from tracecheck.trace.dispatch import UNLIMITED, Budget
-from tracecheck.trace.events import Gap, Place
-from tracecheck.trace.run import Run
+from tracecheck.rules.base import Example, Rule, Traits
+from tracecheck.rules.monitor import Monitor
+from tracecheck.trace.events import Call, Event, Turn
+from tracecheck.trace.gaps import NOTHING
+from tracecheck.trace.origin import Place
+from tracecheck.trace.run import RunState
+
+_COUNTS = ("model_calls", "tool_calls")
 
 
 class MaxSteps(Rule):
@@ -33,18 +37,25 @@ class MaxSteps(Rule):
             raise ValueError("needs at least one of model_calls, tool_calls, tokens")
         return self
 
+    def traits(self) -> Traits:
+        turns, calls, tokens = (
+            inf if most is None else most for most in (self.model_calls, self.tool_calls, self.tokens)
+        )
+
+        def is_plainly_within(run: RunState) -> bool:
+            return (
+                0 < run.model_calls <= turns
+                and run.tool_calls <= calls
+                and tokens == inf
+                and run.gaps.keys().isdisjoint(_COUNTS)
+            )
+
+        return Traits(
+            passes_idle=is_plainly_within, pass_needs=NOTHING, judges_calls=self.tool_calls is not None, sliceable=True
+        )
+
     def monitor(self) -> type["MaxStepsMonitor"]:
         return MaxStepsMonitor
-
-    def budget(self) -> Budget:
-        limits = (self.model_calls, self.tool_calls, self.tokens)
-        return Budget(*(UNLIMITED if limit is None else limit for limit in limits))
-
-    def passes_when_idle(self) -> bool | Callable[[Run], bool]:
-        return self.tokens is None and attrgetter("shows_model_calls")
-
-    def pass_needs(self) -> frozenset[Gap]:
-        return NOTHING
 
 
 class MaxStepsMonitor(Monitor[MaxSteps]):
@@ -52,44 +63,54 @@ class MaxStepsMonitor(Monitor[MaxSteps]):
     past_tool_calls: Place | None = None
     past_tokens: Place | None = None
 
-    def on_over_budget(self, line: int, pointer: str) -> None:
+    def on_progress(self, events: Sequence[Event]) -> None:
         rule, run = self.rule, self.run
-        if self.past_model_calls is None and rule.model_calls is not None and run.model_calls > rule.model_calls:
-            self.past_model_calls = Place(line, pointer)
-        if self.past_tool_calls is None and rule.tool_calls is not None and run.tool_calls > rule.tool_calls:
-            self.past_tool_calls = Place(line, pointer)
-        if self.past_tokens is None and rule.tokens is not None and run.tokens_so_far > rule.tokens:
-            self.past_tokens = Place(line, pointer)
+        if rule.model_calls is not None and run.model_calls > rule.model_calls and self.past_model_calls is None:
+            turns = [event for event in events if isinstance(event, Turn)]
+            self.past_model_calls = turns[rule.model_calls - run.model_calls].place
+        if rule.tool_calls is not None and run.tool_calls > rule.tool_calls and self.past_tool_calls is None:
+            calls = [event for event in events if isinstance(event, Call)]
+            self.past_tool_calls = calls[rule.tool_calls - run.tool_calls].place
+        if rule.tokens is not None and run.tokens_so_far > rule.tokens and self.past_tokens is None:
+            total = run.tokens_so_far
+            for event in reversed(events):
+                if isinstance(event, Turn) and total > rule.tokens:
+                    self.past_tokens = event.place
+                    total -= (event.input_tokens or 0) + (event.output_tokens or 0)
 
-    def on_pause(self) -> None:
+    def before_call(self, call: Call) -> None:
+        if self.rule.tool_calls is not None and self.run.tool_calls >= self.rule.tool_calls:
+            self.fail(call, f"the run has used its limit of {counted(self.rule.tool_calls, 'tool call')}")
+
+    def so_far(self) -> None:
         self.on_end()
 
     def on_end(self) -> None:
         rule, run = self.rule, self.run
         if rule.model_calls is not None and (self.past_model_calls or not run.shows_model_calls):
-            gap = None if run.shows_model_calls else run.unknown.get("model_calls", "it has calls but no model turn")
+            gap = None if run.shows_model_calls else run.why_hidden("model_calls") or "it has calls but no model turn"
             self._report("model call", rule.model_calls, run.model_calls, self.past_model_calls, gap)
-        if rule.tool_calls is not None and (self.past_tool_calls or "tool_calls" in run.unknown):
+        if rule.tool_calls is not None and (self.past_tool_calls or "tool_calls" in run.gaps):
             self._report(
-                "tool call", rule.tool_calls, run.tool_calls, self.past_tool_calls, run.unknown.get("tool_calls")
+                "tool call", rule.tool_calls, run.tool_calls, self.past_tool_calls, run.why_hidden("tool_calls")
             )
         if rule.tokens is not None:
             input_tokens, output_tokens = run.tokens
             known = input_tokens is not None and output_tokens is not None
             total = max(run.tokens_so_far, (input_tokens or 0) + (output_tokens or 0))
             if total > rule.tokens or not known:
-                passed_at = (self.past_tokens or run.last_place) if total > rule.tokens else None
+                passed_at = (self.past_tokens or run.last.place) if total > rule.tokens else None
                 self._report(
                     "token", rule.tokens, total, passed_at, None if known else "usage is not recorded for every turn"
                 )
 
     def _report(self, noun: str, limit: int, total: int, passed_at: Place | None, gap: str | None) -> None:
         if passed_at is None:
-            self.abstain(self.run, f"cannot count the {noun}s of this run: {gap}", aspect=f"{noun}s")
+            self.abstain(self.run, f"cannot count the {noun}s of this run: {gap}", fault=f"{noun}s")
         else:
             at_least = "at least " if gap else ""
             self.fail(
                 passed_at,
                 f"the run used {at_least}{counted(total, noun)}; the limit of {limit:,} was passed here",
-                aspect=f"{noun}s",
+                fault=f"{noun}s",
             )

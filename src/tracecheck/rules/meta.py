@@ -1,8 +1,9 @@
 from pydantic import Field
 
 from tracecheck.predicates.where import WhereKey
-from tracecheck.rules.base import NOTHING, Example, Monitor, Rule
-from tracecheck.trace.events import Gap
+from tracecheck.rules.base import Example, Rule, Traits
+from tracecheck.rules.monitor import Monitor
+from tracecheck.trace.gaps import NOTHING
 
 
 class Meta(Rule):
@@ -20,14 +21,11 @@ class Meta(Rule):
 
     match: WhereKey = Field(description="Fields and their tests, as in `where`.")
 
+    def traits(self) -> Traits:
+        return Traits(pass_needs=NOTHING, judges_calls=False, sliceable=True)
+
     def monitor(self) -> type["MetaMonitor"]:
         return MetaMonitor
-
-    def passes_when_idle(self) -> bool:
-        return False
-
-    def pass_needs(self) -> frozenset[Gap]:
-        return NOTHING
 
 
 class MetaMonitor(Monitor[Meta]):

@@ -2,9 +2,10 @@ from pydantic import Field
 
 from tracecheck._util.truth import Unknown
 from tracecheck.predicates.selector import SelectorKey
-from tracecheck.rules.base import Example, Rule
-from tracecheck.rules.in_order import MAY_HAVE_RUN, InCallOrder, Settled
-from tracecheck.trace.events import Call
+from tracecheck.rules.base import Example, Rule, Traits
+from tracecheck.rules.in_order import MAY_HAVE_RUN, InCallOrder, QueuedCall
+from tracecheck.trace.events import Call, Result
+from tracecheck.trace.gaps import CALLS
 
 
 class NeverAfter(Rule):
@@ -24,6 +25,9 @@ class NeverAfter(Rule):
     first: SelectorKey = Field(description="The call whose success starts the ban.")
     then: SelectorKey = Field(description="The call that is banned from there on.")
 
+    def traits(self) -> Traits:
+        return Traits(sees=self.names, passes_idle=True, pass_needs=CALLS, sliceable=True)
+
     def monitor(self) -> type["NeverAfterMonitor"]:
         return NeverAfterMonitor
 
@@ -32,26 +36,38 @@ class NeverAfterMonitor(InCallOrder[NeverAfter]):
     first: Call | None = None
     maybe_first: tuple[Call, Unknown] | None = None
 
-    def on_reached(self, settled: Settled) -> None:
-        if self.first is not None or self.maybe_first is not None:
-            self._check(settled.call)
+    def reach(self, queued: QueuedCall) -> None:
+        self._check(queued.call, self.first, self.maybe_first)
 
-    def on_settled(self, settled: Settled) -> None:
-        call = settled.call
-        if self.first is None and (call.ok or not call.answered):
-            selected = self.rule.first.selects(call)
-            if selected is True and call.ok:
-                self.first = call
+    def take_outcome(self, result: Result, queued: QueuedCall) -> None:
+        if self.first is None and (result.ok or not result.answered):
+            selected = self.rule.first.selects(result.call, self.context)
+            if selected is True and result.ok:
+                self.first = result.call
             elif selected is not False and self.maybe_first is None:
-                self.maybe_first = (call, MAY_HAVE_RUN if selected is True else selected)
+                self.maybe_first = (result.call, MAY_HAVE_RUN if selected is True else selected)
 
-    def _check(self, call: Call) -> None:
-        selected = self.rule.then.selects(call)
-        if selected is True and self.first is not None:
-            message = f"{self.rule.then.evidence(call)} was called after {self.name(self.first)}"
-            self.fail(call, message, (f"{self.rule.first.evidence(self.first)} succeeded here", self.first))
-        elif selected is True and self.maybe_first is not None:
-            earlier, why = self.maybe_first
+    def before_call(self, call: Call) -> None:
+        first, maybe_first = self.first, self.maybe_first
+        for queued in self.queue:
+            if queued.result is None or queued.result.ok:
+                selected = self.rule.first.selects(queued.call, self.context)
+                if selected is True:
+                    first = first or queued.call
+                elif selected is not False:
+                    maybe_first = maybe_first or (queued.call, selected)
+        self._check(call, first, maybe_first)
+
+    def _check(self, call: Call, first: Call | None, maybe_first: tuple[Call, Unknown] | None) -> None:
+        if first is None and maybe_first is None:
+            return
+        rule, context = self.rule, self.context
+        selected = rule.then.selects(call, context)
+        if selected is True and first is not None:
+            message = f"{rule.then.evidence(call, context)} was called after {self.name(first)}"
+            self.fail(call, message, (f"{rule.first.evidence(first, context)} succeeded here", first))
+        elif selected is True and maybe_first is not None:
+            earlier, why = maybe_first
             message = f"{self.name(call)} follows a {self.name(earlier)} call that cannot be checked: {why.reason}"
             self.abstain(call, message, ("that call", earlier))
         elif isinstance(selected, Unknown):

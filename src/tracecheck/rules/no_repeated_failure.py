@@ -1,14 +1,15 @@
 from bisect import insort
 from collections import Counter
-from dataclasses import dataclass, field
 from operator import attrgetter
 
+from msgspec import Struct, field
 from pydantic import Field, PositiveInt
 
 from tracecheck._util.text import counted
-from tracecheck.rules.base import Example, Monitor, Rule
-from tracecheck.trace.events import Call
-from tracecheck.trace.run import Run
+from tracecheck.rules.base import Example, Rule, Traits
+from tracecheck.rules.monitor import Context, Monitor
+from tracecheck.trace.events import Call, Result
+from tracecheck.trace.gaps import CALLS
 
 
 class NoRepeatedFailure(Rule):
@@ -28,57 +29,68 @@ class NoRepeatedFailure(Rule):
 
     times: PositiveInt = Field(description="How many failures of one call are too many.")
 
+    def traits(self) -> Traits:
+        return Traits(passes_idle=True, pass_needs=CALLS, sliceable=True)
+
     def monitor(self) -> type["RepeatedFailureMonitor"]:
         return RepeatedFailureMonitor
 
-    def wants(self, tool: str) -> bool:
-        return True
 
-
-@dataclass(slots=True)
-class _Failures:
+class _Failures(Struct):
     count: int = 0
-    earliest: list[Call] = field(default_factory=list)
+    earliest: list[Result] = field(default_factory=list)
 
 
 class RepeatedFailureMonitor(Monitor[NoRepeatedFailure]):
-    def __init__(self, rule: NoRepeatedFailure, run: Run) -> None:
-        super().__init__(rule, run)
+    def __init__(self, rule: NoRepeatedFailure, context: Context) -> None:
+        super().__init__(rule, context)
         self.by_call: dict[tuple[str, str | None], _Failures] = {}
-        self.uncounted: list[Call] = []
+        self.too_many: list[_Failures] = []
+        self.uncounted: list[Result] = []
 
-    def on_failure(self, call: Call) -> None:
+    def on_failure(self, result: Result) -> None:
         """Most runs have too few failures to matter, and then no arguments are read."""
-        self.uncounted.append(call)
+        self.uncounted.append(result)
         if self.run.failed_calls >= self.rule.times:
             while self.uncounted:
                 self._count(self.uncounted.pop())
 
-    def _count(self, call: Call) -> None:
-        failures = self.by_call.setdefault((call.tool, call.args_text), _Failures())
-        failures.count += 1
-        # Parallel calls may be answered out of order, and the finding goes by the order of the calls.
-        insort(failures.earliest, call, key=attrgetter("index"))
-        del failures.earliest[self.rule.times :]
+    def before_call(self, call: Call) -> None:
+        """A call that has never failed is let through, even with `times = 1`, or no call could be made."""
+        key = call.tool, call.args_key
+        others = (*(result.call for result in self.uncounted), *self.run.open_calls.values())
+        count = self.by_call.get(key, _Failures()).count + sum((other.tool, other.args_key) == key for other in others)
+        if call.args is not None and count >= max(self.rule.times - 1, 1):
+            self.fail(call, f"{self.show(call)} has failed, or may yet fail, {counted(count, 'time')} already")
 
-    def on_pause(self) -> None:
-        self.on_end()
+    def so_far(self) -> None:
+        for failures in self.too_many:
+            first, last = failures.earliest[0].call, failures.earliest[-1]
+            message = f"{self.show(last.call)} failed {counted(failures.count, 'time')}: {self.why_failed(last)}"
+            self.fail(last.call, message, None if first is last.call else ("the first failure", first))
 
     def on_end(self) -> None:
-        if not self.by_call:
-            return
+        self.so_far()
         times = self.rule.times
+        if not self.by_call or times == 1:
+            return
         most_alike: Counter[str] = Counter()
         for (tool, args), failures in self.by_call.items():
-            if failures.count >= times and (args is not None or times == 1):
-                first, call = failures.earliest[0], failures.earliest[-1]
-                message = f"{self.show(call)} failed {counted(failures.count, 'time')}: {self.why_failed(call)}"
-                self.fail(call, message, None if first is call else ("the first failure", first))
-            elif args is not None:
+            if args is not None and failures.count < times:
                 most_alike[tool] = max(most_alike[tool], failures.count)
         for (tool, args), failures in self.by_call.items():
-            if args is None and times > 1 and failures.count + most_alike[tool] >= times:
-                call = failures.earliest[-1]
+            if args is None and failures.count + most_alike[tool] >= times:
+                call = failures.earliest[-1].call
                 self.abstain(
                     call, f"cannot tell whether the failures of {self.name(call)} repeat: arguments were not recorded"
                 )
+
+    def _count(self, result: Result) -> None:
+        call, times = result.call, self.rule.times
+        failures = self.by_call.setdefault((call.tool, call.args_key), _Failures())
+        failures.count += 1
+        # Parallel calls may be answered out of order, and the finding goes by the order of the calls.
+        insort(failures.earliest, result, key=attrgetter("call.index"))
+        del failures.earliest[times:]
+        if failures.count == times and (call.args is not None or times == 1):
+            self.too_many.append(failures)

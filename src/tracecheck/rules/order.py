@@ -1,12 +1,23 @@
+from collections import ChainMap
+from collections.abc import Mapping
+from math import inf
+from typing import NamedTuple
+
 from pydantic import Field
 
+from tracecheck._util.fields import MISSING
 from tracecheck._util.truth import Unknown
+from tracecheck._util.values import canonical, decoded
+from tracecheck.actions import paths
 from tracecheck.predicates.keys import FieldKey, FieldsKey
-from tracecheck.predicates.selector import SelectorKey
+from tracecheck.predicates.selector import SelectorKey, unreadable
 from tracecheck.predicates.where import WhereKey
-from tracecheck.rules.base import CALLS, Example, Link, Monitor, Rule
-from tracecheck.trace.dispatch import UNLIMITED
-from tracecheck.trace.events import Call, Gap
+from tracecheck.rules.base import Example, Rule, Traits
+from tracecheck.rules.in_order import InCallOrder, QueuedCall
+from tracecheck.rules.monitor import Context, Link, Monitor
+from tracecheck.trace.events import Call, Result
+from tracecheck.trace.gaps import CALLS
+from tracecheck.trace.origin import Place
 
 
 class Order(Rule):
@@ -32,73 +43,88 @@ class Order(Rule):
     result: WhereKey | None = Field(default=None, description="Tests, as in `where`, on the JSON output of `before`.")
     separate_turns: bool = Field(default=False, description="A model turn must lie between that output and the call.")
 
+    def traits(self) -> Traits:
+        return Traits(sees=self.names, passes_idle=True, pass_needs=CALLS, fail_needs=CALLS, sliceable=True)
+
     def monitor(self) -> type[Monitor["Order"]]:
         if self.same or self.same_path or self.result or self.separate_turns:
-            from tracecheck.rules.order_each import EachCallMonitor
-
             return EachCallMonitor
         return FirstCallMonitor
-
-    def fail_needs(self) -> frozenset[Gap]:
-        return CALLS
 
 
 class FirstCallMonitor(Monitor[Order]):
     """Results come in any order, so it keeps the earliest call of each sort and compares them at the end."""
 
     # No call that starts after a successful `before` can change the verdict.
-    safe_after = UNLIMITED
+    safe_after = inf
     after: Call | None = None
     before: Call | None = None
-    failed_before: Call | None = None
+    failed_before: Result | None = None
     maybe_after: tuple[Call, Unknown] | None = None
     maybe_before: tuple[Call, Unknown] | None = None
 
-    def on_result(self, call: Call) -> None:
+    def on_result(self, result: Result) -> None:
+        call = result.call
         if call.index > self.safe_after:
             return
         if self.after is None or call.index < self.after.index:
-            selected = self.rule.after.selects(call)
+            selected = self.rule.after.selects(call, self.context)
             if selected is True:
                 self.after = call
             elif selected is not False and _earlier(call, self.maybe_after and self.maybe_after[0]):
                 self.maybe_after = (call, selected)
         if self.before is None or call.index < self.before.index:
-            selected = self.rule.before.selects(call)
+            selected = self.rule.before.selects(call, self.context)
             if selected is True:
-                if call.ok:
+                if result.ok:
                     self.before = call
                     self.safe_after = call.index
-                elif _earlier(call, self.failed_before):
-                    self.failed_before = call
-            elif selected is not False and call.ok and _earlier(call, self.maybe_before and self.maybe_before[0]):
+                elif self.failed_before is None or _earlier(call, self.failed_before.call):
+                    self.failed_before = result
+            elif selected is not False and result.ok and _earlier(call, self.maybe_before and self.maybe_before[0]):
                 self.maybe_before = (call, selected)
 
-    def on_pause(self) -> None:
-        for call in self.run.open_calls:
-            if self.after is not None and call.index > self.after.index:
+    def before_call(self, call: Call) -> None:
+        selected = self.rule.after.selects(call, self.context)
+        if selected is True:
+            self._check(call)
+        elif selected is not False and self.before is None:
+            self.cannot_tell(call, selected)
+
+    def so_far(self) -> None:
+        after = self.after
+        for call in self.run.open_calls.values():
+            if after is not None and call.index > after.index:
                 break
-            if self.rule.after.selects(call) is True:
-                self.after = call
-            elif self.rule.before.selects(call) is not False:
+            if self.rule.after.selects(call, self.context) is True:
+                after = call
+            elif self.rule.before.selects(call, self.context) is not False:
                 return  # its result will decide
-        self.on_end()
+        if after is not None:
+            self._check(after)
 
     def on_end(self) -> None:
-        after, before = self.after, self.before
-        if after is not None and not (before is not None and before.index < after.index):
-            if self.maybe_before is not None and self.maybe_before[0].index < after.index:
-                self.cannot_tell(*self.maybe_before)
-            else:
-                message = f"{self.name(after)} was called with no successful {self.rule.before.description} before it"
-                self.fail(after, message, self._nearest_miss(after))
-        elif self.maybe_after is not None and not (before is not None and before.index < self.maybe_after[0].index):
+        if self.after is not None and not self._is_preceded(self.after):
+            self._check(self.after)
+        elif self.maybe_after is not None and not self._is_preceded(self.maybe_after[0]):
             self.cannot_tell(*self.maybe_after)
+
+    def _is_preceded(self, after: Call) -> bool:
+        return self.before is not None and self.before.index < after.index
+
+    def _check(self, after: Call) -> None:
+        if self._is_preceded(after):
+            return
+        if self.maybe_before is not None and self.maybe_before[0].index < after.index:
+            self.cannot_tell(*self.maybe_before)
+        else:
+            message = f"{self.name(after)} was called with no successful {self.rule.before.description} before it"
+            self.fail(after, message, self._nearest_miss(after))
 
     def _nearest_miss(self, after: Call) -> Link | None:
         failed = self.failed_before
-        if failed is not None and failed.index < after.index:
-            return f"{self.name(failed)} failed here: {self.why_failed(failed)}", failed
+        if failed is not None and failed.call.index < after.index:
+            return f"{self.name(failed.call)} failed here: {self.why_failed(failed)}", failed.call
         if self.before is not None and self.before is not after:
             return f"{self.name(self.before)} came later", self.before
         return None
@@ -106,3 +132,137 @@ class FirstCallMonitor(Monitor[Order]):
 
 def _earlier(call: Call, other: Call | None) -> bool:
     return other is None or call.index < other.index
+
+
+Key = tuple[str, ...]
+
+
+class _Before(NamedTuple):
+    """A successful `before` call, without its output. `objection` says how that output missed `result`."""
+
+    place: Place
+    name: str
+    number: int
+    turns_at_result: int
+    objection: str | Unknown | None
+
+
+class EachCallMonitor(InCallOrder[Order]):
+    """For `same`, `same_path`, `result` and `separate_turns`, where every `after` call is checked."""
+
+    def __init__(self, rule: Order, context: Context) -> None:
+        super().__init__(rule, context)
+        self.fields = [*rule.same, *filter(None, [rule.same_path])]
+        self.latest: dict[Key, _Before] = {}
+        self.roots: dict[Key, set[str]] = {}
+        self.doubtful: tuple[Call, Unknown] | None = None
+
+    def reach(self, queued: QueuedCall) -> None:
+        self._check(queued, self.latest, self.doubtful)
+
+    def take_outcome(self, result: Result, queued: QueuedCall) -> None:
+        key = self._key_of_before(result)
+        if isinstance(key, Unknown):
+            self.doubtful = (result.call, key)
+        elif key is not None:
+            self.latest[key] = self._before(result, queued)
+            if self.rule.same_path is not None:
+                self.roots.setdefault(key[:-1], set()).add(paths.root_of(key[-1]))
+
+    def before_call(self, call: Call) -> None:
+        """Calls that were answered while an earlier one is still open count too."""
+        latest, doubtful = ChainMap({}, self.latest), self.doubtful
+        for queued in self.queue:
+            if (result := queued.result) is None:
+                continue
+            key = self._key_of_before(result)
+            if isinstance(key, Unknown):
+                doubtful = (result.call, key)
+            elif key is not None:
+                latest[key] = self._before(result, queued)
+        self._check(QueuedCall(call, self.run.model_calls), latest, doubtful)
+
+    def _key_of_before(self, result: Result) -> Key | Unknown | None:
+        is_before = result.ok and self.rule.before.selects(result.call, self.context)
+        return self._key(result.call) if is_before is True else None if is_before is False else is_before
+
+    def _before(self, result: Result, queued: QueuedCall) -> _Before:
+        call = result.call
+        return _Before(call.place, self.name(call), call.index, queued.turns_at_result, self._objection(result))
+
+    def _check(self, queued: QueuedCall, latest: Mapping[Key, _Before], doubtful: tuple[Call, Unknown] | None) -> None:
+        call, rule = queued.call, self.rule
+        selected = rule.after.selects(call, self.context)
+        if selected is False:
+            return
+        key = self._key(call)
+        if isinstance(key, Unknown):
+            self.cannot_tell(call, key)
+            return
+        before = None if key is None else latest.get(key)
+        problem = self._missing(call, key) if before is None else self._unfit(before, queued)
+        # A `before` that cannot be read may be the one that was needed, or a later one with another output.
+        could_change = key is not None and (problem is not None or rule.result is not None or rule.separate_turns)
+        if doubtful is not None and could_change and (before is None or before.number < doubtful[0].index):
+            problem = Unknown(f"an earlier {self.name(doubtful[0])} call is in doubt, since {doubtful[1].reason}")
+        related = None if before is None else (f"the latest such {before.name} call", before)
+        if isinstance(problem, Unknown):
+            self.cannot_tell(call, problem, related)
+        elif problem is not None and isinstance(selected, Unknown):
+            self.cannot_tell(call, selected, related)
+        elif problem is not None:
+            self.fail(call, f"{self._subject(call)} {problem}", related)
+
+    def _missing(self, call: Call, key: Key | None) -> str | Unknown:
+        if key is None:
+            return f"has no value to compare with an earlier {self.rule.before.description}"
+        for root in sorted(self.roots.get(key[:-1], ())):
+            if (doubt := paths.incomparable(root, paths.root_of(key[-1]))) is not None:
+                return doubt
+        same = f" with the same {' and '.join(map(str, self.fields))}" if self.fields else ""
+        return f"has no successful {self.rule.before.description}{same} before it"
+
+    def _unfit(self, before: _Before, after: QueuedCall) -> str | Unknown | None:
+        if isinstance(before.objection, str):
+            return f"came after {before.name} returned {before.objection}"
+        if self.rule.separate_turns and before.turns_at_result >= after.turns_at_start:
+            if not self.run.shows_model_calls:
+                return Unknown("the run does not show its model turns")
+            return f"was called before the model had seen the result of {before.name}"
+        return before.objection
+
+    def _objection(self, result: Result) -> str | Unknown | None:
+        wanted = self.rule.result
+        if wanted is None:
+            return None
+        output = decoded(result.output)
+        if not isinstance(output, dict | list):
+            return Unknown(
+                f"the output of {self.name(result.call)} {'was not recorded' if output is None else 'is not JSON'}"
+            )
+        held = wanted.holds(output, self.run.cwd)
+        if held is False:
+            quote = self.context.quote
+            return wanted.explain(output, self.run.cwd, lambda value: quote.value(value, part_of=result.output))
+        return None if held is True else held
+
+    def _key(self, call: Call) -> Key | Unknown | None:
+        """The values that must be the same, or None if one is missing."""
+        if self.fields and (doubt := unreadable(call.args)) is not None:
+            return doubt
+        values = [field.get(call.args) for field in self.fields]
+        if any(type(value) is float for value in values):
+            values = [field.get(call.exact_args) for field in self.fields]
+        if any(value is MISSING for value in values):
+            return None
+        if self.rule.same_path is None:
+            return tuple(map(canonical, values))
+        *others, path = values
+        return (*map(canonical, others), paths.normalise(path, self.run.cwd)) if type(path) is str else None
+
+    def _subject(self, call: Call) -> str:
+        values = ((field, field.get(call.args)) for field in self.fields)
+        shown = ", ".join(
+            f"no {field}" if value is MISSING else f"{field} = {self.quote(value)}" for field, value in values
+        )
+        return f"{self.name(call)} with {shown}" if shown else self.name(call)

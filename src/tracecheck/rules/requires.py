@@ -1,6 +1,8 @@
 from tracecheck._util.truth import Unknown
-from tracecheck.rules.base import CALLS, NOTHING, CallRule, Example, Monitor
-from tracecheck.trace.events import Call, Gap
+from tracecheck.rules.base import CallRule, Example, Traits
+from tracecheck.rules.monitor import Monitor
+from tracecheck.trace.events import Call, Result
+from tracecheck.trace.gaps import CALLS, NOTHING
 
 
 class Requires(CallRule):
@@ -16,34 +18,27 @@ class Requires(CallRule):
         passing='{"type":"tool_call","tool":"run_tests","ok":true}',
     )
 
-    def passes_when_idle(self) -> bool:
-        return False
+    def traits(self) -> Traits:
+        return Traits(sees=self.names, pass_needs=NOTHING, fail_needs=CALLS, judges_calls=False, sliceable=True)
 
     def monitor(self) -> type["RequiresMonitor"]:
         return RequiresMonitor
 
-    def pass_needs(self) -> frozenset[Gap]:
-        return NOTHING
-
-    def fail_needs(self) -> frozenset[Gap]:
-        return CALLS
-
 
 class RequiresMonitor(Monitor[Requires]):
     met = False
-    last_failure: Call | None = None
+    last_failure: Result | None = None
     doubt: tuple[Call, Unknown] | None = None
 
-    def on_result(self, call: Call) -> None:
+    def on_result(self, result: Result) -> None:
         if self.met:
             return
-        selector = self.rule.selector
-        selected = selector.accepts(call) if selector.tests else True
+        selected = self.rule.selector.selects(result.call, self.context)
         if selected is True:
-            self.met = call.ok
-            self.last_failure = call
-        elif selected is not False and call.ok:
-            self.doubt = self.doubt or (call, selected)
+            self.met = result.ok
+            self.last_failure = result
+        elif selected is not False and result.ok:
+            self.doubt = self.doubt or (result.call, selected)
 
     def on_end(self) -> None:
         if self.met:
@@ -53,7 +48,8 @@ class RequiresMonitor(Monitor[Requires]):
             self.cannot_tell(*self.doubt)
         elif self.last_failure is not None:
             self.fail(
-                self.last_failure, f"no {wanted} succeeded; the last one failed: {self.why_failed(self.last_failure)}"
+                self.last_failure.call,
+                f"no {wanted} succeeded; the last one failed: {self.why_failed(self.last_failure)}",
             )
         else:
             self.fail(self.run, f"the run has no {wanted}")

@@ -1,19 +1,19 @@
 """A rule file, compiled."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from msgspec import Struct, field
+
+from tracecheck.formats.options import ReadOptions
 from tracecheck.rules.base import Rule
-from tracecheck.trace.file import ReadOptions
 
 if TYPE_CHECKING:
     from tracecheck.predicates.conditions.world import ModelFacts
     from tracecheck.rules.gates.table import GateTable
 
 
-@dataclass(frozen=True, slots=True)
-class RuleSet:
+class RuleSet(Struct, frozen=True):
     rules: tuple[Rule, ...]
     read_options: ReadOptions = field(default_factory=ReadOptions)
     models: Mapping[str, "ModelFacts"] = field(default_factory=dict)

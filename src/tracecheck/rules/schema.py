@@ -3,7 +3,8 @@ from pydantic import Field
 from tracecheck._util.truth import Unknown
 from tracecheck.predicates.json_schema import SchemaKey
 from tracecheck.predicates.selector import unreadable
-from tracecheck.rules.base import CallRule, Example, Monitor
+from tracecheck.rules.base import CallRule, Example, Traits
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call
 
 
@@ -26,17 +27,20 @@ class Schema(CallRule):
         alias="schema", description="A JSON Schema as a table, or the name of a JSON file, relative to the rule file."
     )
 
+    def traits(self) -> Traits:
+        return self.each_call()
+
     def monitor(self) -> type["SchemaMonitor"]:
         return SchemaMonitor
 
 
 class SchemaMonitor(Monitor[Schema]):
     def on_call(self, call: Call) -> None:
-        selected = self.rule.selector.accepts(call)
+        selected = self.rule.selector.selects(call, self.context)
         if selected is False:
             return
         doubt = unreadable(call.args)
-        problem = self.rule.schema_.problem(call.args, self.run.trace.quote) if doubt is None else doubt
+        problem = self.rule.schema_.problem(call.args, self.context.quote) if doubt is None else doubt
         if problem is None:
             return
         if isinstance(problem, Unknown):
@@ -45,3 +49,5 @@ class SchemaMonitor(Monitor[Schema]):
             self.fail(call, f"the arguments of {self.name(call)} break the schema: {problem}")
         else:
             self.cannot_tell(call, selected)
+
+    before_call = on_call

@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -6,12 +5,13 @@ from pydantic import Field, field_validator, model_validator
 from tracecheck._util.text import Test
 from tracecheck._util.values import strings_in
 from tracecheck.predicates.keys import RegexKey
-from tracecheck.rules.base import NOTHING, At, Example, Link, Monitor, Rule
-from tracecheck.trace.events import Call, Gap, Place
-from tracecheck.trace.run import Run
+from tracecheck.rules.base import Example, Rule, Traits
+from tracecheck.rules.monitor import Context, Link, Located, Monitor
+from tracecheck.trace.events import Call, Message, Result, Turn
+from tracecheck.trace.gaps import NOTHING, Aspect
 
 Where = Literal["system", "user", "model", "final", "args", "output"]
-_NEEDS: dict[Where, tuple[Gap, ...]] = {
+_NEEDS: dict[Where, tuple[Aspect, ...]] = {
     "user": ("user",),
     "model": ("model_text", "model_calls"),
     "args": ("tool_calls",),
@@ -55,11 +55,20 @@ class Text(Rule):
             raise ValueError("needs exactly one of forbid and require")
         return self
 
+    def traits(self) -> Traits:
+        needs = frozenset(aspect for where in self.in_ for aspect in _NEEDS.get(where, ()))
+        forbids = self.require is None
+        return Traits(
+            sees=lambda tool: "args" in self.in_ or "output" in self.in_,
+            passes_idle=forbids and "final" not in self.in_,
+            pass_needs=needs if forbids else NOTHING,
+            fail_needs=NOTHING if forbids else needs,
+            judges_calls=forbids and "args" in self.in_,
+            sliceable=True,
+        )
+
     def monitor(self) -> type["TextMonitor"]:
         return TextMonitor
-
-    def wants(self, tool: str) -> bool:
-        return "args" in self.in_ or "output" in self.in_
 
     @property
     def search(self) -> Test:
@@ -70,35 +79,23 @@ class Text(Rule):
     def secret_test(self) -> Test | None:
         return self.search if self.secret else None
 
-    def passes_when_idle(self) -> bool | Callable[[Run], bool]:
-        return self.require is None and "final" not in self.in_
-
-    def pass_needs(self) -> frozenset[Gap]:
-        return self._needs() if self.require is None else NOTHING
-
-    def fail_needs(self) -> frozenset[Gap]:
-        return NOTHING if self.require is None else self._needs()
-
-    def _needs(self) -> frozenset[Gap]:
-        return frozenset(gap for where in self.in_ for gap in _NEEDS.get(where, ()))
-
 
 class TextMonitor(Monitor[Text]):
     found = False
-    unseen: tuple[At, str] | None = None
+    unseen: tuple[Located, str] | None = None
 
-    def __init__(self, rule: Text, run: Run) -> None:
-        super().__init__(rule, run)
+    def __init__(self, rule: Text, context: Context) -> None:
+        super().__init__(rule, context)
         self.where = rule.in_
         self.search = rule.search
 
-    def on_message(self, line: int, pointer: str, role: str, text: str) -> None:
-        if role in self.where and (match := self._match(text)) is not None:
-            self._report(Place(line, pointer), f"a {role} message", match)
+    def on_message(self, message: Message) -> None:
+        if message.role in self.where and (match := self._match(message.text)) is not None:
+            self._report(message, f"a {message.role} message", match)
 
-    def on_model(self, line: int, pointer: str) -> None:
-        if "model" in self.where and (match := self._match(self.run.last_text)) is not None:
-            self._report(Place(line, pointer), "a model turn", match)
+    def on_turn(self, turn: Turn) -> None:
+        if "model" in self.where and (match := self._match(turn.text)) is not None:
+            self._report(turn, "a model turn", match)
 
     def on_call(self, call: Call) -> None:
         if "args" not in self.where:
@@ -108,24 +105,25 @@ class TextMonitor(Monitor[Text]):
         elif (match := self._match(call.args)) is not None:
             self._report(call, f"an argument of {self.name(call)}", match)
 
-    def on_result(self, call: Call) -> None:
+    before_call = on_call
+
+    def on_result(self, result: Result) -> None:
         if "output" not in self.where:
             return
-        if call.output is None:
+        call = result.call
+        if result.output is None:
             # No output may just be no output. With no arguments either, the recorder left content out.
             if call.args is None and "args" not in self.where:
                 self._miss(call, f"the output of {self.name(call)} was not recorded")
-        elif (match := self._match(call.output)) is not None:
-            apart = call.result_place != (call.line, call.pointer)
-            self._report(
-                call, f"the output of {self.name(call)}", match, ("the result", call.result_place) if apart else None
-            )
+        elif (match := self._match(result.output)) is not None:
+            apart = result.place != call.place
+            self._report(call, f"the output of {self.name(call)}", match, ("the result", result) if apart else None)
 
     def on_end(self) -> None:
         run, turn = self.run, self.run.last_turn
         only_final = "final" in self.where and "model" not in self.where
-        if only_final and not run.final_text and (gap := run.hidden_text):
-            self._miss(run.last_place, f"cannot see the final text: {gap}")
+        if only_final and not run.final_text and (gap := run.why_text_is_hidden):
+            self._miss(run.last, f"cannot see the final text: {gap}")
         elif only_final and (match := self._match(run.final_text)) is not None:
             self._report(turn or run, "the final text", match)
         if self.rule.require is None or self.found:
@@ -141,7 +139,7 @@ class TextMonitor(Monitor[Text]):
     def _match(self, value: Any) -> str | None:
         return None if self.found else next(filter(self.search, strings_in(value)), None)
 
-    def _report(self, at: At, what: str, text: str, related: Link | None = None) -> None:
+    def _report(self, at: Located, what: str, text: str, related: Link | None = None) -> None:
         if self.rule.require is not None:
             self.found = True
         elif self.rule.secret:  # the pattern is left out too, since it may be the secret itself
@@ -149,7 +147,7 @@ class TextMonitor(Monitor[Text]):
         else:
             self.fail(at, f"{what} matches {self.rule.forbid}: {self.quote(text, self.search)}", related)
 
-    def _miss(self, at: At, why: str) -> None:
+    def _miss(self, at: Located, why: str) -> None:
         if self.rule.require is None:
             self.abstain(at, why)
         elif self.unseen is None:

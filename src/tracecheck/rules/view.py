@@ -1,11 +1,13 @@
 """The public view of a run, which custom rules get."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from tracecheck._util.values import copied
-from tracecheck.trace import run as streaming
-from tracecheck.trace.timeline import Event
+from tracecheck.trace.events import Call, Message, Turn
+from tracecheck.trace.timeline import Timeline
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,26 +43,30 @@ class Run:
         return tuple(step for step in self.steps if step.type == "tool_call")
 
 
-def view_of(run: streaming.Run, events: list[Event]) -> Run:
+def view_of(timeline: Timeline) -> Run:
     """Values are copied, so that a function which changes them cannot mislead another rule."""
-    steps = []
-    for kind, line, pointer, data in events:
-        if kind == "system" or kind == "user":
-            steps.append(Step(type=kind, line=line, pointer=pointer, text=data))
-        elif kind == "model":
-            tokens = {"input_tokens": data.input_tokens, "output_tokens": data.output_tokens}
-            steps.append(Step(type=kind, line=line, pointer=pointer, text=data.text, **tokens))
-        elif kind == "tool_call":
-            args, output = copied(data.args), copied(data.output)
-            steps.append(
-                Step(type=kind, line=line, pointer=pointer, tool=data.tool, args=args, ok=data.ok, output=output)
-            )
+    run = timeline.run
     return Run(
         name=run.label,
-        file=run.trace.file,
+        file=run.file,
         meta=copied(run.meta),
-        steps=tuple(steps),
+        steps=tuple(_steps(timeline)),
         final_text=run.final_text,
         ended=run.ended,
-        unknown=frozenset(run.unknown),
+        unknown=frozenset(gap.aspect for gap in run.content_gaps),
     )
+
+
+def _steps(timeline: Timeline) -> Iterator[Step]:
+    for event in timeline.events:
+        step = partial(Step, line=event.at.line, pointer=event.at.pointer)
+        if isinstance(event, Message):
+            yield step(type=event.role, text=event.text)
+        elif isinstance(event, Turn):
+            yield step(
+                type="model", text=event.text, input_tokens=event.input_tokens, output_tokens=event.output_tokens
+            )
+        elif isinstance(event, Call) and (result := timeline.result_of(event)) is not None:
+            yield step(
+                type="tool_call", tool=event.tool, args=copied(event.args), ok=result.ok, output=copied(result.output)
+            )

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from tracecheck._util.text import Quoter
 from tracecheck.report.diagnostics import Problem
-from tracecheck.suites.comparison import Change, Comparison, Exclusion, Reason
+from tracecheck.suites.changes import Change, Comparison, Exclusion, Reason
 from tracecheck.suites.noise import Noise, Pair, about_items, against_floor, measure_noise, scores_of
 from tracecheck.suites.report import PARTS, Failure, ItemReport, Part, SuiteReport
 from tracecheck.suites.stored import UnusableReportError, open_report, shown_name

@@ -2,29 +2,31 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from tracecheck._util.fields import MISSING, FieldPath
 from tracecheck._util.text import counted
 from tracecheck._util.values import canonical
 from tracecheck._util.workers import Workers
-from tracecheck.engine.checker import Checker
+from tracecheck.engine.engine import Engine
 from tracecheck.engine.near_misses import near_misses
 from tracecheck.engine.options import CheckOptions
-from tracecheck.engine.replay import replay_runs
-from tracecheck.inputs.sources import Source, find_sources
-from tracecheck.report.diagnostics import Log, Problem
+from tracecheck.engine.timelines import read_timelines
+from tracecheck.inputs.find import find_sources
+from tracecheck.inputs.sources import Source
+from tracecheck.report.diagnostics import Diagnostics, Problem
 from tracecheck.rules.gates.runner import GateRunner
 from tracecheck.suites import rates, votes
 from tracecheck.suites.report import VERSION, ItemReport, Note, SuiteReport
 from tracecheck.suites.sampling import Sample, set_aside
 from tracecheck.suites.scoring import ItemScore
 from tracecheck.suites.suite import Item, Suite
-from tracecheck.trace.run import Run
-from tracecheck.trace.timeline import Event
+from tracecheck.trace.run import RunState
+from tracecheck.trace.timeline import Timeline
 
 
 class Evaluation:
@@ -32,7 +34,7 @@ class Evaluation:
 
     def __init__(self, suite: Suite, items: Sequence[Item], options: CheckOptions) -> None:
         self._suite = suite
-        self._log = Log()
+        self._diagnostics = Diagnostics()
         self._read_options = replace(suite.settings.read_options, input_format=options.input_format)
         self._gates = GateRunner(suite.settings.gates, options.models, self._read_options.quote)
         self._voters = Workers(options.models.concurrency)
@@ -40,7 +42,7 @@ class Evaluation:
         self._scores = {
             item.id: ItemScore(
                 item,
-                Checker(item.rule_set, replace(options, max_findings=1), gates=self._gates),
+                Engine(item.rule_set, replace(options, max_findings=1), gates=self._gates),
                 self._grade if item.criteria else None,
                 grades_every_sample=every_sample,
             )
@@ -50,49 +52,52 @@ class Evaluation:
     def add_recorded(self, traces: Sequence[str], item_key: FieldPath) -> None:
         known = {item.id for item in self._suite.items}
 
-        def take(run: Run, events: list[Event]) -> None:
+        def take(timeline: Timeline) -> None:
+            run = timeline.run
             item_id = next((name for name in _names_for(run, item_key) if name in known), None)
             if item_id is None:
-                self._log.warn(run.trace.file, run.line, f"a run matches no item by {item_key}, file name or folder")
-            elif item_id in self._scores and self._scores[item_id].lacks_the_turn(events):
-                self._log.warn(
-                    run.trace.file, run.line, "a run stops in one of its item's earlier turns, and is no sample"
+                self._diagnostics.warn(
+                    run.file, run.place.line, f"a run matches no item by {item_key}, file name or folder"
+                )
+            elif item_id in self._scores and self._scores[item_id].lacks_the_turn(timeline):
+                self._diagnostics.warn(
+                    run.file, run.place.line, "a run stops in one of its item's earlier turns, and is no sample"
                 )
             elif item_id in self._scores:
-                self._scores[item_id].add(run, events)
+                self._scores[item_id].add(timeline)
 
-        replay_runs(find_sources(traces, self._log), self._read_options, self._log, take)
+        read_timelines(find_sources(traces, self._diagnostics), self._read_options, self._diagnostics, take)
 
     def add_sample(self, sample: Sample) -> None:
         score, path, problem = self._scores[sample.item.id], sample.path, sample.crash
         line = None
         if problem is None:
-            log = Log()
-            runs: list[tuple[Run, list[Event]]] = []
-            replay_runs([Source(str(path))], self._read_options, log, lambda run, events: runs.append((run, events)))
+            diagnostics = Diagnostics()
+            runs: list[Timeline] = []
+            read_timelines([Source(str(path))], self._read_options, diagnostics, runs.append)
             if len(runs) > 1 and not sample.item.before:  # else each earlier turn may be a run of its own
-                log.error(None, None, f"it holds {len(runs)} runs, not one")
-            elif runs and score.lacks_the_turn(runs[-1][1]):
-                log.error(None, None, "it stops in one of the earlier turns")
-            if not log.errors:
-                self._log.merge(log)
-                score.add(*runs[-1])
+                diagnostics.error(None, None, f"it holds {len(runs)} runs, not one")
+            elif runs and score.lacks_the_turn(runs[-1]):
+                diagnostics.error(None, None, "it stops in one of the earlier turns")
+            if not diagnostics.errors:
+                self._diagnostics.merge(diagnostics)
+                score.add(runs[-1])
                 return
-            cause = log.errors[0]
+            cause = diagnostics.errors[0]
             path, line, problem = set_aside(sample), cause.line, f"the agent's trace cannot be used: {cause.message}"
         score.crashed += 1
-        self._log.error(str(path), line, f'item "{sample.item.id}", sample {sample.number}: {problem}')
+        self._diagnostics.error(str(path), line, f'item "{sample.item.id}", sample {sample.number}: {problem}')
 
     def abandon(self) -> None:
         self._voters.close(interrupted=True)
-        self._gates.close(self._log, interrupted=True)
+        self._gates.close(self._diagnostics, interrupted=True)
 
     def report(self, min_pass_rate: float) -> SuiteReport:
         items = [score.report() for score in self._scores.values()]
         self._voters.close()
-        self._gates.close(self._log, interrupted=False)
+        self._gates.close(self._diagnostics, interrupted=False)
         self._note_gaps(items)
-        errors = self._log.all_errors()
+        errors = self._diagnostics.all_errors()
         below = any(item.rate < Fraction(str(min_pass_rate)) for item in items)
         counts = [(item.passed, item.samples) for item in items if item.samples]
         return SuiteReport(
@@ -106,7 +111,7 @@ class Evaluation:
             pass_hat_k=rates.pass_hat_k(counts) if counts else {},
             items=items,
             errors=notes(errors),
-            warnings=notes(self._log.all_warnings()),
+            warnings=notes(self._diagnostics.all_warnings()),
         )
 
     def _grade(self, criterion: str, question: str, reply: str, events: list[str] | None) -> Future[votes.Grade]:
@@ -115,35 +120,35 @@ class Evaluation:
         return self._voters.submit(ask)
 
     def _note_gaps(self, items: list[ItemReport]) -> None:
-        log, scores = self._log, self._scores.values()
-        called = {tool for score in scores for tool in score.checker.dispatch.routes}
+        diagnostics, scores = self._diagnostics, self._scores.values()
+        called = {tool for score in scores for tool in score.engine.dispatch.tools_called}
         for score, item in zip(scores, items, strict=True):
-            log.merge(score.checker.log)
+            diagnostics.merge(score.engine.diagnostics)
             if not item.samples and not item.crashed:
-                log.error(score.item.file, None, f'the item "{item.id}" has no sample')
+                diagnostics.error(score.item.file, None, f'the item "{item.id}" has no sample')
             if not score.item.rule_set.rules:
-                log.warn(score.item.file, None, "an item has no expectation, so every sample of it passes")
+                diagnostics.warn(score.item.file, None, "an item has no expectation, so every sample of it passes")
             for message in near_misses(score.item.rule_set.rules, called, self._read_options.quote):
-                log.warn(score.item.file, None, message)
+                diagnostics.warn(score.item.file, None, message)
             for criterion in item.judge:
                 if criterion.score is None and item.samples:
-                    log.warn(score.item.file, None, f"{criterion.criterion} got no score: {criterion.reason}")
-        samples, active = sum(item.samples for item in items), sum(score.checker.tally.active_runs for score in scores)
+                    diagnostics.warn(score.item.file, None, f"{criterion.criterion} got no score: {criterion.reason}")
+        samples, active = sum(item.samples for item in items), sum(score.engine.tally.active_runs for score in scores)
         if samples and not active:
-            log.error(None, None, "nothing to check: no sample has a model turn or a tool call")
+            diagnostics.error(None, None, "nothing to check: no sample has a model turn or a tool call")
         elif active < samples:
-            log.warn(None, None, f"{counted(samples - active, 'sample')} had no model turn and no tool call")
+            diagnostics.warn(None, None, f"{counted(samples - active, 'sample')} had no model turn and no tool call")
 
 
 def notes(problems: Sequence[Problem]) -> list[Note]:
     return [Note(file=problem.file, line=problem.line, message=problem.message) for problem in problems]
 
 
-def _names_for(run: Run, item_key: FieldPath) -> list[str]:
+def _names_for(run: RunState, item_key: FieldPath) -> list[str]:
     """The ids that a run may belong to, best first. Its metadata, where it has the key, is the only one."""
     value = item_key.get(run.meta)
     if value is not MISSING and value is not None:
         return [value if isinstance(value, str) else canonical(value)]
-    path = Path(run.trace.file).absolute()
+    path = Path(run.file).absolute()
     parts = path.name.split(".")
     return [*(".".join(parts[:length]) for length in range(max(len(parts) - 1, 1), 0, -1)), path.parent.name]

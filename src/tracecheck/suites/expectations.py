@@ -7,11 +7,12 @@ from collections.abc import Iterator
 
 from tracecheck.config.naming import Entry
 from tracecheck.config.toml_file import KeyPath, TomlFile
-from tracecheck.rules.base import CALLS, NOTHING, Monitor, Rule
-from tracecheck.rules.in_order import MAY_HAVE_RUN, InCallOrder, Settled
+from tracecheck.rules.base import Rule, Traits
+from tracecheck.rules.in_order import MAY_HAVE_RUN, InCallOrder, QueuedCall
+from tracecheck.rules.monitor import Context, Monitor
 from tracecheck.suites.tables import ExpectTable
-from tracecheck.trace.events import Call, Gap
-from tracecheck.trace.run import Run
+from tracecheck.trace.events import Call, Result
+from tracecheck.trace.gaps import CALLS, NOTHING
 
 NAMES_SHOWN = 8
 
@@ -22,7 +23,7 @@ def expectations(expect: ExpectTable, file: TomlFile) -> Iterator[Entry]:
 
     if (outcome := expect.outcome) is not None:
         code = outcome["fails_with"] if isinstance(outcome, dict) else None
-        yield entry(Outcome, "outcome", ("outcome",), succeeds=outcome == "succeeds", code=code)
+        yield entry(ExpectedOutcome, "outcome", ("outcome",), succeeds=outcome == "succeeds", code=code)
     for key, tools in (("commands", expect.commands), ("events", expect.events)):
         if tools is not None:
             yield entry(ToolList, key, (key,), tools=tools, only_successes=key == "events")
@@ -32,23 +33,20 @@ def expectations(expect: ExpectTable, file: TomlFile) -> Iterator[Entry]:
             yield entry(Forbidden, name, ("forbid", key), tools=tools, only_successes=key == "events")
 
 
-class Outcome(Rule):
+class ExpectedOutcome(Rule):
     """The run ended; or it did not, and its `error` metadata is `code`."""
 
     succeeds: bool
     code: str | None
 
+    def traits(self) -> Traits:
+        return Traits(pass_needs=NOTHING, judges_calls=False)
+
     def monitor(self) -> type["OutcomeMonitor"]:
         return OutcomeMonitor
 
-    def passes_when_idle(self) -> bool:
-        return False
 
-    def pass_needs(self) -> frozenset[Gap]:
-        return NOTHING
-
-
-class OutcomeMonitor(Monitor[Outcome]):
+class OutcomeMonitor(Monitor[ExpectedOutcome]):
     def on_end(self) -> None:
         rule, run = self.rule, self.run
         error = run.meta.get("error")
@@ -63,7 +61,7 @@ class OutcomeMonitor(Monitor[Outcome]):
             actual += f", with the error {self.quote(error)}"
         elif rule.code is not None and not run.ended:
             actual += ', with no "error" in its metadata'
-        self.fail(run.last_place, f"expected the run {expected}, but {actual}")
+        self.fail(run.last, f"expected the run {expected}, but {actual}")
 
 
 class ToolList(Rule):
@@ -72,31 +70,30 @@ class ToolList(Rule):
     tools: list[str]
     only_successes: bool
 
+    def traits(self) -> Traits:
+        return Traits(
+            passes_idle=not self.tools,
+            pass_needs=CALLS,
+            fail_needs=CALLS if self.tools else NOTHING,
+            judges_calls=False,
+        )
+
     def monitor(self) -> type["ToolListMonitor"]:
         return ToolListMonitor
 
-    def wants(self, tool: str) -> bool:
-        return True
-
-    def passes_when_idle(self) -> bool:
-        return not self.tools
-
-    def fail_needs(self) -> frozenset[Gap]:
-        return CALLS if self.tools else NOTHING
-
 
 class ToolListMonitor(InCallOrder[ToolList]):
-    def __init__(self, rule: ToolList, run: Run) -> None:
-        super().__init__(rule, run)
+    def __init__(self, rule: ToolList, context: Context) -> None:
+        super().__init__(rule, context)
         self.matched = 0
         # The first few calls from the first difference on.
         self.rest: list[Call] = []
         self.unanswered: Call | None = None
 
-    def on_settled(self, settled: Settled) -> None:
-        call = settled.call
-        if self.rule.only_successes and not call.ok:
-            if not call.answered and self.unanswered is None:
+    def take_outcome(self, result: Result, queued: QueuedCall) -> None:
+        call = result.call
+        if self.rule.only_successes and not result.ok:
+            if not result.answered and self.unanswered is None:
                 self.unanswered = call
         elif not self.rest and self.rule.tools[self.matched : self.matched + 1] == [call.tool]:
             self.matched += 1
@@ -109,7 +106,7 @@ class ToolListMonitor(InCallOrder[ToolList]):
             actual = expected[: self.matched] + [call.tool for call in self.rest]
             start = max(0, self.matched - 2) if max(len(expected), len(actual)) > NAMES_SHOWN else 0
             self.fail(
-                self.rest[0] if self.rest else self.run.last_place,
+                self.rest[0] if self.rest else self.run.last,
                 f"expected {self._list(expected, start)}, got {self._list(actual, start)}",
             )
         elif self.unanswered is not None:
@@ -117,8 +114,9 @@ class ToolListMonitor(InCallOrder[ToolList]):
 
     def _list(self, tools: list[str], start: int) -> str:
         end = start + NAMES_SHOWN
-        names = map(self.run.trace.quote.text, tools[start:end])
-        return f"[{', '.join([*[f'… {start} more'] * (start > 0), *names, *['…'] * (len(tools) > end)])}]"
+        names = map(self.context.quote.text, tools[start:end])
+        before, after = [f"… {start} more"] if start else [], ["…"] if len(tools) > end else []
+        return f"[{', '.join([*before, *names, *after])}]"
 
 
 class Forbidden(Rule):
@@ -127,11 +125,11 @@ class Forbidden(Rule):
     tools: list[str]
     only_successes: bool
 
+    def traits(self) -> Traits:
+        return Traits(sees=self.tools.__contains__, passes_idle=True, pass_needs=CALLS, judges_calls=False)
+
     def monitor(self) -> type["ForbiddenMonitor"]:
         return ForbiddenMonitor
-
-    def wants(self, tool: str) -> bool:
-        return tool in self.tools
 
 
 class ForbiddenMonitor(Monitor[Forbidden]):
@@ -139,8 +137,9 @@ class ForbiddenMonitor(Monitor[Forbidden]):
         if not self.rule.only_successes:
             self.fail(call, f"expected `{self.name(call)}` never to appear, got {self.show(call)}")
 
-    def on_result(self, call: Call) -> None:
-        if self.rule.only_successes and call.ok:
+    def on_result(self, result: Result) -> None:
+        call = result.call
+        if self.rule.only_successes and result.ok:
             self.fail(call, f"expected `{self.name(call)}` never to appear as a success, got {self.show(call)}")
-        elif self.rule.only_successes and not call.answered:
+        elif self.rule.only_successes and not result.answered:
             self.cannot_tell(call, MAY_HAVE_RUN)

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from tracecheck.config.load import Loader
-from tracecheck.config.naming import Entry, Source
+from tracecheck.config.naming import Entry, WrittenTable
 from tracecheck.config.tables import InputTable
 from tracecheck.predicates.names import Names
 from tracecheck.predicates.selector import Selector
@@ -80,7 +80,7 @@ def _rule_digests(rules: dict[str, Entry]) -> dict[str, str]:
     }
 
 
-def _source_digest(table: BaseModel, source: Source) -> str:
+def _source_digest(table: BaseModel, source: WrittenTable) -> str:
     keys = {key: value for key, value in _keys(table, source.table).items() if key not in ("id", "message")}
     return digest(_filled({"keys": keys, "files": {name: _content(text) for name, text in source.files.items()}}))
 

@@ -57,7 +57,7 @@ def scores_of(item: ItemReport) -> dict[str, Fraction]:
 
 def about_items(item_ids: Sequence[str], message: str) -> list[Problem]:
     """One warning for all of these items, or none."""
-    names = ", ".join(map(Quoter().value, item_ids[:ITEMS_NAMED])) + ", …" * (len(item_ids) > ITEMS_NAMED)
+    names = ", ".join(map(Quoter().value, item_ids[:ITEMS_NAMED])) + (", …" if len(item_ids) > ITEMS_NAMED else "")
     return [Problem(f"{counted(len(item_ids), 'item')} ({names}): {message}")] if item_ids else []
 
 

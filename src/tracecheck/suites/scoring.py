@@ -1,17 +1,19 @@
 """Checks the samples of one item, through the same engine as `run`."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 
-from tracecheck.engine.checker import Checker
-from tracecheck.engine.replay import play_again
+from msgspec import structs
+
+from tracecheck.engine.engine import Engine
 from tracecheck.report.report import RuleResult
 from tracecheck.suites.report import Behaviour, Failure, ItemReport
 from tracecheck.suites.suite import Item
 from tracecheck.suites.votes import Grade, summarise
-from tracecheck.trace.run import Run
-from tracecheck.trace.timeline import Event
+from tracecheck.trace.events import Call, Event, Gap, Message, Metadata, Result, Todos, Totals, Turn
+from tracecheck.trace.run import RunState
+from tracecheck.trace.timeline import Timeline
 
 # Asks for the votes on one criterion, given the question, the reply and the calls that succeeded.
 Grader = Callable[[str, str, str, list[str] | None], Future[Grade]]
@@ -19,44 +21,46 @@ _Signature = tuple[bool, tuple[str, ...], tuple[str, ...]]
 
 
 class ItemScore:
-    def __init__(self, item: Item, checker: Checker, grader: Grader | None, *, grades_every_sample: bool) -> None:
+    def __init__(self, item: Item, engine: Engine, grader: Grader | None, *, grades_every_sample: bool) -> None:
         self.item = item
-        self.checker = checker
+        self.engine = engine
         self.samples = self.crashed = 0
-        self._quote = checker.read_options.quote
+        self._quote = engine.read_options.quote
         self._grader = grader
         self._grades_every_sample = grades_every_sample
         self._grades: dict[str, list[Future[Grade]]] = {criterion: [] for criterion in item.criteria}
         self._behaviours: Counter[_Signature] = Counter()
 
-    def add(self, run: Run, events: list[Event]) -> None:
+    def add(self, timeline: Timeline) -> None:
         self.samples += 1
-        seen = self._last_turn(run, events) if self.item.before else events
-        play_again(run, seen, self.checker, whole=seen is events)
-        calls = [event.data for event in seen if event.kind == "tool_call"]
+        run = timeline.run
+        seen = self._last_turn(timeline) if self.item.before else timeline.events
+        check = self.engine.begin(RunState(run.start))
+        check.follow(seen)
+        check.close()
+        calls = [event for event in seen if isinstance(event, Call)]
+        good = {event.call for event in seen if isinstance(event, Result) and event.ok}
         names = [self._quote.text(call.tool) for call in calls]
-        succeeded = tuple(name for name, call in zip(names, calls, strict=True) if call.ok)
+        succeeded = tuple(name for name, call in zip(names, calls, strict=True) if call in good)
         self._behaviours[run.ended, tuple(names), succeeded] += 1
         if self._grader is not None and (self.samples == 1 or self._grades_every_sample):
-            answered = any(event.kind == "model" for event in seen)
-            question, reply = self._quote.redact([str(self.item.turn.get("text", "")), run.final_text * answered])
-            done = [f"{self._quote.text(call.tool)} {self._quote.value(call.args)}" for call in calls if call.ok]
+            question, reply = self._quote.redact([str(self.item.turn.get("text", "")), check.run.final_text])
+            done = [f"{self._quote.text(call.tool)} {self._quote.value(call.args)}" for call in calls if call in good]
             for criterion, grades in self._grades.items():
-                grades.append(self._grader(criterion, question, reply, None if "tool_calls" in run.unknown else done))
+                grades.append(self._grader(criterion, question, reply, None if "tool_calls" in run.gaps else done))
 
-    def lacks_the_turn(self, events: list[Event]) -> bool:
+    def lacks_the_turn(self, timeline: Timeline) -> bool:
         """Whether the run stops in one of the earlier turns, which are not observed."""
-        start = _last_user_message(events) if self.item.before else None
-        said = None if start is None else events[start].data
+        last = _last_user_message(timeline) if self.item.before else None
         return (
-            start is not None
-            and said != self.item.turn.get("text")
-            and any(said == turn.get("text") for turn in self.item.before)
+            last is not None
+            and last.text != self.item.turn.get("text")
+            and any(last.text == turn.get("text") for turn in self.item.before)
         )
 
     def report(self) -> ItemReport:
-        self.checker.wait_for_gates()
-        checked = self.checker.tally.report
+        self.engine.wait_for_gates()
+        checked = self.engine.tally.report
         passed = self.samples - checked.failed_runs
         behaviours = sorted(self._behaviours.items(), key=lambda entry: (-entry[1], entry[0]))
         return ItemReport(
@@ -81,7 +85,7 @@ class ItemScore:
         )
 
     def _failure(self, rule: RuleResult) -> Failure:
-        findings = [finding for finding in self.checker.tally.report.findings if finding.id == rule.id]
+        findings = [finding for finding in self.engine.tally.report.findings if finding.id == rule.id]
         first = next((finding for finding in findings if finding.verdict == "fail"), findings[0])
         return Failure(
             id=first.id,
@@ -97,21 +101,42 @@ class ItemScore:
             message=first.message,
         )
 
-    def _last_turn(self, run: Run, events: list[Event]) -> list[Event]:
-        """The last user message and what follows it, with the instructions and the to-do list that still stand."""
-        start = _last_user_message(events)
-        if start is None:
-            message = "an item has earlier turns, but its trace shows no user message, so the whole run was checked"
-            self.checker.log.warn(run.trace.file, run.line, message)
-            return events
-        return [*(event for event in events[:start] if event.kind in ("system", "todos")), *events[start:]]
+    def _last_turn(self, timeline: Timeline) -> list[Event]:
+        message = _last_user_message(timeline)
+        if message is None:
+            warning = "an item has earlier turns, but its trace shows no user message, so the whole run was checked"
+            self.engine.diagnostics.warn(timeline.run.file, timeline.run.place.line, warning)
+            return timeline.events
+        return list(_from_message(message, timeline.events))
 
 
-def _last_user_message(events: list[Event]) -> int | None:
+def _last_user_message(timeline: Timeline) -> Message | None:
     """Text that rides along with a tool result opens no turn."""
-    for index in reversed(range(len(events))):
-        event, before = events[index], events[index - 1]
-        rides_along = index > 0 and before.kind == "tool_result" and before[1:3] == event[1:3]
-        if event.kind == "user" and not rides_along:
-            return index
+    steps = timeline.steps
+    for index in reversed(range(len(steps))):
+        step, before = steps[index], steps[index - 1]
+        rides_along = index > 0 and isinstance(before, Result) and before.at == step.at
+        if isinstance(step, Message) and step.role == "user" and not rides_along:
+            return step
     return None
+
+
+def _from_message(message: Message, events: list[Event]) -> Iterator[Event]:
+    """This message and what follows it, as a run of its own, with what still stands from before."""
+    start = events.index(message)
+    for event in events[:start]:
+        if isinstance(event, Todos | Gap | Metadata) or (isinstance(event, Message) and event.role == "system"):
+            yield event
+    earlier_calls = sum(isinstance(event, Call) for event in events[:start])
+    renumbered: dict[Call, Call] = {}
+    for event in events[start:]:
+        if isinstance(event, Call):
+            renumbered[event] = structs.replace(event, index=event.index - earlier_calls)
+            yield renumbered[event]
+        elif isinstance(event, Result):
+            if event.call in renumbered:
+                yield structs.replace(event, call=renumbered[event.call])
+        elif isinstance(event, Turn):
+            yield structs.replace(event, calls_before=event.calls_before - earlier_calls)
+        elif not isinstance(event, Totals):
+            yield event

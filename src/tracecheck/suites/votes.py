@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tracecheck._util.text import Quoter
 from tracecheck._util.values import compact
 from tracecheck.llm.fence import fenced, json_object_in
-from tracecheck.llm.messages import Message, NoReply, Prompt, Reply
+from tracecheck.llm.messages import NoReply, Prompt, PromptMessage, Reply
 from tracecheck.suites.report import Criterion
 from tracecheck.suites.suite import Judging
 
@@ -63,7 +63,7 @@ def grade(
         return Grade(skipped="the trace does not show which calls succeeded")
     if criterion == _COMPLETENESS and not question.strip():
         return Grade(skipped="the question was not recorded")
-    messages = (Message("user", _request(criterion, question, reply, events)),)
+    messages = (PromptMessage("user", _request(criterion, question, reply, events)),)
     prompts = [
         Prompt(judging.model, _SYSTEM, messages, judging.max_tokens, sample=vote, temperature=0)
         for vote in range(1, judging.votes_per_sample + 1)

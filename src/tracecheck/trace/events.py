@@ -1,37 +1,46 @@
-"""What happens in a run, whatever format recorded it."""
+"""What happens in a run, whatever format recorded it. All that a reader knows of a run is in its events."""
 
-from __future__ import annotations
+from typing import Any, Literal, NamedTuple
 
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from msgspec import Struct
+from msgspec.structs import force_setattr
 
-from tracecheck._util.values import RawText, compact, parse_json, with_exact_integers
+from tracecheck._util.values import RawText, canonical, compact, parse_json
+from tracecheck.trace.gaps import NOUNS, Aspect
+from tracecheck.trace.origin import Origin, Place
 
-if TYPE_CHECKING:
-    from tracecheck.trace.dispatch import Route
-    from tracecheck.trace.run import Run
-
-Gap = Literal["model_calls", "tool_calls", "user", "model_text", "tool_outputs"]
-GAPS: tuple[Gap, ...] = ("model_calls", "tool_calls", "user", "model_text", "tool_outputs")
 TodoStatus = Literal["pending", "in_progress", "completed"]
 TODO_STATUSES: tuple[TodoStatus, ...] = ("pending", "in_progress", "completed")
 
 
-class MalformedError(Exception):
-    """A record cannot be understood. It is reported with its line, and reading goes on."""
+class Event(Struct, frozen=True, eq=False, gc=False):
+    at: Origin
+
+    @property
+    def place(self) -> Place:
+        return self.at.place
 
 
-class Place(NamedTuple):
-    """The line where a record starts, and a JSON pointer into that record."""
+class Start(Event, frozen=True):
+    """`position` counts the runs of the file from 1. `label` is the name as a report shows it, or else the position."""
 
-    line: int
-    pointer: str
+    position: int
+    name: str | None
+    label: str
+    input_format: str
+    meta: dict[str, Any]
 
 
-class Turn(NamedTuple):
-    """One response of the model."""
+class Message(Event, frozen=True):
+    """A user message holds what the person said: not a tool's result, and not text that the harness injected."""
 
-    line: int
-    pointer: str
+    role: Literal["system", "user"]
+    text: str
+
+
+class Turn(Event, frozen=True):
+    """One response of the model, before its calls. Input includes cached tokens, and output reasoning."""
+
     text: str
     model: str | None
     input_tokens: int | None
@@ -39,56 +48,27 @@ class Turn(NamedTuple):
     calls_before: int
 
 
-class Todo(NamedTuple):
-    text: str
-    status: TodoStatus
+class Call(Event, frozen=True, gc=True, weakref=True):
+    """A tool call starts. `index` counts the calls before it in its run."""
 
-
-class Call:
-    """A tool call. `ok`, `output` and the result's place are set once `on_result` is shown it."""
-
-    __slots__ = (
-        "_args",
-        "answered",
-        "id",
-        "index",
-        "line",
-        "ok",
-        "output",
-        "pointer",
-        "result_line",
-        "result_pointer",
-        "route",
-        "run",
-        "state",
-        "tool",
-    )
-
-    run: Run
     index: int
-    line: int
-    pointer: str
     tool: str
     id: Any
-    route: Route
-    state: Any
     _args: Any
-    ok: bool
-    answered: bool
-    output: Any
-    result_line: int
-    result_pointer: str
 
     @property
     def args(self) -> Any:
-        """The arguments: None if they were not recorded, RawText if they are not JSON.
-
-        Arguments that came as JSON text are parsed only when a rule looks at them.
-        """
+        """None if they were not recorded, and RawText if they are not JSON. JSON text is parsed at first use."""
         args = self._args
         if type(args) is str:
-            args = self._args = _parse_arguments(args)
+            args = _parse_arguments(args)
+            force_setattr(self, "_args", args)
         return args
+
+    @property
+    def exact_args(self) -> Any:
+        """As `args`, with integers beyond 64 bits restored. It is slower, so ask only where one may matter."""
+        return self.at.exact(self.args)
 
     @property
     def args_text(self) -> str | None:
@@ -100,14 +80,75 @@ class Call:
         return compact(self.exact_args) if "e+" in text else text
 
     @property
-    def exact_args(self) -> Any:
-        """As `args`, with integers beyond 64 bits restored. It is slower, so ask only where one may matter."""
-        self._args = with_exact_integers(self.args, self.run.trace.source_of(self.line))
-        return self._args
+    def args_key(self) -> str | None:
+        """The same for calls whose arguments are equal as JSON."""
+        args = self.args
+        if args is None:
+            return None
+        return canonical(self.exact_args if "e+" in compact(args) else args)
+
+
+class Result(Event, frozen=True):
+    """A call's outcome. One that was never `answered` gets a failure as its run closes, at the call's own place."""
+
+    call: Call
+    ok: bool
+    output: Any
+    answered: bool
+
+
+class Todo(NamedTuple):
+    text: str
+    status: TodoStatus
+
+
+class Todos(Event, frozen=True):
+    """The whole to-do list, which replaces the last."""
+
+    items: tuple[Todo, ...]
 
     @property
-    def result_place(self) -> Place:
-        return Place(self.result_line, self.result_pointer)
+    def progress(self) -> str:
+        return f"{sum(todo.status == 'completed' for todo in self.items)} of {len(self.items)} completed"
+
+
+class Compaction(Event, frozen=True):
+    """The history so far was replaced by a summary."""
+
+
+class Metadata(Event, frozen=True):
+    """Keys to add to the run's metadata."""
+
+    values: dict[str, Any]
+
+
+class Gap(Event, frozen=True):
+    """The run does not show this aspect in full."""
+
+    aspect: Aspect
+    reason: str
+
+    def __str__(self) -> str:
+        return f"the run does not show all its {NOUNS[self.aspect]} ({self.reason})"
+
+
+class Totals(Event, frozen=True):
+    """The whole run's tokens, which count where its turns do not give them."""
+
+    input_tokens: int | None
+    output_tokens: int | None
+
+
+class End(Event, frozen=True):
+    """The last event of every run. It has not `ended` if it was cut off, or stopped by an error."""
+
+    ended: bool
+
+
+# Some events in a row of the run with this start.
+Stretch = tuple[Start, list[Event]]
+# The events that a timeline shows. The others describe the run as a whole.
+RunStep = Message | Turn | Call | Result | Todos | Compaction
 
 
 def _parse_arguments(text: str) -> Any:

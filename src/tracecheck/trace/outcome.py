@@ -1,10 +1,13 @@
-"""Whether a result that carries no flag is a failure."""
+"""Whether a call failed, where no flag says so: by the text of its result, or for want of one."""
 
 import re
 from typing import Any
 
 from tracecheck._util.regex import Regex
-from tracecheck._util.values import decoded
+from tracecheck._util.values import compact, decoded
+
+# An agent stops by calling one of these, so many formats have no result for it.
+CLOSING_TOOLS = frozenset({"done", "final_answer", "finish", "Finish", "mark_task_complete", "submit", "Submit"})
 
 _FAILURE_TEXT = re.compile(r"\s*(?:(?i:error)\b|Traceback|<tool_error>|An error occurred)").match
 _MAY_OPEN_FAILURE = frozenset("EeT<A \t\r\n")
@@ -32,3 +35,7 @@ def text_of_blocks(output: Any) -> str | None:
     if type(output) is list and output and all(type(block) is dict and block.get("type") == "text" for block in output):
         return "\n".join(str(block.get("text", "")) for block in output)
     return None
+
+
+def as_text(output: Any) -> str:
+    return output if isinstance(output, str) else text_of_blocks(output) or compact(output)

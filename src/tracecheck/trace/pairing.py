@@ -8,41 +8,59 @@ from tracecheck.trace.events import Call
 
 
 class OpenCalls:
-    __slots__ = ("_by_id", "_in_order")
+    """Most calls are answered before the next one starts, so only the others are indexed."""
+
+    __slots__ = ("_by_id", "_earlier", "_latest")
 
     def __init__(self) -> None:
-        self._in_order: OrderedDict[Call, None] = OrderedDict()
+        self._latest: Call | None = None
+        self._earlier: OrderedDict[Call, None] = OrderedDict()
         self._by_id: dict[Any, deque[Call]] = {}
 
     def add(self, call: Call) -> None:
-        if isinstance(call.id, list | dict):
-            call.id = repr(call.id)
-        self._in_order[call] = None
-        if call.id is not None:
-            self._by_id.setdefault(call.id, deque()).append(call)
+        if self._latest is not None:
+            self._index_latest()
+        self._latest = call
 
     def take(self, wanted: Any) -> Call | None:
         """Remove the oldest call with this id; with None, the oldest of all; with a Call, that one."""
+        call = self._latest
+        if call is not None and (wanted is call or (not self._earlier and wanted == call.id)):
+            self._latest = None
+            return call
+        self._index_latest()
         if wanted is None:
-            call = next(iter(self._in_order), None)
+            call = next(iter(self._earlier), None)
         elif type(wanted) is Call:
-            call = wanted if wanted in self._in_order else None
+            call = wanted if wanted in self._earlier else None
         else:
-            same_id = self._by_id.get(repr(wanted) if isinstance(wanted, list | dict) else wanted)
+            same_id = self._by_id.get(_key(wanted))
             call = same_id[0] if same_id else None
         if call is not None:
-            del self._in_order[call]
-            if call.id is not None:
-                self._by_id[call.id].remove(call)
-                if not self._by_id[call.id]:
-                    del self._by_id[call.id]
+            del self._earlier[call]
+            if (key := _key(call.id)) is not None:
+                self._by_id[key].remove(call)
+                if not self._by_id[key]:
+                    del self._by_id[key]
         return call
 
     def __contains__(self, call_id: Any) -> bool:
-        return call_id in self._by_id
+        return (self._latest is not None and self._latest.id == call_id) or _key(call_id) in self._by_id
 
     def __iter__(self) -> Iterator[Call]:
-        return iter(self._in_order)
+        self._index_latest()
+        return iter(self._earlier)
 
-    def __len__(self) -> int:
-        return len(self._in_order)
+    def __bool__(self) -> bool:
+        return self._latest is not None or bool(self._earlier)
+
+    def _index_latest(self) -> None:
+        call, self._latest = self._latest, None
+        if call is not None:
+            self._earlier[call] = None
+            if call.id is not None:
+                self._by_id.setdefault(_key(call.id), deque()).append(call)
+
+
+def _key(call_id: Any) -> Any:
+    return repr(call_id) if isinstance(call_id, list | dict) else call_id

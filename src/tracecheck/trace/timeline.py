@@ -1,43 +1,58 @@
-"""A whole run held in memory, for those who need it: `show`, the HTML report and custom rules."""
+"""A whole run held in memory, for `show`, suites, the HTML report and custom rules."""
 
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from math import inf
 
-from tracecheck.trace.dispatch import Observer
-from tracecheck.trace.events import Call
-from tracecheck.trace.run import Run
+from tracecheck.trace.events import Call, Event, Result, RunStep
+from tracecheck.trace.follower import Follower
+from tracecheck.trace.run import RunState
 
-Kind = Literal["system", "user", "model", "tool_call", "tool_result", "todos", "compaction"]
-
-
-class Event(NamedTuple):
-    """`data` is a message's text, a Turn, a Call, a tuple of Todos, or None."""
-
-    kind: Kind
-    line: int
-    pointer: str
-    data: Any
+_ALL_TYPES = frozenset(Event.__subclasses__())
 
 
-class Timeline(Observer):
-    def __init__(self, config: Any, run: Run) -> None:
-        super().__init__(config, run)
+class Timeline:
+    """`events` has all that came after the start. `steps` has what happened, so no result for an unanswered call."""
+
+    __slots__ = ("_limit", "_results", "events", "run", "stops_short")
+
+    def __init__(self, run: RunState, limit: float = inf) -> None:
+        self.run = run
+        self.stops_short = False
+        self._limit = limit
         self.events: list[Event] = []
+        self._results: dict[int, Result] = {}
 
-    def on_message(self, line: int, pointer: str, role: str, text: str) -> None:
-        self.events.append(Event("user" if role == "user" else "system", line, pointer, text))
+    def add(self, event: Event) -> None:
+        if len(self.events) >= self._limit:
+            self.stops_short = True
+            return
+        self.events.append(event)
+        if type(event) is Result:
+            self._results[event.call.index] = event
 
-    def on_model(self, line: int, pointer: str) -> None:
-        self.events.append(Event("model", line, pointer, self.run.last_turn))
+    @property
+    def steps(self) -> list[RunStep]:
+        steps = (event for event in self.events if isinstance(event, RunStep))
+        return [step for step in steps if not isinstance(step, Result) or step.answered]
 
-    def on_call(self, call: Call) -> None:
-        self.events.append(Event("tool_call", call.line, call.pointer, call))
+    def result_of(self, call: Call) -> Result | None:
+        """None only while the run is open, or if the timeline stops short."""
+        return self._results.get(call.index)
 
-    def on_result(self, call: Call) -> None:
-        if call.answered:
-            self.events.append(Event("tool_result", call.result_line, call.result_pointer, call))
+    def lacks_answer(self, call: Call) -> bool:
+        result = self.result_of(call)
+        return result is not None and not result.answered
 
-    def on_todos(self, line: int, pointer: str) -> None:
-        self.events.append(Event("todos", line, pointer, self.run.todos))
 
-    def on_compaction(self, line: int, pointer: str) -> None:
-        self.events.append(Event("compaction", line, pointer, None))
+class TimelineFollower(Follower):
+    def __init__(self, take: Callable[[Timeline], None], run: RunState) -> None:
+        super().__init__(run)
+        self._timeline = Timeline(run)
+        self._take = take
+
+    def follow(self, events: Sequence[Event]) -> None:
+        for event in self.run.follow(events, _ALL_TYPES):
+            self._timeline.add(event)
+
+    def close(self) -> None:
+        self._take(self._timeline)

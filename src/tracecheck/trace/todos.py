@@ -1,16 +1,52 @@
 """The to-do lists that coding agents keep through a tool."""
 
+import re
 from typing import Any
 
-from tracecheck.trace.events import Todo, TodoStatus
+from tracecheck.trace.events import TODO_STATUSES, Call, Todo, TodoStatus
 
-TODO_TOOLS = frozenset({"TodoWrite", "update_plan", "write_todos"})
-_STATUSES: dict[Any, TodoStatus] = {"in_progress": "in_progress", "completed": "completed", "cancelled": "completed"}
+_WHOLE_LIST_TOOLS = frozenset({"TodoWrite", "update_plan", "write_todos"})
+TODO_TOOLS = _WHOLE_LIST_TOOLS | {"TaskCreate", "TaskUpdate"}
+_STATUSES: dict[str, TodoStatus] = {"in_progress": "in_progress", "completed": "completed", "cancelled": "completed"}
+_CREATED = re.compile(r"Task #(\w+)").match
 
 
-def todos_in(args: Any) -> tuple[Todo, ...] | None:
-    """The whole list from the parsed arguments of one of TODO_TOOLS, or None if they hold none."""
-    items = args.get("todos", args.get("plan")) if type(args) is dict else None
+class TodoList:
+    def __init__(self) -> None:
+        self._tasks: dict[str, Todo] = {}
+        self._created = 0
+
+    def after(self, call: Call, output: Any, detail: Any) -> tuple[Todo, ...] | None:
+        """The whole list after a successful call of one of TODO_TOOLS, or None if it changed nothing."""
+        args = call.args
+        detail = detail if type(detail) is dict else {}
+        if type(args) is not dict or detail.get("success") is False:
+            return None
+        if call.tool in _WHOLE_LIST_TOOLS:  # with these, a subagent keeps a list of its own
+            return _whole_list(args.get("todos", args.get("plan"))) if call.at.agent is None else None
+        if call.tool == "TaskCreate":
+            self._created += 1
+            self._tasks[self._new_id(output, detail.get("task"))] = Todo(str(args.get("subject") or ""), "pending")
+        else:
+            self._update(str(args.get("taskId")), args.get("subject"), args.get("status"))
+        return tuple(self._tasks.values())
+
+    def _new_id(self, output: Any, task: Any) -> str:
+        if type(task) is dict and "id" in task:
+            return str(task["id"])
+        named = _CREATED(output) if type(output) is str else None
+        return named[1] if named else str(self._created)
+
+    def _update(self, task_id: str, subject: Any, status: Any) -> None:
+        if status == "deleted":
+            self._tasks.pop(task_id, None)
+            return
+        # A list can outlive a session, so the task may have been created in another file.
+        before = self._tasks.get(task_id, Todo(f"Task #{task_id}", "pending"))
+        self._tasks[task_id] = Todo(str(subject or before.text), status if status in TODO_STATUSES else before.status)
+
+
+def _whole_list(items: Any) -> tuple[Todo, ...] | None:
     if type(items) is not list or not all(type(item) is dict for item in items):
         return None
     return tuple(

@@ -11,18 +11,18 @@ MAX_LENGTH = 2_000_000
 MAX_TOKENS = 20_000
 
 
-class UnreadableError(Exception):
+class ShellSyntaxError(Exception):
     def __init__(self, doubt: str) -> None:
         self.doubt = doubt
 
 
 def deeper(depth: int) -> int:
     if depth >= MAX_DEPTH:
-        raise UnreadableError(TOO_COMPLEX)
+        raise ShellSyntaxError(TOO_COMPLEX)
     return depth + 1
 
 
-class Budget:
+class WorkLimit:
     """The work that is left. Nested `eval`s and pipelines would otherwise multiply the work."""
 
     def __init__(self, length: int) -> None:
@@ -32,9 +32,9 @@ class Budget:
     def spend_token(self) -> None:
         self._tokens_left -= 1
         if self._tokens_left < 0:
-            raise UnreadableError(TOO_COMPLEX)
+            raise ShellSyntaxError(TOO_COMPLEX)
 
     def spend(self, characters: int) -> None:
         self._left -= characters
         if self._left < 0:
-            raise UnreadableError(TOO_COMPLEX)
+            raise ShellSyntaxError(TOO_COMPLEX)

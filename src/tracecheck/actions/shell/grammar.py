@@ -9,7 +9,7 @@ from typing import TypeAlias
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from tracecheck.actions.shell.doubts import NOT_SHELL, TOO_COMPLEX, UnreadableError, deeper
+from tracecheck.actions.shell.doubts import NOT_SHELL, TOO_COMPLEX, ShellSyntaxError, deeper
 from tracecheck.actions.shell.outline import COMMAND
 
 # tree-sitter takes quadratic time to recover from some errors.
@@ -34,7 +34,7 @@ Pipeline: TypeAlias = tuple[Stage, ...]
 
 def pipelines_of(pieces: list[str]) -> tuple[Pipeline, ...]:
     if len(pieces) > _MAX_PIECES:
-        raise UnreadableError(TOO_COMPLEX)
+        raise ShellSyntaxError(TOO_COMPLEX)
     return _parse(tuple(pieces))
 
 
@@ -47,7 +47,7 @@ def _language() -> Language:
 def _parse(pieces: tuple[str, ...]) -> tuple[Pipeline, ...]:
     root = Parser(_language()).parse(f"{' '.join(pieces)}\n".encode()).root_node
     if root.has_error or any(_cannot_follow(*pair) for pair in pairwise(pieces)):
-        raise UnreadableError(NOT_SHELL)
+        raise ShellSyntaxError(NOT_SHELL)
     ends = accumulate(len(piece) + 1 for piece in pieces)
     return _pipelines(root, {end - 1: index for index, end in enumerate(ends)}, 0)
 
@@ -67,7 +67,7 @@ def _pipelines(parent: Node, piece_ending_at: dict[int, int], depth: int) -> tup
             piped = True
             continue
         if node.type == "command" and node.text != COMMAND.encode():  # a stray keyword, taken for a word
-            raise UnreadableError(NOT_SHELL)
+            raise ShellSyntaxError(NOT_SHELL)
         body = () if node.type == "command" else _pipelines(node, piece_ending_at, deeper(depth))
         if not piped:
             pipelines.append([])

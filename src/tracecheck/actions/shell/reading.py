@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import product
 
 from tracecheck.actions.shell import doubts
-from tracecheck.actions.shell.doubts import Budget, UnreadableError, deeper
+from tracecheck.actions.shell.doubts import ShellSyntaxError, WorkLimit, deeper
 from tracecheck.actions.shell.grammar import Pipeline, Stage, pipelines_of
 from tracecheck.actions.shell.interpreters import Source, Stream, redirected, script_of
 from tracecheck.actions.shell.outline import Command, Outline
@@ -31,13 +31,13 @@ def read_command(command: str | tuple[str, ...]) -> Reading:
     length = len(command) if isinstance(command, str) else len(command) + sum(map(len, command))
     if length > doubts.MAX_LENGTH:
         return Reading((), doubts.TOO_COMPLEX)
-    reader = _Reader(Budget(length))
+    reader = _Reader(WorkLimit(length))
     try:
         if isinstance(command, str):
             reader.read_text(command.replace("\r\n", "\n"), Stream.FILE, 0)
         else:
             reader.read_words([Word(argument) for argument in command], Stream.FILE, 0)
-    except UnreadableError as error:
+    except ShellSyntaxError as error:
         reader.note(error.doubt)
     return Reading(tuple(reader.commands), reader.doubt)
 
@@ -45,7 +45,7 @@ def read_command(command: str | tuple[str, ...]) -> Reading:
 class _Reader:
     """Methods that return a list give the ways to write what they read as a stage of a pipeline."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: WorkLimit) -> None:
         self.budget = budget
         self.commands: dict[str, None] = {}
         self.doubt: str | None = None
@@ -92,7 +92,7 @@ class _Reader:
             self.note(doubts.NOT_SHELL)
         try:
             pipelines = pipelines_of(outline.pieces)
-        except UnreadableError as error:
+        except ShellSyntaxError as error:
             self.note(error.doubt)
             pipelines = _without_compounds(outline)
         for pipeline in pipelines:

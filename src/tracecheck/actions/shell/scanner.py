@@ -6,7 +6,7 @@ neighbouring backquotes, and misses substitutions in `${x#...}` and in here-docu
 
 import re
 
-from tracecheck.actions.shell.doubts import NOT_SHELL, Budget, UnreadableError, deeper
+from tracecheck.actions.shell.doubts import NOT_SHELL, ShellSyntaxError, WorkLimit, deeper
 from tracecheck.actions.shell.escapes import decode_ansi_c
 from tracecheck.actions.shell.tokens import BEFORE_COMMAND, Redirect, Substitution, Token, Word, spelling
 
@@ -27,12 +27,12 @@ _CONTINUED_LINE = re.compile(r"(?:[^\n\\]++|\\.?)*+", re.DOTALL)
 _OPENERS = {")": "(", "]": "["}
 
 
-def scan(text: str, budget: Budget) -> tuple[list[Token], str | None]:
+def scan(text: str, budget: WorkLimit) -> tuple[list[Token], str | None]:
     """The tokens and, if the text goes wrong, why: then only the commands that ended before that are kept."""
     tokens: list[Token] = []
     try:
         _Scanner(text, budget, 0).read_tokens(tokens)
-    except UnreadableError as error:
+    except ShellSyntaxError as error:
         while tokens and not isinstance(tokens[-1], str):
             tokens.pop()
         return tokens, error.doubt
@@ -40,7 +40,7 @@ def scan(text: str, budget: Budget) -> tuple[list[Token], str | None]:
 
 
 class _Scanner:
-    def __init__(self, text: str, budget: Budget, depth: int) -> None:
+    def __init__(self, text: str, budget: WorkLimit, depth: int) -> None:
         budget.spend(len(text))
         self.text = text
         self.budget = budget
@@ -73,7 +73,7 @@ class _Scanner:
                 awaiting_body.clear()
             at_command = isinstance(token, str) or (at_command and spelled in BEFORE_COMMAND)
         if awaiting_body or (enclosed and token is None):
-            raise UnreadableError(NOT_SHELL)
+            raise ShellSyntaxError(NOT_SHELL)
         self.depth -= 1
 
     def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
@@ -84,7 +84,7 @@ class _Scanner:
     def _expect(self, pattern: re.Pattern[str]) -> re.Match[str]:
         if found := self._take(pattern):
             return found
-        raise UnreadableError(NOT_SHELL)
+        raise ShellSyntaxError(NOT_SHELL)
 
     def _skip(self, prefix: str) -> bool:
         if found := self.text.startswith(prefix, self.at):
@@ -135,7 +135,7 @@ class _Scanner:
             else:
                 break
         if self.at == start:
-            raise UnreadableError(NOT_SHELL)
+            raise ShellSyntaxError(NOT_SHELL)
         word.text, word.source = "".join(parts), text[start : self.at].replace("\\\n", "")
         word.is_pattern |= _is_pattern("".join(unquoted))
         return word
@@ -170,7 +170,7 @@ class _Scanner:
                     return "".join(parts)
                 parts.append(here[0])
         if closer:
-            raise UnreadableError(NOT_SHELL)
+            raise ShellSyntaxError(NOT_SHELL)
         return "".join(parts)
 
     def _expansion(self, word: Word, *, quoted: bool) -> str:
@@ -203,7 +203,7 @@ class _Scanner:
             self._take(_ORDINARY)
             here = self.text[self.at : self.at + 2]
             if not here:
-                raise UnreadableError(NOT_SHELL)
+                raise ShellSyntaxError(NOT_SHELL)
             if here == "$'" and not quoted:
                 self._expect(_ANSI_C_QUOTED)
             elif here[0] in "$`":
@@ -229,7 +229,7 @@ class _Scanner:
             if not unclosed:
                 self.budget.spend(found.end() - start)
                 return self.text.startswith(")", found.end())
-        raise UnreadableError(NOT_SHELL)
+        raise ShellSyntaxError(NOT_SHELL)
 
     def _here_document(self, redirect: Redirect, enclosed: bool) -> Word:
         delimiter = redirect.target.text
@@ -237,7 +237,7 @@ class _Scanner:
         lines: list[str] = []
         while True:
             if self.at >= len(self.text):
-                raise UnreadableError(NOT_SHELL)
+                raise ShellSyntaxError(NOT_SHELL)
             start = self.at
             line = self._expect(_CONTINUED_LINE if expands else _LINE)[0].replace("\\\n", "")
             self._skip("\n")

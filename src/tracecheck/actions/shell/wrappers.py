@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tracecheck.actions.shell.doubts import NOT_SHELL, Budget, UnreadableError
+from tracecheck.actions.shell.doubts import NOT_SHELL, ShellSyntaxError, WorkLimit
 from tracecheck.actions.shell.scanner import scan
 from tracecheck.actions.shell.tokens import Word
 
@@ -56,7 +56,7 @@ WRAPPERS = {
 }
 
 
-def unwrap(program: str, arguments: list[Word], budget: Budget) -> list[Word]:
+def unwrap(program: str, arguments: list[Word], budget: WorkLimit) -> list[Word]:
     """The command that a wrapper runs; empty if there is none."""
     wrapper = WRAPPERS[program]
     rest = deque(arguments)
@@ -103,12 +103,12 @@ def _take_options(wrapper: Wrapper, rest: deque[Word]) -> Iterator[tuple[str, Wo
             yield name, Word("")
 
 
-def _split(string: Word, budget: Budget) -> list[Word]:
+def _split(string: Word, budget: WorkLimit) -> list[Word]:
     r"""The words of `env -S`, which quotes much as a shell does, and separates at `\_` too."""
     tokens, doubt = scan(string.text.replace("\\_", " ").replace("\n", " "), budget)
     words = [token for token in tokens if isinstance(token, Word)]
     if doubt is not None or len(words) < len(tokens):
-        raise UnreadableError(doubt or NOT_SHELL)
+        raise ShellSyntaxError(doubt or NOT_SHELL)
     return words
 
 

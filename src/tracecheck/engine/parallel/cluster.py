@@ -13,7 +13,8 @@ from functools import lru_cache
 from typing import Any
 
 from tracecheck._version import __version__
-from tracecheck.engine.parallel.units import Job, Part, PoolError, Unit, check_unit
+from tracecheck.engine.engine import PartialCheck
+from tracecheck.engine.parallel.units import Job, PoolError, Unit, check_unit
 from tracecheck.inputs.remote import describe, shown
 from tracecheck.predicates.keys import Table
 
@@ -50,7 +51,7 @@ class Cluster:
             raise
         self.workers = len(self._addresses)
 
-    def submit(self, unit: Unit) -> Callable[[], Part]:
+    def submit(self, unit: Unit) -> Callable[[], PartialCheck]:
         def tracecheck_unit(version: str, job: bytes, unit: bytes) -> bytes:  # nested, so that it is sent by value
             from tracecheck.engine.parallel.cluster import check_packed
 
@@ -68,11 +69,13 @@ class Cluster:
         with suppress(Exception):
             self._client.close(timeout=CONNECT_SECONDS)
 
-    def _result(self, future: Any) -> Part:
+    def _result(self, future: Any) -> PartialCheck:
         with self._failing_as("work was lost on the cluster"):
             while True:
                 try:
-                    part: Part = pickle.loads(future.result(PATIENCE_SECONDS if future.done() else POLL_SECONDS))
+                    part: PartialCheck = pickle.loads(
+                        future.result(PATIENCE_SECONDS if future.done() else POLL_SECONDS)
+                    )
                     return part
                 except TimeoutError:
                     if future.status == "error":

@@ -7,7 +7,8 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
-from tracecheck.engine.parallel.units import Job, Part, PoolError, Unit, check_unit
+from tracecheck.engine.engine import PartialCheck
+from tracecheck.engine.parallel.units import Job, PoolError, Unit, check_unit
 
 _DIED = "a worker process died, perhaps for lack of memory"
 _inherited: list[Job] = []
@@ -22,7 +23,7 @@ class Processes:
         except (OSError, NotImplementedError) as error:
             raise PoolError(f"cannot start worker processes ({error}); use --jobs 1") from None
 
-    def submit(self, unit: Unit) -> Callable[[], Part]:
+    def submit(self, unit: Unit) -> Callable[[], PartialCheck]:
         try:
             future = self._executor.submit(_check, unit)
         except BrokenExecutor:
@@ -30,7 +31,7 @@ class Processes:
         except OSError as error:
             raise PoolError(f"cannot start worker processes ({error}); use --jobs 1") from None
 
-        def wait() -> Part:
+        def wait() -> PartialCheck:
             try:
                 return future.result()
             except BrokenExecutor:
@@ -58,5 +59,5 @@ def _exit_with_parent(parent: int) -> None:
     os._exit(1)
 
 
-def _check(unit: Unit) -> Part:
+def _check(unit: Unit) -> PartialCheck:
     return check_unit(_inherited[0], unit)

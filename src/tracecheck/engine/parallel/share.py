@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from tracecheck.engine.checker import Checker
+from tracecheck.engine.engine import Engine, PartialCheck
 from tracecheck.engine.parallel.slices import cut
-from tracecheck.engine.parallel.units import Job, Part, Pool, PoolError, Unit, check_unit
+from tracecheck.engine.parallel.units import Job, Pool, PoolError, Unit, check_unit
 from tracecheck.formats.read import Progress
 from tracecheck.inputs.sources import Source
 
@@ -15,10 +15,10 @@ LARGEST_UNIT = 64 << 20
 UNITS_A_WORKER = 8
 
 
-def check_in_pool(pool: Pool, job: Job, sources: Sequence[Source], checker: Checker, progress: Progress | None) -> None:
-    """The parts are added to `checker`. If the pool breaks, the error says how many files were not checked."""
-    merger = _Merger(pool, job, checker)
-    waiting: deque[tuple[Unit, Callable[[], Part]]] = deque()
+def check_in_pool(pool: Pool, job: Job, sources: Sequence[Source], engine: Engine, progress: Progress | None) -> None:
+    """The parts are added to `engine`. If the pool breaks, the error says how many files were not checked."""
+    merger = _Merger(pool, job, engine)
+    waiting: deque[tuple[Unit, Callable[[], PartialCheck]]] = deque()
 
     def merge_oldest() -> None:
         unit, wait = waiting.popleft()
@@ -37,13 +37,15 @@ def check_in_pool(pool: Pool, job: Job, sources: Sequence[Source], checker: Chec
             merge_oldest()
     except PoolError as error:
         left = sources[merger.files_done :]
-        checker.log.error(left[0].name, None, f"{error}; this file and the {len(left) - 1:,} after it were not checked")
+        engine.diagnostics.error(
+            left[0].name, None, f"{error}; this file and the {len(left) - 1:,} after it were not checked"
+        )
 
 
 def _units(job: Job, sources: Sequence[Source], workers: int) -> Iterator[Unit]:
     size = min(max(sum(source.work for source in sources) // (workers * UNITS_A_WORKER), SMALLEST_UNIT), LARGEST_UNIT)
     may_cut = _may_cut(job)
-    options = Checker(*job).read_options
+    options = Engine(*job).read_options
     batch: list[Source] = []
     work = 0
     for source in sources:
@@ -62,32 +64,32 @@ def _units(job: Job, sources: Sequence[Source], workers: int) -> Iterator[Unit]:
 
 
 def _may_cut(job: Job) -> bool:
-    """A baseline counts alike findings over a whole file. Custom rules and gates keep line numbers of their own."""
-    return not job.options.uses_baseline and not any(rule.rule in ("custom", "gate") for rule in job.rule_set.rules)
+    """A baseline counts alike findings over a whole file."""
+    return not job.options.uses_baseline and all(rule.traits().sliceable for rule in job.rule_set.rules)
 
 
 class _Merger:
     """The slices of a file are gathered apart, since one that does not stand alone voids them all."""
 
-    def __init__(self, pool: Pool, job: Job, checker: Checker) -> None:
+    def __init__(self, pool: Pool, job: Job, engine: Engine) -> None:
         self._pool = pool
         self._job = job
-        self._checker = checker
-        self._gathered: Checker | None = None
+        self._engine = engine
+        self._gathered: Engine | None = None
         self._lines = 0
         self.read_whole: Source | None = None
         self.files_done = 0
 
-    def add(self, unit: Unit, wait: Callable[[], Part]) -> None:
+    def add(self, unit: Unit, wait: Callable[[], PartialCheck]) -> None:
         if unit.slice is None:
-            self._checker.merge(wait())
+            self._engine.merge(wait())
             self.files_done += len(unit.sources)
         elif unit.sources[0] is not self.read_whole:
             self._add_slice(unit.sources[0], wait(), is_last=unit.slice.is_last)
 
-    def _add_slice(self, source: Source, part: Part, *, is_last: bool) -> None:
+    def _add_slice(self, source: Source, part: PartialCheck, *, is_last: bool) -> None:
         if self._gathered is None:
-            self._gathered, self._lines = Checker(*self._job), 0
+            self._gathered, self._lines = Engine(*self._job), 0
         file = self._gathered
         if part.lines is None:
             self.read_whole, self._gathered = source, None
@@ -97,6 +99,6 @@ class _Merger:
         self._lines += part.lines
         file.merge(part)
         if is_last:
-            file.count_file(source, runs=file.tally.report.runs, errors=file.log.error_count)
+            file.count_file(source, runs=file.tally.report.runs, errors=file.diagnostics.error_count)
             self._gathered = None
-            self.add(Unit((source,)), lambda: Part.of(file))
+            self.add(Unit((source,)), file.as_part)

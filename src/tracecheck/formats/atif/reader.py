@@ -1,25 +1,26 @@
-"""ATIF v1, the Agent Trajectory Interchange Format of Harbor: one JSON object a run."""
+"""One trajectory: its version, its metadata and its totals."""
 
 import re
 from typing import Any
 
+from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.atif.steps import Steps
 from tracecheck.formats.base import Reader
-from tracecheck.formats.common import dig, list_at, other_keys
 from tracecheck.inputs.encoding import UnreadableError
+from tracecheck.trace.malformed import list_at
+from tracecheck.trace.origin import Origin
 
 CONTINUES = "this run continues in another file, which is checked apart from it"
 _BODY = ("steps", "subagent_trajectories")
-_CLOSING_TOOLS = frozenset({"finish", "submit", "mark_task_complete"})
 _VERSION_1 = re.compile(r"(?:ATIF-)?v?1(?:\.|$)").match
 
 
 class AtifReader(Reader):
-    def read(self, line: int, pointer: str, record: Any) -> None:
+    def read(self, at: Origin, record: Any) -> None:
         version = record.get("schema_version") or dig(record, "meta", "schema_version")
         if version is not None and not _VERSION_1(str(version)):
-            shown = self.trace.quote.text(str(version), 40)
-            raise UnreadableError(f"the schema version {shown} is not supported: only ATIF v1 can be read", line)
+            shown = self.file.quote.text(str(version), 40)
+            raise UnreadableError(f"the schema version {shown} is not supported: only ATIF v1 can be read", at.line)
         meta = other_keys(record, _BODY)
         extra = dig(record, "agent", "extra")
         cwds = dig(extra, "cwds")
@@ -28,15 +29,15 @@ class AtifReader(Reader):
             meta.setdefault("cwd", cwd)
         continues = record.get("continued_trajectory_ref")
         if continues:
-            self.trace.warn(line, CONTINUES)
+            self.file.warn(at.line, CONTINUES)
         list_at(record, "steps")
-        run = self.trace.open_run(line, pointer, record.get("session_id") or record.get("trajectory_id"), meta)
+        run = self.file.open_run(at, record.get("session_id") or record.get("trajectory_id"), meta)
         try:
-            steps = Steps(self, run, line, pointer, record, nested=False)
+            steps = Steps(run, at, record, nested=False)
             steps.push()
             read = dig(record, "final_metrics", "total_prompt_tokens")
             if read and not steps.totals_overcount:
                 written = dig(record, "final_metrics", "total_completion_tokens")
-                run.state_totals(run.last_line, run.last_pointer, read, written)
+                run.totals(run.last, read, written)
         finally:
-            run.close(False if continues else None, _CLOSING_TOOLS)
+            run.close(False if continues else None)

@@ -3,22 +3,26 @@
 import re
 from typing import Any
 
-from tracecheck.formats.base import text_of
-from tracecheck.formats.common import answer, dig
+from tracecheck._util.values import dig
 from tracecheck.formats.exit_codes import gemini_shell_failed, ok_by_header
-from tracecheck.trace.events import Call, MalformedError
+from tracecheck.formats.messages.content import text_of
+from tracecheck.trace.events import Call
+from tracecheck.trace.malformed import MalformedError
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import Recorder
 
 _ERROR_FLAGS = ("tool_result_is_error", "is_error", "isError")
 _CLAUDE_MARK = re.compile(r"^(?:\[error\] tool reported failure|\[exit_code\] -?[1-9]\d*)$", re.MULTILINE).search
 
 
-class Pairing:
+class StepResults:
     """The open calls of one trajectory. A result nearly always shares its call's step, but may come later."""
 
-    def __init__(self) -> None:
+    def __init__(self, run: Recorder) -> None:
+        self._run = run
         self._earlier: dict[Any, Call] = {}
 
-    def answer_step(self, line: int, pointer: str, calls: list[Call], results: list[Any], extra: Any) -> None:
+    def answer_step(self, at: Origin, calls: list[Call], results: list[Any], extra: Any) -> None:
         ids = {call.id for call in calls}
         linked: dict[Any, list[int]] = {}
         unlinked = []
@@ -40,9 +44,9 @@ class Pairing:
             self._earlier.update((call.id, call) for call in waiting)
         pairs += [(self._earlier.pop(key), linked.pop(key)) for key in list(linked) if key in self._earlier]
         for call, indexes in pairs:
-            at = f"{pointer}/observation/results/{indexes[0]}" if indexes else f"{pointer}/observation"
+            inner = at.inside(f"/observation/results/{indexes[0]}" if indexes else "/observation")
             own = [results[index] for index in indexes]
-            answer(call, line, at, *_outcome(call.tool, own, extra if len(pairs) == 1 else None))
+            self._run.result(inner, call, *_outcome(call.tool, own, extra if len(pairs) == 1 else None))
         if linked:
             raise MalformedError("a result of this step answers no open call")
 

@@ -3,34 +3,37 @@
 import re
 from typing import Any
 
-from tracecheck.formats.atif.results import Pairing
-from tracecheck.formats.base import SHAPE_ERRORS, Reader, expect, text_of
-from tracecheck.formats.common import SUBAGENT_ELSEWHERE, dig, list_at, push_unshown_turns
+from tracecheck._util.values import dig
+from tracecheck.formats.atif.results import StepResults
+from tracecheck.formats.messages.content import text_of
 from tracecheck.trace.events import Call
-from tracecheck.trace.run import Run, token_count
+from tracecheck.trace.malformed import SHAPE_ERRORS, expect, list_at, token_count
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import Recorder
 
+SUBAGENT_ELSEWHERE = "a subagent's steps are in another file, and are not part of this run"
 COPIED = "this trajectory continues an earlier one, whose copied steps are not counted"
 CALLS_IN_TEXT = "this trajectory keeps its commands in message text, not in tool_calls"
 _COMMAND_IN_TEXT = re.compile(r'"keystrokes"|<keystrokes|<function=|```mswea_bash_command').search
 
 
 class Steps:
-    def __init__(self, reader: Reader, run: Run, line: int, pointer: str, trajectory: Any, *, nested: bool) -> None:
-        self._reader, self._run, self._line, self._pointer, self._nested = reader, run, line, pointer, nested
+    def __init__(self, run: Recorder, at: Origin, trajectory: Any, *, nested: bool) -> None:
+        self._run, self._at, self._nested = run, at, nested
         self._steps = list_at(trajectory, "steps")
         self._model = dig(trajectory, "agent", "model_name")
         self._splits_responses = dig(trajectory, "agent", "name") == "claude-code"
         self._children = dict(enumerate(trajectory.get("subagent_trajectories") or ()))
         self._child_ids = {dig(child, "trajectory_id"): index for index, child in self._children.items()}
-        self._pairing = Pairing()
+        self._results = StepResults(run)
         self._continuations: set[int] = set()
         self.totals_overcount = False
 
     def push(self) -> None:
         steps = self._steps
         if not any(dig(step, "tool_calls") for step in steps) and any(map(_acts_in_text, steps)):
-            self._run.hide("tool_calls", CALLS_IN_TEXT)
-            self._run.trace.warn(self._line, CALLS_IN_TEXT)
+            self._run.lacks("tool_calls", CALLS_IN_TEXT)
+            self._run.file.warn(self._at.line, CALLS_IN_TEXT)
         # Subagents that no call places go before the closing answer, so that the last turn is the main agent's.
         last = _closing_answer(steps)
         late = [index for index in range(last, len(steps)) if _is_sidechain(steps[index])]
@@ -43,14 +46,14 @@ class Steps:
                 self._push_step(index)
 
     def _push_step(self, index: int) -> None:
-        step, at = self._steps[index], f"{self._pointer}/steps/{index}"
+        step, at = self._steps[index], self._at.inside(f"/steps/{index}")
         try:
             self._read_step(index, at, step)
         except SHAPE_ERRORS as error:
-            self._reader.reject(self._line, step, error, at)
+            self._run.reject(at, step, error)
 
-    def _read_step(self, index: int, at: str, step: Any) -> None:
-        run, line, source = self._run, self._line, step["source"]
+    def _read_step(self, index: int, at: Origin, step: Any) -> None:
+        run, source = self._run, step["source"]
         results = (step.get("observation") or {}).get("results") or []
         references = [ref for result in results for ref in result.get("subagent_trajectory_ref") or ()]
         copied = step.get("is_copied_context")
@@ -58,26 +61,26 @@ class Steps:
             if not copied and index not in self._continuations:
                 self._push_turn(index, at, step)
         elif source == "user" and not self._nested and not _is_sidechain(step):
-            run.user(line, at, text_of(step.get("message")))
+            run.user(at, text_of(step.get("message")))
         elif source in ("user", "system"):
-            run.system(line, at, text_of(step.get("message")))
-        elif source not in run.trace.options.ignore_types:
-            run.trace.skip(source)
+            run.system(at, text_of(step.get("message")))
+        else:
+            run.file.skip(source)
         if copied:
             self.totals_overcount = True
-            run.trace.warn(line, COPIED)
+            run.file.warn(at.line, COPIED)
             return
         if source == "system" and not self._nested and not _is_sidechain(step):
             change = dig(step, "extra", "context_management", "type")
             if change == "compaction" or (change is None and references):
-                run.compaction(line, at)
+                run.compaction(at)
         calls = self._push_calls(at, step.get("tool_calls"))
         for reference in references:
             self._follow(reference)
         if calls or results:
-            self._pairing.answer_step(line, at, calls, results, step.get("extra"))
+            self._results.answer_step(at, calls, results, step.get("extra"))
 
-    def _push_turn(self, index: int, at: str, step: Any) -> None:
+    def _push_turn(self, index: int, at: Origin, step: Any) -> None:
         count = step.get("llm_call_count")
         expect(count, int, "llm_call_count")
         if count == 0:
@@ -92,8 +95,8 @@ class Steps:
             text = "\n".join(filter(None, [text, *(text_of(part.get("message")) for part in rest)]))
             written = max(token_count(part["metrics"].get("completion_tokens")) or 0 for part in (step, *rest))
         if count:
-            push_unshown_turns(self._run, self._line, at, count - 1, 0)
-        self._run.model(self._line, at, text, step.get("model_name") or self._model, read, written)
+            self._run.unshown_turns(at, count - 1, 0)
+        self._run.turn(at, text, step.get("model_name") or self._model, read, written)
 
     def _rest_of_response(self, first: int) -> list[Any]:
         """Early conversions of Claude Code logs made a step of each line, with the response's usage on every one."""
@@ -104,31 +107,30 @@ class Steps:
             end += 1
         return steps[first + 1 : end]
 
-    def _push_calls(self, at: str, requests: Any) -> list[Call]:
+    def _push_calls(self, at: Origin, requests: Any) -> list[Call]:
         expect(requests, list, "tool_calls")
         calls = []
-        for index, request in enumerate(requests or ()):
-            place = f"{at}/tool_calls/{index}"
+        for inner, request in at.each("/tool_calls", requests or []):
             try:
                 tool, args = request["function_name"], request.get("arguments")
-                calls.append(self._run.call(self._line, place, tool, args, request.get("tool_call_id")))
+                calls.append(self._run.call(inner, tool, args, request.get("tool_call_id")))
             except SHAPE_ERRORS as error:
-                self._reader.reject(self._line, request, error, place)
+                self._run.reject(inner, request, error)
         return calls
 
     def _follow(self, reference: Any) -> None:
         key = reference.get("trajectory_id")
         if key is None or key not in self._child_ids:
-            self._run.trace.warn(self._line, SUBAGENT_ELSEWHERE)
+            self._run.file.warn(self._at.line, SUBAGENT_ELSEWHERE)
         elif self._child_ids[key] in self._children:
             self._push_child(self._child_ids[key])
 
     def _push_child(self, index: int) -> None:
-        child, at = self._children.pop(index), f"{self._pointer}/subagent_trajectories/{index}"
+        child, at = self._children.pop(index), self._at.inside(f"/subagent_trajectories/{index}")
         try:
-            Steps(self._reader, self._run, self._line, at, child, nested=True).push()
+            Steps(self._run, at, child, nested=True).push()
         except SHAPE_ERRORS as error:
-            self._reader.reject(self._line, child, error, at)
+            self._run.reject(at, child, error)
 
 
 def _is_sidechain(step: Any) -> bool:

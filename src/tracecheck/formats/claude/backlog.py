@@ -4,22 +4,41 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from tracecheck.formats.base import SHAPE_ERRORS, Reader
-from tracecheck.formats.claude.response import Response, input_tokens
-from tracecheck.trace.run import Run
+from tracecheck.formats.messages.usage import tokens_of
+from tracecheck.trace.malformed import SHAPE_ERRORS
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import Recorder
 
 MAX_HELD = 500
 
-# A method of the run and its arguments, of which the first is the line.
-Event = tuple[Callable[..., Any], tuple[Any, ...]]
+# A method of the run and its arguments, of which the first is the origin.
+Held = tuple[Callable[..., Any], tuple[Any, ...]]
+
+
+class Response:
+    """One API response, gathered from the lines that share its id.
+
+    It `is_open` while more of its lines are expected, and `is_pushed` once the run has counted it.
+    """
+
+    __slots__ = ("at", "call_ids", "is_open", "is_pushed", "model", "output", "texts", "usage")
+
+    def __init__(self, at: Origin, model: Any) -> None:
+        self.at = at
+        self.model = model
+        self.texts: list[str] = []
+        self.call_ids: set[Any] = set()
+        self.usage: dict[str, Any] | None = None
+        self.output: int | None = None
+        self.is_open = True
+        self.is_pushed = False
 
 
 class Backlog:
-    def __init__(self, run: Run, reader: Reader, trusts_output: bool) -> None:
-        self.events: deque[Response | Event] = deque()
+    def __init__(self, run: Recorder, trusts_output: bool) -> None:
+        self.events: deque[Response | Held] = deque()
         self.input_tokens = self.output_tokens = self.late_output = 0
         self._run = run
-        self._reader = reader
         self._trusts_output = trusts_output
 
     def release(self, keep: int = MAX_HELD) -> None:
@@ -33,7 +52,7 @@ class Backlog:
                 try:
                     push(*arguments)
                 except SHAPE_ERRORS as error:
-                    self._reader.reject(arguments[0], {}, error)
+                    self._run.reject(arguments[0], {}, error)
             elif type(event) is Response:
                 if event.is_open and len(events) <= keep:
                     return
@@ -50,15 +69,13 @@ class Backlog:
         read, written = None, response.output
         if response.usage is not None:
             try:
-                read = input_tokens(response.usage)
+                read = tokens_of(response.usage)[0]
             except SHAPE_ERRORS as error:
-                self._reader.reject(response.line, {}, error)
+                self._run.reject(response.at, {}, error)
             self.input_tokens += read or 0
         if written is not None:
             written += self.late_output
             self.late_output = 0
             self.output_tokens += written
         text = "\n".join(response.texts)
-        self._run.model(
-            response.line, response.pointer, text, response.model, read, written if self._trusts_output else None
-        )
+        self._run.turn(response.at, text, response.model, read, written if self._trusts_output else None)

@@ -1,14 +1,20 @@
 """The events that `codex exec --json` prints."""
 
+import re
 from typing import Any
 
-from tracecheck.formats.base import Reader, expect, text_of
-from tracecheck.formats.codex.shell_wrapper import unwrapped
+from tracecheck.formats.base import Reader
 from tracecheck.formats.codex.tools import SUBAGENTS_ELSEWHERE
+from tracecheck.formats.messages.content import text_of
 from tracecheck.trace.events import Call, Todo
-from tracecheck.trace.file import Trace
-from tracecheck.trace.run import Run
+from tracecheck.trace.malformed import expect
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import Recorder, TraceFile
 
+_PIECE = r"""'([^']*+)'|"((?:[^"\\]++|\\.)*+)"|\\(.)|([^\s'"\\;&|<>]++)"""
+_WRAPPED = re.compile(rf"(?:\S*/)?(?:ba|z)?sh -l?c ((?>{_PIECE})+)", re.DOTALL).fullmatch
+_PIECES = re.compile(_PIECE, re.DOTALL).findall
+_ESCAPE = re.compile(r"""\\([$`"\\])""")
 _ITEM_EVENTS = frozenset({"item.started", "item.updated", "item.completed"})
 _TURN_EVENTS = frozenset({"turn.started", "turn.completed", "turn.failed"})
 _CALLS = frozenset({"command_execution", "file_change", "web_search", "mcp_tool_call", "collab_tool_call"})
@@ -18,35 +24,35 @@ _OUTCOMES = {"completed": True, "failed": False, "declined": False}
 
 
 class ExecReader(Reader):
-    def __init__(self, trace: Trace) -> None:
-        super().__init__(trace)
-        self._run: Run | None = None
+    def __init__(self, file: TraceFile) -> None:
+        super().__init__(file)
+        self._run: Recorder | None = None
         self._thread: Any = None
         self._ended = False
         self._open_calls: dict[Any, Call] = {}
-        self._searches: dict[Any, tuple[int, str, dict[str, Any]]] = {}
+        self._searches: dict[Any, tuple[Origin, dict[str, Any]]] = {}
 
-    def read(self, line: int, pointer: str, record: Any) -> None:
+    def read(self, at: Origin, record: Any) -> None:
         kind = record["type"]
         if kind in _ITEM_EVENTS:
-            run = self._run or self._open(line, pointer, None)
-            self._item(run, line, pointer + "/item", record["item"], kind == "item.completed")
+            run = self._run or self._open(at, None)
+            self._item(run, at.inside("/item"), record["item"], kind == "item.completed")
         elif kind in _TURN_EVENTS:
-            run = self._run or self._open(line, pointer, None)
+            run = self._run or self._open(at, None)
             self._ended = kind == "turn.completed"
             # Usage is the thread's running total, so it is replaced, and is out of date once another turn starts.
             usage = record.get("usage") or {}
-            run.state_totals(line, pointer, usage.get("input_tokens"), usage.get("output_tokens"))
+            run.totals(at, usage.get("input_tokens"), usage.get("output_tokens"))
         elif kind == "thread.started":
             thread = record.get("thread_id")
             if self._run is not None and thread is not None and thread == self._thread:
                 self._leave_process(self._run)
             else:
                 self.finish()
-                self._open(line, pointer, thread)
+                self._open(at, thread)
             self._ended = False
-        elif kind != "error" and kind not in self.trace.options.ignore_types:
-            self.trace.skip(kind)
+        elif kind != "error":
+            self.file.skip(kind)
 
     def finish(self) -> None:
         run, self._run = self._run, None
@@ -54,42 +60,40 @@ class ExecReader(Reader):
             self._leave_process(run)
             run.close(self._ended)
 
-    def _open(self, line: int, pointer: str, thread: Any) -> Run:
+    def _open(self, at: Origin, thread: Any) -> Recorder:
         self._thread = thread
-        run = self._run = self.trace.open_run(line, pointer, thread)
-        run.hide("model_calls", "codex exec does not mark where one model call ends and the next starts")
-        run.hide("user", "codex exec does not print the prompt")
+        run = self._run = self.file.open_run(at, thread)
         return run
 
-    def _leave_process(self, run: Run) -> None:
+    def _leave_process(self, run: Recorder) -> None:
         """Item ids start again in each process, so what is unfinished now stays so."""
-        for line, pointer, item in self._searches.values():
-            run.call(line, pointer, "web_search", _arguments(item) if item.get("query") else None)
+        for at, item in self._searches.values():
+            run.call(at, "web_search", _arguments(item) if item.get("query") else None)
         self._searches.clear()
         self._open_calls.clear()
 
-    def _item(self, run: Run, line: int, pointer: str, item: dict[str, Any], completed: bool) -> None:
+    def _item(self, run: Recorder, at: Origin, item: dict[str, Any], completed: bool) -> None:
         kind = item["type"]
         if kind in _CALLS:
-            self._call(run, line, pointer, item, completed)
+            self._call(run, at, item, completed)
         elif kind == "agent_message":
             if completed:
-                run.model(line, pointer, text_of(item.get("text")))
+                run.turn(at, text_of(item.get("text")))
         elif kind == "todo_list":
             todos = (Todo(text_of(t["text"]), "completed" if t.get("completed") else "pending") for t in item["items"])
-            run.set_todos(line, pointer, tuple(todos))
-        elif kind in ("reasoning", "error") or kind in self.trace.options.ignore_types:
+            run.todos(at, tuple(todos))
+        elif kind in ("reasoning", "error") or kind in self.file.options.ignore_types:
             return
         elif kind.endswith("_call") or not _SIGNS_OF_A_CALL.isdisjoint(item):
-            self._call(run, line, pointer, item, completed)
+            self._call(run, at, item, completed)
         else:
-            self.trace.skip(kind)
+            self.file.skip(kind)
 
-    def _call(self, run: Run, line: int, pointer: str, item: dict[str, Any], completed: bool) -> None:
+    def _call(self, run: Recorder, at: Origin, item: dict[str, Any], completed: bool) -> None:
         kind, item_id = item["type"], item.get("id")
         if kind == "web_search":  # its query is not known until it completes
             if not completed:
-                self._searches[item_id] = (line, pointer, item)
+                self._searches[item_id] = (at, item)
                 return
             self._searches.pop(item_id, None)
         call = self._open_calls.pop(item_id, None)
@@ -98,16 +102,16 @@ class ExecReader(Reader):
             if tool is not None:
                 expect(tool, str, "tool")
                 if kind == "collab_tool_call":
-                    self.trace.warn(line, SUBAGENTS_ELSEWHERE)
-            call = run.call(line, pointer, tool or kind, _arguments(item), item_id)
+                    self.file.warn(at.line, SUBAGENTS_ELSEWHERE)
+            call = run.call(at, tool or kind, _arguments(item), item_id)
         status = item.get("status")
         if not completed or status == "in_progress":
             self._open_calls[item_id] = call
         elif kind == "command_execution":
             ok = False if item.get("exit_code") else _OUTCOMES.get(status or "")
-            run.result(line, pointer, call, item.get("aggregated_output"), ok)
+            run.result(at, call, item.get("aggregated_output"), ok)
         else:
-            run.result(line, pointer, call, *_result(item))
+            run.result(at, call, *_result(item))
 
 
 def _arguments(item: dict[str, Any]) -> Any:
@@ -128,3 +132,16 @@ def _result(item: dict[str, Any]) -> tuple[Any, bool | None]:
         flagged = result.get("isError") or result.get("is_error")
         return text_of(result["content"]) or result.get("structured_content") or "", False if flagged else ok
     return result, ok
+
+
+def unwrapped(command: str) -> str:
+    """The script as the model wrote it, out of the `/bin/bash -lc '…'` that Codex ran. Anything else is unchanged."""
+    wrapped = _WRAPPED(command)
+    if wrapped is None:
+        return command
+    return "".join(
+        [
+            single or escaped or bare or _ESCAPE.sub(r"\1", double)
+            for single, double, escaped, bare in _PIECES(wrapped[1])
+        ]
+    )

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from tracecheck._util.values import decoded
-from tracecheck.formats.base import text_of
+from tracecheck.formats.messages.content import text_of
 
 _HEADER = re.compile(
     r"(?:(?:(?:Exit code:|Process exited with code) (-?\d+)"

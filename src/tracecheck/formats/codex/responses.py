@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from tracecheck.formats.base import SHAPE_ERRORS
-from tracecheck.trace.run import Run, token_count
-
-Reject = Callable[[int, Any, Exception], None]
-Usage = tuple[int | None, int | None]
+from tracecheck.trace.malformed import SHAPE_ERRORS, token_count
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import Recorder
+from tracecheck.trace.run import Tokens
 
 
 class Responses:
@@ -16,34 +15,33 @@ class Responses:
     Depending on the version, they come before its items, between its calls and their results, or after the results.
     """
 
-    def __init__(self, run: Run, reject: Reject) -> None:
+    def __init__(self, run: Recorder) -> None:
         self.model: str | None = None
         self._answered = False
         self._run = run
-        self._reject = reject
-        self._place: tuple[int, str] | None = None
+        self._place: Origin | None = None
         self._text = ""
-        self._usage: Usage | None = None
+        self._usage: Tokens | None = None
         self._steps: list[tuple[Callable[..., None], tuple[Any, ...]]] = []
         self._running_total: Any = None
 
-    def item(self, line: int, pointer: str, is_call: bool = False) -> None:
+    def item(self, at: Origin, is_call: bool = False) -> None:
         """The model produced something. After a result, that is a new response."""
         # The versions that write tokens first also write each of several calls next to its result.
         if self._answered and not (is_call and self._usage):
             self.flush()
         if self._place is None:
-            self._place = (line, pointer)
+            self._place = at
 
-    def text(self, line: int, pointer: str, text: str) -> None:
-        self.item(line, pointer)
+    def text(self, at: Origin, text: str) -> None:
+        self.item(at)
         if self._text:
             self._text += f"\n{text}"
         else:
-            self._place, self._text = (line, pointer), text
+            self._place, self._text = at, text
 
     def then(self, step: Callable[..., None], *args: Any) -> None:
-        """Take a step, whose first argument is its line, once the response before it has been pushed."""
+        """Take a step, whose first argument is its origin, once the response before it has been pushed."""
         if self._place is None:
             step(*args)
         else:
@@ -63,7 +61,7 @@ class Responses:
             self._steps.append((step, args))
             self._answered = True
 
-    def tokens(self, line: int, pointer: str, info: dict[str, Any]) -> None:
+    def tokens(self, at: Origin, info: dict[str, Any]) -> None:
         """Counts repeat, so only one that moves the running total is a response."""
         last = info.get("last_token_usage") or {}
         total = info.get("total_token_usage") or last
@@ -78,14 +76,14 @@ class Responses:
             self.flush()
         else:
             self.flush()
-            self._place, self._usage = (line, pointer), usage
+            self._place, self._usage = at, usage
 
     def flush(self) -> None:
         if self._place is None:
             return
-        line, pointer = self._place
+        at = self._place
         input_tokens, output_tokens = self._usage or (None, None)
-        self._run.model(line, pointer, self._text, self.model, input_tokens, output_tokens)
+        self._run.turn(at, self._text, self.model, input_tokens, output_tokens)
         self._place = self._usage = None
         self._text = ""
         self._answered = False
@@ -93,5 +91,5 @@ class Responses:
             try:
                 step(*args)
             except SHAPE_ERRORS as error:
-                self._reject(args[0], {}, error)
+                self._run.reject(args[0], {}, error)
         self._steps.clear()

@@ -3,14 +3,14 @@
 from typing import Any, NamedTuple
 
 from tracecheck.formats.codex.outputs import EXITED, read_output
+from tracecheck.formats.messages.parts import Answer, Request
 from tracecheck.trace.events import Call
-from tracecheck.trace.run import Run
-from tracecheck.trace.todos import todos_in
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import Recorder
 
 SUBAGENTS_ELSEWHERE = "a subagent's steps are in a rollout of its own, and are not checked with this run"
 _NEVER_EXITED = "a command was still running when the rollout stopped, so it counts as a call with no result"
 _SCRIPT_TOOLS = frozenset({"exec", "js_repl"})
-_NOTABLE = _SCRIPT_TOOLS | {"update_plan", "write_stdin", "spawn_agent"}
 
 
 class _Process(NamedTuple):
@@ -22,81 +22,64 @@ class _Process(NamedTuple):
 class Tools:
     """A command that outlives its first result stays open until its exit code is seen."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Recorder) -> None:
         self._run = run
-        self._followed: dict[Any, Call] = {}
+        self._polls: dict[Any, Call] = {}
         self._reported: dict[Any, bool] = {}
         self._processes: dict[str, _Process] = {}
         self._session_of: dict[Any, str] = {}
 
-    def call(self, line: int, pointer: str, tool: str, args: Any, call_id: Any) -> None:
-        call = self._run.call(line, pointer, tool, args, call_id)
-        if tool not in _NOTABLE:
-            return
+    def call(self, at: Origin, tool: str, args: Any, call_id: Any) -> None:
+        call = self._run.call(at, tool, args, call_id)
         if tool in _SCRIPT_TOOLS:
-            self._run.hide("tool_calls", "in Codex's code mode, tools are called from inside a script")
+            self._run.lacks("tool_calls", "in Codex's code mode, tools are called from inside a script")
         elif tool == "spawn_agent":
-            self._run.trace.warn(line, SUBAGENTS_ELSEWHERE)
-        else:
-            self._followed[call_id] = call
+            self._run.file.warn(at.line, SUBAGENTS_ELSEWHERE)
+        elif tool == "write_stdin":
+            self._polls[call_id] = call
 
-    def hosted_call(self, line: int, pointer: str, tool: str, args: Any, status: Any) -> None:
-        """A tool that ran at the provider, which has a status and no result."""
-        call = self._run.call(line, pointer, tool, args)
-        if status in (None, "completed", "failed"):
-            self._run.result(line, pointer, call, None, status != "failed")
+    def hosted_call(self, at: Origin, request: Request, answer: Answer) -> None:
+        """A tool that ran at the provider."""
+        self._run.result(at, self._run.call(at, request.tool, request.args), answer.output, answer.ok)
 
-    def report(self, line: int, pointer: str, call_id: Any, ok: bool, output: str) -> None:
+    def report(self, at: Origin, call_id: Any, ok: bool, output: str) -> None:
         """An outcome from an event, which comes apart from the result that the model saw."""
         if call_id in self._session_of:
-            self._exit(line, pointer, self._processes[self._session_of[call_id]], output, ok)
+            self._exit(at, self._processes[self._session_of[call_id]], output, ok)
         elif self._run.is_open(call_id):
             self._reported[call_id] = ok
 
-    def result(self, line: int, pointer: str, call_id: Any, output: Any) -> None:
+    def result(self, at: Origin, call_id: Any, output: Any) -> None:
         text, ok, session = read_output(output)
         if self._reported:
             reported = self._reported.pop(call_id, None)
             ok = reported if ok is None else ok
-        if self._followed and call_id in self._followed:
-            call = self._followed.pop(call_id)
-            if call.tool == "write_stdin":
-                self._polled(line, pointer, call, text, ok, session)
-            else:
-                self._planned(line, pointer, call, text, ok)
+        if self._polls and call_id in self._polls:
+            self._polled(at, self._polls.pop(call_id), text, ok, session)
         elif session and ok is None and self._run.is_open(call_id):
             if reused := self._processes.get(session):
                 self._session_of.pop(reused.call_id, None)
-            self._processes[session] = _Process(line, call_id, text or "")
+            self._processes[session] = _Process(at.line, call_id, text or "")
             self._session_of[call_id] = session
         else:
-            self._run.result(line, pointer, call_id, text, ok)
+            self._run.result(at, call_id, text, ok)
 
     def close(self) -> None:
         for session in self._session_of.values():
-            self._run.trace.warn(self._processes[session].line, _NEVER_EXITED)
-            self._run.hide("tool_outputs", "a command never exited, so what it printed is not read")
+            self._run.file.warn(self._processes[session].line, _NEVER_EXITED)
+            self._run.lacks("tool_outputs", "a command never exited, so what it printed is not read")
 
-    def _polled(
-        self, line: int, pointer: str, poll: Call, text: str | None, ok: bool | None, state: str | None
-    ) -> None:
+    def _polled(self, at: Origin, poll: Call, text: str | None, ok: bool | None, state: str | None) -> None:
         """An exit code belongs to the command and not to the poll that fetched it, so a failure counts once."""
         session = str(poll.args.get("session_id")) if type(poll.args) is dict else ""
         if state:
             ok = True
         elif state == EXITED and session in self._processes:
-            self._exit(line, pointer, self._processes.pop(session), text or "", bool(ok))
+            self._exit(at, self._processes.pop(session), text or "", bool(ok))
             ok = True
-        self._run.result(line, pointer, poll, text, ok)
+        self._run.result(at, poll, text, ok)
 
-    def _exit(self, line: int, pointer: str, process: _Process, last_output: str, ok: bool) -> None:
+    def _exit(self, at: Origin, process: _Process, last_output: str, ok: bool) -> None:
         if self._session_of.pop(process.call_id, None) is not None:
             first = "" if last_output.startswith(process.first_output) else process.first_output
-            self._run.result(line, pointer, process.call_id, first + last_output, ok)
-
-    def _planned(self, line: int, pointer: str, call: Call, text: str | None, ok: bool | None) -> None:
-        run = self._run
-        failures = run.failed_calls
-        run.result(line, pointer, call, text, ok)
-        if run.failed_calls == failures and (todos := todos_in(call.args)) is not None:
-            run.set_todos(call.line, call.pointer, todos)
+            self._run.result(at, process.call_id, first + last_output, ok)

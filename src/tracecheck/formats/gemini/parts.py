@@ -4,25 +4,17 @@ import re
 from typing import Any
 
 from tracecheck._util.values import compact
-from tracecheck.formats.base import text_of
 from tracecheck.formats.exit_codes import gemini_shell_failed
-from tracecheck.trace.run import token_count
+from tracecheck.formats.messages.content import parts_of, text_of
+from tracecheck.formats.messages.parts import said
+from tracecheck.trace.malformed import token_count
 
 _WORKSPACE = re.compile(r"Workspace Directories:\*\*\n +- (.+)|working in the directory: (.+)").search
 
 
 def spoken_text(content: Any) -> str:
     """Without thoughts, media, calls and results."""
-    if type(content) is str:
-        return content
-    texts = []
-    parts: list[Any] = content if type(content) is list else [content or ""]
-    for part in parts:
-        if type(part) is str:
-            texts.append(part)
-        elif "text" in part and not part.get("thought"):
-            texts.append(part["text"])
-    return "\n".join(texts)
+    return content if type(content) is str else said(parts_of(content))
 
 
 def workspace_in(context: str) -> str | None:

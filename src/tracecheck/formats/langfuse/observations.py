@@ -3,23 +3,22 @@
 from collections.abc import Container
 from typing import Any
 
-from tracecheck._util.values import decoded, parse_json
-from tracecheck.formats.base import expect
+from tracecheck._util.values import decoded, first, parse_json
 from tracecheck.formats.langfuse.usage import langfuse_tokens
-from tracecheck.formats.spans.model_io import set_prompt, set_reply
-from tracecheck.formats.spans.span import Request, Span
+from tracecheck.formats.messages.parts import Request
+from tracecheck.formats.spans.content import read_reply, read_request
+from tracecheck.formats.spans.envelopes import arguments_in_input, set_error, set_result
+from tracecheck.formats.spans.span import Span
 from tracecheck.formats.spans.times import nanoseconds
-from tracecheck.formats.spans.tool_io import arguments_of, set_error, set_result
-from tracecheck.trace.events import MalformedError
+from tracecheck.trace.malformed import MalformedError, expect
+from tracecheck.trace.origin import Origin
 
 _NAME_KEYS = ("gen_ai.tool.name", "ai.toolCall.name", "tool.name")
 _ID_KEYS = ("gen_ai.tool.call.id", "ai.toolCall.id", "tool_call.id", "tool.id")
 _NAME_PREFIXES = ("running tool: ", "execute_tool ", "ai.toolCall ")
 
 
-def span_of(
-    line: int, pointer: str, observation: dict[str, Any], trace_id: Any, requested: Container[str] | None
-) -> Span:
+def span_of(at: Origin, observation: dict[str, Any], trace_id: Any, requested: Container[str] | None) -> Span:
     """`requested` holds the tools that the trace's generations asked for, or is None if they are not yet known."""
     get = observation.get
     kind, span_id = observation["type"], observation["id"]
@@ -30,7 +29,7 @@ def span_of(
     expect(parent_id, str, "parentObservationId")
     start = nanoseconds(get("startTime") or get("start_time")) or 0
     end = start if kind == "EVENT" else nanoseconds(get("endTime") or get("end_time"))
-    span = Span(line, pointer, trace_id, span_id, parent_id, start, end)
+    span = Span(at, trace_id, span_id, parent_id, start, end)
     if kind == "GENERATION":
         _read_generation(span, observation)
     elif kind in ("TOOL", "SPAN"):
@@ -55,13 +54,13 @@ def _read_generation(span: Span, observation: dict[str, Any]) -> None:
     span.kind = "model"
     span.model = get("model") or get("providedModelName") or get("provided_model_name")
     span.input_tokens, span.output_tokens = langfuse_tokens(observation)
-    set_prompt(span, unquoted(get("input")))
-    set_reply(span, unquoted(get("output")))
+    read_request(span, unquoted(get("input")))
+    read_reply(span, unquoted(get("output")))
     if not span.requests:  # Langfuse's own list of the calls is there even when the output is not
         names = get("toolCallNames") or get("tool_call_names") or ()
         calls = map(decoded, get("toolCalls") or get("tool_calls") or [{}] * len(names))
         span.requests = [
-            Request(call.get("id") or None, name, call.get("arguments"))
+            Request(name, call.get("arguments"), call.get("id") or None)
             for name, call in zip(names, calls, strict=False)
         ]
 
@@ -70,7 +69,7 @@ def _read_tool(span: Span, observation: dict[str, Any], requested: Container[str
     """A plain SPAN is a tool call if it is labelled as one, or has the name of a tool that was asked for."""
     name = observation.get("name") or ""
     attributes = _attributes(observation.get("metadata"))
-    labelled = _first(attributes, _NAME_KEYS) or _after_prefix(name)
+    labelled = first(attributes, *_NAME_KEYS) or _after_prefix(name)
     if labelled or observation["type"] == "TOOL":
         span.kind = "tool"
     elif requested is not None and name not in requested:
@@ -78,22 +77,18 @@ def _read_tool(span: Span, observation: dict[str, Any], requested: Container[str
     span.tool = labelled or name
     if type(span.tool) is not str or (span.kind == "tool" and not span.tool):
         raise MalformedError('a tool observation needs a "name"')
-    span.call_id = _first(attributes, _ID_KEYS)
+    span.call_id = first(attributes, *_ID_KEYS)
     recorded, output = unquoted(observation.get("input")), unquoted(observation.get("output"))
-    span.args = arguments_of(
-        _first(attributes, ("tool_arguments", "ai.toolCall.args")) if recorded is None else recorded
+    span.args = arguments_in_input(
+        first(attributes, "tool_arguments", "ai.toolCall.args") if recorded is None else recorded
     )
-    set_result(span, _first(attributes, ("tool_response", "ai.toolCall.result")) if output is None else output)
+    set_result(span, first(attributes, "tool_response", "ai.toolCall.result") if output is None else output)
 
 
 def _attributes(metadata: Any) -> dict[str, Any]:
     metadata = decoded(unquoted(metadata))
     attributes = decoded(metadata.get("attributes")) if type(metadata) is dict else None
     return attributes if type(attributes) is dict else {}
-
-
-def _first(attributes: dict[str, Any], keys: tuple[str, ...]) -> Any:
-    return next((attributes[key] for key in keys if key in attributes), None) if attributes else None
 
 
 def _after_prefix(name: str) -> str | None:

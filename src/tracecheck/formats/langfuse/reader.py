@@ -4,13 +4,13 @@ from collections.abc import Container, Iterator
 from typing import Any
 
 from tracecheck._util.values import decoded
-from tracecheck.formats.base import SHAPE_ERRORS, expect
 from tracecheck.formats.langfuse.observations import span_of, unquoted
-from tracecheck.formats.spans.model_io import set_prompt
+from tracecheck.formats.spans.content import read_request
 from tracecheck.formats.spans.replay import replay
 from tracecheck.formats.spans.span import Span
 from tracecheck.formats.spans.tree import SpanReader
-from tracecheck.trace.events import MalformedError
+from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect
+from tracecheck.trace.origin import Origin
 
 _TYPES = frozenset(
     {"GENERATION", "TOOL", "SPAN", "EVENT", "AGENT", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL"}
@@ -19,60 +19,60 @@ _NOT_META = frozenset({"trace", "observations", "input", "output"})
 
 
 class LangfuseReader(SpanReader):
-    def read(self, line: int, pointer: str, record: Any) -> None:
+    def read(self, at: Origin, record: Any) -> None:
         if "observations" in record or "trace" in record:
-            self._read_trace(line, pointer, record)
+            self._read_trace(at, record)
         elif type(record.get("data")) is list:
-            for index, item in enumerate(record["data"]):
+            for inner, item in at.each("/data", record["data"]):
                 try:
-                    self.read(line, f"{pointer}/data/{index}", item)
+                    self.read(inner, item)
                 except SHAPE_ERRORS as error:
-                    self.reject(line, item, error, f"{pointer}/data/{index}")
+                    self.file.reject(inner, item, error)
         else:
-            super().read(line, pointer, record)
+            super().read(at, record)
 
-    def spans(self, line: int, pointer: str, record: Any) -> Iterator[Span]:
-        span = self._span(line, pointer, record, None, None)
+    def spans(self, at: Origin, record: Any) -> Iterator[Span]:
+        span = self._span(at, record, None, None)
         if span.kind == "tool":
             span.parent_id = span.parent_id or span.trace_id  # a tool's failure is not the end of its trace
         yield span
 
-    def _span(self, line: int, pointer: str, item: Any, trace_id: Any, requested: Container[str] | None) -> Span:
+    def _span(self, at: Origin, item: Any, trace_id: Any, requested: Container[str] | None) -> Span:
         kind = item["type"]
-        if kind not in _TYPES and kind not in self.trace.options.ignore_types:
-            self.trace.skip(kind)
-        return span_of(line, pointer, item, trace_id, requested)
+        if kind not in _TYPES:
+            self.file.skip(kind)
+        return span_of(at, item, trace_id, requested)
 
-    def _read_trace(self, line: int, pointer: str, record: dict[str, Any]) -> None:
+    def _read_trace(self, at: Origin, record: dict[str, Any]) -> None:
         """The record holds the whole trace, so nothing needs to wait for later ones."""
         header = record.get("trace") or record
         if record.get("observations") or header is record:
-            listed, at = record["observations"], f"{pointer}/observations"
+            listed, inner = record["observations"], at.inside("/observations")
         else:
-            listed, at = header.get("observations"), f"{pointer}/trace/observations"
+            listed, inner = header.get("observations"), at.inside("/trace/observations")
         expect(listed, list, "observations")
         if not listed:
-            self.trace.warn(line, "a trace with no observations was skipped")
+            self.file.warn(at.line, "a trace with no observations was skipped")
             return
         if type(listed[0]) is str:
             raise MalformedError("this trace lists only the ids of its observations; fetch the trace by its id")
-        spans = self._observations(line, at, listed, header.get("id"))
+        spans = self._observations(inner, listed, header.get("id"))
         if spans:
             _mark_rootless(spans)
             _add_header(spans, {**record, **header})
-            replay(self.trace, spans[0].trace_id, {span.span_id: span for span in spans})
+            replay(self.file, spans[0].trace_id, {span.span_id: span for span in spans})
 
-    def _observations(self, line: int, pointer: str, listed: list[Any], trace_id: Any) -> list[Span]:
+    def _observations(self, at: Origin, listed: list[Any], trace_id: Any) -> list[Span]:
         """Generations are read first, since they tell which plain spans are tool calls."""
         spans = []
         requested: set[str] = set()
-        for index, item in sorted(enumerate(listed), key=lambda entry: not _is_generation(entry[1])):
+        for inner, item in sorted(at.each("", listed), key=lambda entry: not _is_generation(entry[1])):
             try:
-                span = self._span(line, f"{pointer}/{index}", item, trace_id, requested)
+                span = self._span(inner, item, trace_id, requested)
                 requested.update(request.tool for request in span.requests)
                 spans.append(span)
             except SHAPE_ERRORS as error:
-                self.reject(line, item, error, f"{pointer}/{index}")
+                self.file.reject(inner, item, error)
         # Times stop at milliseconds. Of two steps that start together, the one that ends first came first.
         return sorted(spans, key=lambda span: (span.start, span.end is None, span.end or 0))
 
@@ -96,4 +96,4 @@ def _add_header(spans: list[Span], header: dict[str, Any]) -> None:
     spans[0].meta = {**metadata, **keys, "metadata": metadata} if type(metadata) is dict else keys
     turns = [span for span in spans if span.kind == "model"]
     if turns and not any(turn.prompt for turn in turns):
-        set_prompt(turns[0], unquoted(header.get("input")))
+        read_request(turns[0], unquoted(header.get("input")))

@@ -4,16 +4,18 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tracecheck._util.values import decoded
-from tracecheck.formats.base import SHAPE_ERRORS, expect
-from tracecheck.formats.langfuse.usage import langsmith_tokens
-from tracecheck.formats.spans.model_io import set_prompt, set_reply
+from tracecheck._util.values import decoded, dig
+from tracecheck.formats.messages.parts import NO_TOKENS
+from tracecheck.formats.messages.usage import tokens_of
+from tracecheck.formats.spans.content import read_reply, read_request
+from tracecheck.formats.spans.envelopes import arguments_in_input, set_error, set_result
 from tracecheck.formats.spans.span import Span
 from tracecheck.formats.spans.times import nanoseconds
-from tracecheck.formats.spans.tool_io import arguments_of, set_error, set_result
 from tracecheck.formats.spans.tree import SpanReader
-from tracecheck.trace.events import MalformedError
-from tracecheck.trace.file import Trace
+from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import TraceFile
+from tracecheck.trace.run import Tokens
 
 ENDED_RUNS_KEPT = 10_000
 _LISTS = ("post", "patch", "runs")
@@ -32,45 +34,45 @@ class _Posted(NamedTuple):
 
 
 class LangSmithReader(SpanReader):
-    def __init__(self, trace: Trace) -> None:
-        super().__init__(trace)
+    def __init__(self, file: TraceFile) -> None:
+        super().__init__(file)
         self._running: dict[str, _Posted] = {}
         self._ended: OrderedDict[str, _Posted] = OrderedDict()
         self._early_patches: dict[str, tuple[int, dict[str, Any]]] = {}
 
-    def spans(self, line: int, pointer: str, record: Any) -> Iterator[Span]:
-        todo: list[tuple[str, Any, str | None]] = [(pointer, record, None)]
+    def spans(self, at: Origin, record: Any) -> Iterator[Span]:
+        todo: list[tuple[Origin, Any, str | None]] = [(at, record, None)]
         if "run_type" not in record and not record.keys().isdisjoint(_LISTS):
-            todo = [item for key in reversed(_LISTS) for item in _listed(record, key, pointer, None)]
+            todo = [item for key in reversed(_LISTS) for item in _listed(record, key, at, None)]
         while todo:
             at, run, holder = todo.pop()
             try:
                 run_id = run.get("id") or run["run_id"]
                 if run.get("child_runs"):
                     todo += _listed(run, "child_runs", at, run_id)
-                span = self._span(line, at, run_id, run, holder)
+                span = self._span(at, run_id, run, holder)
             except SHAPE_ERRORS as error:
-                self.reject(line, run, error, at)
+                self.file.reject(at, run, error)
             else:
                 if span is not None:
                     yield span
 
     def finish(self) -> None:
         for line, _ in self._early_patches.values():
-            self.trace.error(line, 'this run has no "run_type", and no other record of it has one')
+            self.file.error(line, 'this run has no "run_type", and no other record of it has one')
         super().finish()
 
-    def _span(self, line: int, pointer: str, run_id: str, run: dict[str, Any], holder: str | None) -> Span | None:
+    def _span(self, at: Origin, run_id: str, run: dict[str, Any], holder: str | None) -> Span | None:
         expect(run_id, str, "id")
         posted = self._posted(run_id)
         if posted is None:
             if run.get("run_type") is None:
-                self._early_patches[run_id] = line, {**self._early_patch(run_id), **_recorded(run)}
+                self._early_patches[run_id] = at.line, {**self._early_patch(run_id), **_recorded(run)}
                 return None
             if run_id in self._early_patches:
                 run = {**run, **self._early_patch(run_id)}
             posted = self._identify(run_id, run, holder)
-        span = Span(line, pointer, posted.trace_id, run_id, posted.parent_id, _start(run), _time(run.get("end_time")))
+        span = Span(at, posted.trace_id, run_id, posted.parent_id, _start(run), _time(run.get("end_time")))
         self._remember(span, posted)
         if posted.run_type == "llm":
             _read_model(span, run)
@@ -99,8 +101,8 @@ class LangSmithReader(SpanReader):
 
     def _identify(self, run_id: str, run: dict[str, Any], holder: str | None) -> _Posted:
         run_type = run["run_type"].lower()
-        if run_type not in _RUN_TYPES and run_type not in self.trace.options.ignore_types:
-            self.trace.skip(run_type)
+        if run_type not in _RUN_TYPES:
+            self.file.skip(run_type)
         ancestry = (run.get("dotted_order") or "").split(".")
         parent_id = run.get("parent_run_id") or holder or (ancestry[-2][_STAMP:] if len(ancestry) > 1 else None)
         trace_id = (
@@ -117,11 +119,11 @@ class LangSmithReader(SpanReader):
         return parent.trace_id
 
 
-def _listed(record: dict[str, Any], key: str, pointer: str, holder: str | None) -> list[tuple[str, Any, str | None]]:
+def _listed(record: dict[str, Any], key: str, at: Origin, holder: str | None) -> list[tuple[Origin, Any, str | None]]:
     """The runs under a key, last first."""
     runs = record.get(key) or []
     expect(runs, list, key)
-    return [(f"{pointer}/{key}/{index}", run, holder) for index, run in enumerate(runs)][::-1]
+    return [(inner, run, holder) for inner, run in at.each(f"/{key}", runs)][::-1]
 
 
 def _recorded(run: dict[str, Any]) -> dict[str, Any]:
@@ -148,10 +150,10 @@ def _metadata(run: dict[str, Any]) -> dict[str, Any]:
 def _read_model(span: Span, run: dict[str, Any]) -> None:
     span.kind = "model"
     outputs = decoded(run.get("outputs")) or None
-    set_prompt(span, run.get("inputs"))
-    set_reply(span, outputs)
+    read_request(span, run.get("inputs"))
+    read_reply(span, outputs)
     span.model = _metadata(run).get("ls_model_name") or (outputs.get("model") if type(outputs) is dict else None)
-    span.input_tokens, span.output_tokens = langsmith_tokens(run, outputs)
+    span.input_tokens, span.output_tokens = _tokens(run, outputs)
 
 
 def _read_tool(span: Span, run: dict[str, Any], name: Any) -> None:
@@ -160,6 +162,23 @@ def _read_tool(span: Span, run: dict[str, Any], name: Any) -> None:
     span.kind, span.tool = "tool", name
     span.call_id = (decoded(run.get("extra")) or {}).get("tool_call_id")
     # Hidden inputs are sent as {}. The model's request tells whether there really were none.
-    span.args = arguments_of(run.get("inputs") or None)
+    span.args = arguments_in_input(run.get("inputs") or None)
     outputs = decoded(run.get("outputs")) or None
     set_result(span, outputs["output"] if type(outputs) is dict and outputs.keys() == {"output"} else outputs)
+
+
+def _tokens(run: dict[str, Any], outputs: Any) -> Tokens:
+    """The first copy that counts anything: stored runs have zeros where nothing was reported."""
+    copies = (tokens_of(usage) for usage in _usage_copies(run, outputs) if type(usage) is dict)
+    return next(filter(any, copies), NO_TOKENS)
+
+
+def _usage_copies(run: dict[str, Any], outputs: Any) -> Iterator[Any]:
+    yield run
+    yield run.get("token_usage")
+    yield dig(outputs, "usage_metadata")
+    message = dig(outputs, "generations", 0, 0, "message") or dig(outputs, "generations", 0, "message")
+    yield dig(message, "kwargs", "usage_metadata") or dig(message, "usage_metadata")
+    yield dig(run, "extra", "metadata", "usage_metadata") or dig(run, "custom_metadata", "usage_metadata")
+    yield dig(outputs, "llm_output", "token_usage") or dig(outputs, "llmOutput", "tokenUsage")
+    yield dig(outputs, "usage") or dig(outputs, "llm_output", "usage") or dig(outputs, "output", "usage")

@@ -1,0 +1,140 @@
+"""Lists of messages. They share a reader, which goes by the shape of each message."""
+
+from typing import Any
+
+from tracecheck.formats.base import Format, Match, Reader, sure
+from tracecheck.formats.lists.shapes import MESSAGE_LIST_KEYS, is_simulation
+from tracecheck.trace.gaps import EVERYTHING
+from tracecheck.trace.recorder import TraceFile
+
+_ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "server_tool_use", "mcp_tool_use", "thinking")
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    return [element for element in value if type(element) is dict] if type(value) is list else []
+
+
+def _messages(record: dict[str, Any]) -> list[dict[str, Any]]:
+    return _objects(next((record[key] for key in MESSAGE_LIST_KEYS if type(record.get(key)) is list), [record]))
+
+
+def _tau2(record: dict[str, Any]) -> Match:
+    return sure(
+        ("simulations" in record and "tasks" in record) or is_simulation(record) or is_simulation(record.get("result"))
+    )
+
+
+def _is_langchain(message: dict[str, Any]) -> bool:
+    if "lc" in message:
+        return "Message" in message["id"][-1]
+    return message.get("type") in ("human", "ai", "AIMessageChunk") and ("content" in message or "data" in message)
+
+
+def _langchain(record: dict[str, Any]) -> Match:
+    return sure(any(map(_is_langchain, _messages(record))))
+
+
+def _is_anthropic(message: dict[str, Any]) -> bool:
+    return "role" in message and (
+        ("stop_reason" in message and message.get("type") == "message")
+        or any(block.get("type") in _ANTHROPIC_BLOCKS for block in _objects(message.get("content")))
+    )
+
+
+def _anthropic(record: dict[str, Any]) -> Match:
+    return sure(any(map(_is_anthropic, _messages(record))))
+
+
+def _is_item(item: dict[str, Any]) -> bool:
+    kind = item.get("type")
+    if kind == "message":
+        return any(part.get("type") in ("input_text", "output_text") for part in _objects(item.get("content")))
+    if kind == "reasoning":
+        return "summary" in item
+    return (
+        type(kind) is str
+        and kind.endswith(("_call", "_call_output"))
+        and kind != "tool_call"
+        and ("call_id" in item or "callId" in item or "status" in item)
+    )
+
+
+def _responses(record: dict[str, Any]) -> Match:
+    kind = record.get("object")
+    if kind in ("response", "trace.span") or "responses_create_params" in record:
+        return Match.SURE
+    items = _objects(record.get("data" if kind == "list" else "input"))
+    if any(map(_is_item, items or _messages(record))):
+        return Match.SURE
+    return Match.MAYBE if any("role" in item for item in items) else Match.NO
+
+
+def _openai_chat(record: dict[str, Any]) -> Match:
+    messages = [message for message in _messages(record) if "role" in message]
+    if any(message.get("tool_calls") or message.get("function_call") for message in messages):
+        return Match.SURE
+    return Match.MAYBE if messages else Match.NO
+
+
+def _reader(file: TraceFile) -> Reader:
+    from tracecheck.formats.lists.reader import MessageReader
+
+    return MessageReader(file)
+
+
+TAU2 = Format(
+    name="tau2",
+    reader=_reader,
+    recognises=_tau2,
+    records=EVERYTHING,
+    answers_closing_calls=False,
+    saved_by="tau2-bench's results file",
+    failures="flagged",
+    tokens="yes",
+    end="marked",
+    limits="The simulated user's calls are left out.",
+    tried_on="real files",
+)
+LANGCHAIN = Format(
+    name="langchain-messages",
+    reader=_reader,
+    recognises=_langchain,
+    records=EVERYTHING,
+    answers_closing_calls=False,
+    saved_by="`messages_to_dict`, `dumpd`, `model_dump`, or a LangGraph state",
+    failures="`status`, else guessed",
+    tokens="`usage_metadata`",
+    tried_on="real files",
+)
+ANTHROPIC = Format(
+    name="anthropic-messages",
+    reader=_reader,
+    recognises=_anthropic,
+    records=EVERYTHING,
+    answers_closing_calls=False,
+    saved_by="a request body, or a list of messages",
+    failures="`is_error`, else guessed",
+    tokens="only with usage on every turn",
+    tried_on="real files",
+)
+RESPONSES = Format(
+    name="openai-responses",
+    reader=_reader,
+    recognises=_responses,
+    records=EVERYTHING,
+    answers_closing_calls=False,
+    saved_by="a request's `input`, a response's `output`, or the Agents SDK's `to_input_list()`",
+    tokens="rarely",
+    limits="Model calls are inferred.",
+    tried_on="real files",
+)
+CHAT = Format(
+    name="openai-chat",
+    reader=_reader,
+    recognises=_openai_chat,
+    records=EVERYTHING,
+    answers_closing_calls=False,
+    saved_by="a list of messages, one message a line, or records with `messages` or `traj`",
+    tokens="only with `usage` on every turn",
+    tried_on="real files",
+)

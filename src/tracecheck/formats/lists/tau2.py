@@ -2,56 +2,59 @@
 
 from typing import Any
 
-from tracecheck.formats.base import SHAPE_ERRORS, Reader, expect
-from tracecheck.formats.messages.chat import requests_in
-from tracecheck.formats.messages.conversation import Conversation, numbered
-from tracecheck.trace.events import MalformedError
+from tracecheck._util.values import dig
+from tracecheck.formats.messages.conversation import Conversation
+from tracecheck.formats.messages.parts import Request
+from tracecheck.formats.messages.reply import reply_in
+from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import Recorder, TraceFile
 
 _NORMAL_ENDS = ("user_stop", "agent_stop")
-_CLOSING_TOOLS = frozenset({"done"})
 
 
-def read_results(reader: Reader, line: int, pointer: str, results: dict[str, Any]) -> None:
-    model = ((results.get("info") or {}).get("agent_info") or {}).get("llm")
+def read_results(file: TraceFile, at: Origin, results: dict[str, Any]) -> None:
+    model = dig(results, "info", "agent_info", "llm")
     if not results["simulations"]:
         raise MalformedError("this file holds no simulations; if they are in a folder beside it, check that folder")
-    for at, simulation in numbered(f"{pointer}/simulations", results["simulations"]):
+    for inner, simulation in at.each("/simulations", results["simulations"]):
         try:
-            read_simulation(reader, line, at, simulation, model)
+            read_simulation(file, inner, simulation, model)
         except SHAPE_ERRORS as error:
-            reader.reject(line, simulation, error, at)
+            file.reject(inner, simulation, error)
 
 
-def read_simulation(
-    reader: Reader, line: int, pointer: str, simulation: dict[str, Any], model: str | None = None
-) -> None:
+def read_simulation(file: TraceFile, at: Origin, simulation: dict[str, Any], model: str | None = None) -> None:
     messages = simulation.pop("messages") or []
     expect(messages, list, "messages")
     if not messages and simulation.get("ticks"):
         raise MalformedError("this simulation is recorded as full-duplex ticks, which are not supported")
     name = "/".join(str(simulation[key]) for key in ("task_id", "trial") if simulation.get(key) is not None)
-    talk = Conversation(reader, reader.trace.open_run(line, pointer, name, simulation), model)
+    conversation = Conversation(run := file.open_run(at, name, simulation), model)
     scripted = _count_scripted(messages)
-    for index, (at, message) in enumerate(numbered(f"{pointer}/messages", messages)):
+    for index, (inner, message) in enumerate(at.each("/messages", messages)):
         try:
-            _read_message(talk, line, at, message, index < scripted)
+            _read_message(conversation, run, inner, message, index < scripted)
         except SHAPE_ERRORS as error:
-            reader.reject(line, message, error, at)
+            file.reject(inner, message, error)
     reason = simulation.get("termination_reason")
-    talk.close(None if reason is None else reason in _NORMAL_ENDS, _CLOSING_TOOLS)
+    conversation.close(run, None if reason is None else reason in _NORMAL_ENDS)
 
 
-def _read_message(talk: Conversation, line: int, pointer: str, message: dict[str, Any], scripted: bool) -> None:
+def _read_message(
+    conversation: Conversation, run: Recorder, at: Origin, message: dict[str, Any], scripted: bool
+) -> None:
     role = message["role"]
     if role == "assistant" and scripted:
-        for call in requests_in(message):
-            talk.push(line, pointer, call)
+        for _, part in reply_in(at, message).steps:
+            if type(part) is Request:
+                run.call(at, part.tool, part.args, part.id)
     elif role == "tool":
         grouped = message.get("tool_messages")
-        results = [(pointer, message)] if grouped is None else numbered(f"{pointer}/tool_messages", grouped)
-        talk.read(line, [(at, result) for at, result in results if result.get("requestor") != "user"])
+        results = [(at, message)] if grouped is None else at.each("/tool_messages", grouped)
+        conversation.read([(inner, result) for inner, result in results if result.get("requestor") != "user"])
     elif role != "user" or message.get("content") or not message.get("tool_calls"):
-        talk.read(line, [(pointer, message)])
+        conversation.read([(at, message)])
 
 
 def _count_scripted(messages: list[Any]) -> int:

@@ -1,34 +1,50 @@
-"""Hands each message to the dialect that its shape belongs to."""
+"""Messages that have a `type`: the items of the Responses API, and LangChain's. Each is given a role and plain keys."""
 
-from typing import Any
+from typing import Any, Literal
 
-from tracecheck.formats.messages.chat import ROLES, read_message
-from tracecheck.formats.messages.items import read_item
-from tracecheck.formats.messages.langchain import read_langchain
-from tracecheck.formats.messages.message import Message, Result, UnknownToolUseError, request, suggests_call
-from tracecheck.trace.events import MalformedError
-from tracecheck.trace.run import Run
+from tracecheck._util.values import dig, first
+from tracecheck.formats.messages.content import parts_of_item, suggests_call
+from tracecheck.formats.messages.parts import Answer, Part, Request, Summarised
+from tracecheck.trace.malformed import MalformedError, Unread
 
+Role = Literal["system", "user", "assistant", "tool"]
+ROLES: dict[Any, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "human": "user",
+    "assistant": "assistant",
+    "ai": "assistant",
+    "chatbot": "assistant",
+    "model": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+CALL_LISTS = ("tool_calls", "toolCalls", "invalid_tool_calls")
 _BOOKKEEPING = frozenset({"mcp_list_tools", "remove"})
 _TYPES = frozenset({"message", "reasoning", "compaction", "item_reference", "constructor", *ROLES, *_BOOKKEEPING})
 
 
-def understand(raw: Any, run: Run) -> Message | None:
-    """None for what holds no event."""
-    if type(raw) is list and len(raw) == 2 and type(raw[0]) is str:  # LangGraph's ("user", "hi")
-        raw = {"role": raw[0], "content": raw[1]}
-    role, kind = raw.get("role"), raw.get("type")
-    if role is not None and (kind is None or kind == "message"):
-        message = _with_role(role, raw, run)
-        is_item = role == "assistant" and kind is not None and "stop_reason" not in raw and "usage" not in raw
-        return message._replace(fragment=True) if is_item else message
-    if kind is None:
-        raise MalformedError('this message has neither a "role" nor a "type"')
-    if role is None or "call_id" in raw:
-        return _with_type(kind, raw, run)
-    if suggests_call(kind) and ROLES.get(role) != "tool" and not raw.get("tool_calls"):
-        raise UnknownToolUseError(kind)
-    return read_langchain(kind, raw) or _with_role(role, raw, run)
+def plain_form(raw: dict[str, Any], speaker: Role | None) -> dict[str, Any] | list[Part]:
+    """The message with a role, or the parts of an item that has none. `speaker` is the role to assume, if any."""
+    role, kind = raw.get("role"), raw["type"]
+    if kind is None or (kind == "message" and (role or speaker)):
+        return raw
+    if role is not None and "call_id" not in raw:
+        if suggests_call(kind) and ROLES.get(role) != "tool" and not raw.get("tool_calls"):
+            return [Unread(kind, "call")]
+        return _langchain(kind, raw) or raw
+    if (parts := _item(kind, raw)) is not None:
+        return parts
+    if (message := _langchain(kind, raw)) is not None:
+        return message
+    if kind == "constructor":
+        if raw["id"][-1] != "RemoveMessage":
+            raise MalformedError("this LangChain object is not a message")
+        return []
+    if speaker is not None:  # a bare block
+        return {"role": speaker, "content": [raw]}
+    return [Unread(kind, "call" if suggests_call(kind) or _has_call_key(raw) else "bookkeeping")]
 
 
 def is_aside(record: dict[str, Any]) -> bool:
@@ -37,43 +53,44 @@ def is_aside(record: dict[str, Any]) -> bool:
     return not (kind in _TYPES or "Message" in kind or suggests_call(kind) or _has_call_key(record))
 
 
-def _with_role(role: Any, raw: dict[str, Any], run: Run) -> Message:
-    if role not in ROLES:
-        raise MalformedError(f"unknown role {run.trace.quote.value(role)}")
-    return read_message(ROLES[role], raw)
+def _item(kind: str, item: dict[str, Any]) -> list[Part] | None:
+    """An MCP call that needs approval is one call, spread over three items."""
+    if kind == "mcp_approval_request":
+        return [Request(item["name"], item.get("arguments"), item["id"])]
+    if kind == "mcp_approval_response":
+        return [] if item["approve"] else [Answer(item.get("approval_request_id"), item.get("reason"), False)]
+    if kind == "compaction":
+        return [Summarised()]
+    if kind in _BOOKKEEPING or kind in ("reasoning", "item_reference"):
+        return []
+    return parts_of_item(kind, item)
 
 
-def _with_type(kind: str, raw: dict[str, Any], run: Run) -> Message | None:
-    if kind.startswith("mcp_") and (message := _approval(kind, raw, run)):
-        return message
-    if message := read_item(kind, raw) or read_langchain(kind, raw):
-        return message
-    if kind == "item_reference":
-        run.hide("tool_calls", "some items are given only by reference")
-        run.hide("model_calls", "some items are given only by reference")
-    elif kind not in _BOOKKEEPING and kind not in run.trace.options.ignore_types:
-        if kind == "constructor":
-            if raw["id"][-1] != "RemoveMessage":
-                raise MalformedError("this LangChain object is not a message")
-        elif suggests_call(kind) or _has_call_key(raw):
-            raise UnknownToolUseError(kind)
-        else:
-            run.trace.skip(kind)
-    return None
+def _langchain(kind: str, raw: dict[str, Any]) -> dict[str, Any] | None:
+    """In any of its three spellings: flat, wrapped in `data`, and as a constructor. None if it is none."""
+    if kind == "constructor":
+        kind, fields = raw["id"][-1], raw["kwargs"]
+    else:
+        fields = raw.get("data", raw)
+    kind = kind.removesuffix("Chunk").removesuffix("Message").lower()
+    role = ROLES.get(fields["role"] if kind == "chat" else kind)
+    if role is None:
+        return None
+    if "content" not in fields and fields is raw:
+        raise KeyError("content")
+    if role == "user" and dig(fields, "additional_kwargs", "lc_source") == "summarization":
+        return {"role": "system", "content": [{"type": "compaction", "content": ""}, fields.get("content") or ""]}
+    if role != "assistant":
+        return {**fields, "role": role}
+    response = fields.get("response_metadata") or {}
+    return {
+        "role": role,
+        **{key: fields.get(key) for key in ("content", *CALL_LISTS, "function_call", "additional_kwargs")},
+        "model": first(response, "model_name", "model"),
+        "usage": fields.get("usage_metadata") or first(response, "token_usage", "usage"),
+        "finish_reason": first(response, "finish_reason", "stop_reason"),
+    }
 
 
 def _has_call_key(record: dict[str, Any]) -> bool:
     return any(value and value is not True and suggests_call(key) for key, value in record.items())
-
-
-def _approval(kind: str, item: dict[str, Any], run: Run) -> Message | None:
-    """An MCP call that needs approval is one call, spread over three items."""
-    asked = item.get("approval_request_id")
-    if kind == "mcp_approval_request":
-        return Message("assistant", [request(item["name"], item.get("arguments"), item["id"])], fragment=True)
-    if kind == "mcp_approval_response":
-        return Message("tool", [] if item["approve"] else [Result(asked, item.get("reason"), False)])
-    if kind == "mcp_call" and asked is not None and run.is_open(asked):
-        failed = item.get("error") or item.get("status") == "failed"
-        return Message("tool", [Result(asked, item.get("error") or item.get("output"), not failed)])
-    return None

@@ -66,11 +66,3 @@ def indexed(attributes: Attributes, prefix: str) -> list[Attributes]:
             elif index.isdecimal():
                 items[index] = {rest: attributes[key]}
     return [items[index] for index in sorted(items, key=int)]
-
-
-def first(attributes: Attributes, *keys: str) -> Any:
-    """The value of the first of these keys that has one."""
-    for key in keys:
-        if key in attributes and attributes[key] is not None:
-            return attributes[key]
-    return None

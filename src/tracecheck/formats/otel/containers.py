@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tracecheck.formats.otel.attributes import Attributes, first, from_any, from_otlp
+from tracecheck._util.values import first
+from tracecheck.formats.otel.attributes import Attributes, from_any, from_otlp
 from tracecheck.formats.spans.span import Span
 from tracecheck.formats.spans.times import nanoseconds
-from tracecheck.trace.events import MalformedError
+from tracecheck.trace.malformed import MalformedError
+from tracecheck.trace.origin import Origin
 
-Opener = Callable[[int, str, Any], tuple[Span, Attributes]]
-Event = tuple[str, Attributes]
+Opener = Callable[[Origin, Any], tuple[Span, Attributes]]
+SpanEvent = tuple[str, Attributes]
 
 _BATCHES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
@@ -45,13 +47,12 @@ def _batched(pointer: str, batches: Any) -> Iterator[tuple[str, Any, Opener]]:
                         yield f"{at}{index}", raw, _open_otlp
 
 
-def _open_otlp(line: int, pointer: str, raw: Any) -> tuple[Span, Attributes]:
+def _open_otlp(at: Origin, raw: Any) -> tuple[Span, Attributes]:
     if "traceId" not in raw:
-        return _open_flat(line, pointer, raw)
+        return _open_flat(at, raw)
     parent = raw.get("parentSpanId")
     span = Span(
-        line,
-        pointer,
+        at,
         _id(raw["traceId"]),
         _id(raw["spanId"]),
         _id(parent) if parent and parent != "0000000000000000" else None,
@@ -61,16 +62,16 @@ def _open_otlp(line: int, pointer: str, raw: Any) -> tuple[Span, Attributes]:
     return span, from_otlp(raw.get("attributes"))
 
 
-def _open_jaeger(line: int, pointer: str, raw: Any) -> tuple[Span, Attributes]:
+def _open_jaeger(at: Origin, raw: Any) -> tuple[Span, Attributes]:
     parents = (link["spanID"] for link in raw.get("references") or () if link.get("refType") == "CHILD_OF")
     parent = next(parents, raw.get("parentSpanID"))
     start = int(raw["startTime"]) * 1000
     end = start + int(raw.get("duration") or 0) * 1000
-    span = Span(line, pointer, _id(raw["traceID"]), _id(raw["spanID"]), _id(parent) if parent else None, start, end)
+    span = Span(at, _id(raw["traceID"]), _id(raw["spanID"]), _id(parent) if parent else None, start, end)
     return span, from_any(raw.get("tags"))
 
 
-def _open_flat(line: int, pointer: str, raw: Any) -> tuple[Span, Attributes]:
+def _open_flat(at: Origin, raw: Any) -> tuple[Span, Attributes]:
     ids = raw.get("context") or raw
     trace_id = first(ids, "trace_id", "traceId", "context.trace_id")
     span_id = first(ids, "span_id", "spanId", "context.span_id")
@@ -80,8 +81,7 @@ def _open_flat(line: int, pointer: str, raw: Any) -> tuple[Span, Attributes]:
     if type(parent) is dict:
         parent = first(parent, "span_id", "spanId")
     span = Span(
-        line,
-        pointer,
+        at,
         _id(trace_id),
         _id(span_id),
         _id(parent) if parent and parent == parent else None,
@@ -113,7 +113,7 @@ def name_of(raw: Any) -> str:
     return str(raw.get("name") or raw.get("operationName") or "")
 
 
-def events_of(raw: Any) -> list[Event]:
+def events_of(raw: Any) -> list[SpanEvent]:
     if "logs" in raw:
         logs = [from_any(log.get("fields")) for log in raw["logs"] or ()]
         return [(str(fields.get("event")), fields) for fields in logs]

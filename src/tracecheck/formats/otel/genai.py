@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from tracecheck.formats.otel.attributes import Attributes, first
+from tracecheck._util.values import first
+from tracecheck.formats.otel.attributes import Attributes
 from tracecheck.formats.otel.containers import events_of, name_of
 from tracecheck.formats.otel.genai_messages import read_messages
 from tracecheck.formats.otel.usage import OUTPUT, read_usage
-from tracecheck.formats.spans.envelopes import arguments, outcome
+from tracecheck.formats.spans.envelopes import arguments_in_attribute, set_result
 from tracecheck.formats.spans.history import Histories
 from tracecheck.formats.spans.span import Span
 
@@ -89,8 +90,8 @@ def _describe_tool(span: Span, raw: Any, attributes: Attributes) -> None:
     span.kind = "tool"
     span.tool = tool
     span.call_id = first(attributes, "gen_ai.tool.call.id", "ai.toolCall.id")
-    span.args = arguments(args)
-    span.output, span.ok = outcome(result)
+    span.args = arguments_in_attribute(args)
+    set_result(span, result)
     status = attributes.get("gen_ai.tool.status")
     if status in ("success", "error") and span.ok is not False:
         span.ok = status == "success"

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tracecheck._util.values import decoded
-from tracecheck.formats.otel.attributes import Attributes, first, indexed
-from tracecheck.formats.otel.containers import Event, events_of
-from tracecheck.formats.spans.content import message_list, prompt_items, read_reply
+from tracecheck._util.values import decoded, first
+from tracecheck.formats.otel.attributes import Attributes, indexed
+from tracecheck.formats.otel.containers import SpanEvent, events_of
+from tracecheck.formats.spans.content import message_list, prompt_of, read_reply
 from tracecheck.formats.spans.history import Histories
 from tracecheck.formats.spans.span import Span
 
@@ -24,17 +24,17 @@ def read_messages(span: Span, raw: Any, attributes: Attributes, histories: Histo
         asked, reply = _adk(attributes)
         if not (asked or reply):
             asked, reply = _numbered(attributes)
-        prompt = prompt_items(asked) if asked else None
+        prompt = prompt_of(asked) if asked else None
     if prompt is None or not reply:
         asked, said = _in_events(raw, attributes)
         reply = reply or said
         if prompt is None:
-            prompt = prompt_items(asked or [])
+            prompt = prompt_of(asked or [])
     if "gen_ai.system_instructions" in attributes:
         instructions = _content(attributes["gen_ai.system_instructions"])
-        prompt = prompt_items([{"role": "system", "content": instructions}]) + prompt
+        prompt = prompt_of([{"role": "system", "content": instructions}]) + prompt
     span.prompt = prompt
-    read_reply(span, reply)
+    read_reply(span, reply or None)
 
 
 def _standard_reply(attributes: Attributes) -> list[Any] | None:
@@ -80,7 +80,7 @@ def _numbered(attributes: Attributes) -> Exchange:
 
 
 def _in_events(raw: Any, attributes: Attributes) -> Exchange:
-    events: list[Event] = events_of(raw)
+    events: list[SpanEvent] = events_of(raw)
     if "events" in attributes:  # older pydantic-ai
         events += [(event.get("event.name"), event) for event in message_list(attributes["events"]) or ()]
     prompt: list[Any] = []

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from tracecheck._util.values import decoded
-from tracecheck.formats.otel.attributes import Attributes, first, indexed
+from tracecheck._util.values import decoded, first
+from tracecheck.formats.otel.attributes import Attributes, indexed
 from tracecheck.formats.otel.containers import name_of
 from tracecheck.formats.otel.usage import read_usage
-from tracecheck.formats.spans.content import prompt_items, read_reply
-from tracecheck.formats.spans.envelopes import REDACTED, arguments, outcome
+from tracecheck.formats.spans.content import prompt_of, read_reply
+from tracecheck.formats.spans.envelopes import REDACTED, arguments_in_attribute, set_result
 from tracecheck.formats.spans.span import Span
 
 KIND = "openinference.span.kind"
@@ -21,14 +21,14 @@ def describe(span: Span, raw: Any, attributes: Attributes) -> None:
         span.kind = "model"
         span.model = attributes.get("llm.model_name")
         read_usage(span, attributes)
-        span.prompt = prompt_items([_message(item) for item in indexed(attributes, "llm.input_messages.")])
-        read_reply(span, [_message(item) for item in indexed(attributes, "llm.output_messages.")])
+        span.prompt = prompt_of([_message(item) for item in indexed(attributes, "llm.input_messages.")])
+        read_reply(span, [_message(item) for item in indexed(attributes, "llm.output_messages.")] or None)
     elif kind == "TOOL":
         span.kind = "tool"
         span.tool = str(attributes.get("tool.name") or name_of(raw))
         span.call_id = first(attributes, "tool.id", "tool_call.id", "gen_ai.tool.call.id")
-        span.args = arguments(first(attributes, "input.value", "tool_call.function.arguments"))
-        span.output, span.ok = outcome(attributes.get("output.value"))
+        span.args = arguments_in_attribute(first(attributes, "input.value", "tool_call.function.arguments"))
+        set_result(span, attributes.get("output.value"))
     elif kind == "AGENT":
         read_usage(span, attributes)
         _describe_agent(span, attributes)
@@ -39,7 +39,7 @@ def _describe_agent(span: Span, attributes: Attributes) -> None:
     span.model = attributes.get("llm.model_name")
     asked, said = attributes.get("input.value"), attributes.get("output.value")
     if type(asked) is str and type(decoded(asked)) is str:
-        span.prompt = prompt_items([{"role": "user", "content": asked}])
+        span.prompt = prompt_of([{"role": "user", "content": asked}])
     if type(said) is str and said != REDACTED:
         span.text = said
 

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tracecheck.formats.base import SHAPE_ERRORS
 from tracecheck.formats.otel import genai, openinference
 from tracecheck.formats.otel.attributes import Attributes
 from tracecheck.formats.otel.containers import error_of, events_of, find_spans
 from tracecheck.formats.spans.history import Histories
 from tracecheck.formats.spans.span import Span
 from tracecheck.formats.spans.tree import SpanReader
-from tracecheck.trace.file import Trace
+from tracecheck.trace.malformed import SHAPE_ERRORS
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import TraceFile
 
 _OTHER_SIGNALS = frozenset({"resourceMetrics", "resource_metrics", "resourceLogs", "resource_logs"})
 # LangGraph raises these to pause or to hand over.
@@ -19,24 +20,25 @@ _DROPPED = "the exporter dropped attributes of a model or tool span, so calls, t
 
 
 class OtelReader(SpanReader):
-    def __init__(self, trace: Trace) -> None:
-        super().__init__(trace)
+    def __init__(self, file: TraceFile) -> None:
+        super().__init__(file)
         self._has_name = False
         self._histories = Histories()
 
-    def spans(self, line: int, pointer: str, record: Any) -> Iterator[Span]:
+    def spans(self, at: Origin, record: Any) -> Iterator[Span]:
         if type(record) is dict and not _OTHER_SIGNALS.isdisjoint(record):
             signal = min(_OTHER_SIGNALS.intersection(record))
-            if signal.lower().endswith("logs") and signal not in self.trace.options.ignore_types:
-                self.trace.skip(signal)  # unlike metrics, logs may hold messages
+            if signal.lower().endswith("logs"):
+                self.file.skip(signal)  # unlike metrics, logs may hold messages
             return
-        for at, raw, open_span in find_spans(pointer, record):
+        for pointer, raw, open_span in find_spans("", record):
+            inner = at.inside(pointer)
             span = None
             try:
-                span, attributes = open_span(line, at, raw)
+                span, attributes = open_span(inner, raw)
                 self._describe(span, raw, attributes)
             except SHAPE_ERRORS as error:
-                self.reject(line, raw, error, at)
+                self.file.reject(inner, raw, error)
             if span is not None:
                 yield span
 
@@ -54,11 +56,11 @@ class OtelReader(SpanReader):
             genai.describe(span, raw, attributes, self._histories)
         if span.kind != "other":
             if raw.get("droppedAttributesCount") or raw.get("dropped_attributes_count"):
-                self.trace.warn(span.line, _DROPPED)
+                self.file.warn(span.at.line, _DROPPED)
         elif span.parent_id and span.output_tokens is None:
             return
         if vocabulary and not self._has_name:
-            self.trace.input_format = vocabulary
+            self.file.input_format = vocabulary
             self._has_name = span.kind != "other"
         if (message := error_of(raw, attributes)) is not None:
             _mark_failed(span, message, dict(events_of(raw)).get("exception", {}))

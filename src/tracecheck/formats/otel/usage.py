@@ -1,8 +1,9 @@
 """Token counts under each name that they have had."""
 
-from tracecheck.formats.otel.attributes import Attributes, first
+from tracecheck._util.values import first
+from tracecheck.formats.otel.attributes import Attributes
 from tracecheck.formats.spans.span import Span
-from tracecheck.trace.run import token_count
+from tracecheck.trace.malformed import token_count
 
 _INPUT = (
     "gen_ai.usage.input_tokens",

@@ -1,30 +1,35 @@
 """A tool's arguments and result, taken out of the envelopes that frameworks put them in."""
 
-import ast
-import warnings
+import re
 from typing import Any
 
-from tracecheck._util.values import compact, decoded, parse_json
-from tracecheck.formats.base import text_of
+from tracecheck._util.values import decoded, dig, first, from_repr
+from tracecheck.formats.messages.content import output_of, text_of
+from tracecheck.formats.messages.conversation import outcome_of
+from tracecheck.formats.messages.parts import Answer
+from tracecheck.formats.spans.span import Span
 
+# LangGraph hands off and pauses by raising, and tracing platforms have logged that as an error.
+_HANDOFF = re.compile(r"\W*(ParentCommand\b|Command\()")
+_PAUSE = re.compile(r"\W*((Graph|Node)Interrupt\b|Interrupt\()")
 REDACTED = "__REDACTED__"
 _SMOLAGENTS_KEYS = frozenset({"args", "kwargs", "sanitize_inputs_outputs"})
-_MCP_KEYS = frozenset({"content", "isError", "structuredContent", "meta", "_meta"})
+_MCP_KEYS = frozenset({"content", "isError", "is_error", "structuredContent", "meta", "_meta"})
 
 
-def arguments(value: Any) -> Any:
-    """The argument object of a tool span; None if it is not recorded."""
+def arguments_in_attribute(value: Any) -> Any:
+    """The argument object of an OpenTelemetry tool span; None if it is not recorded."""
     if value is None or value == REDACTED:
         return None
     args = decoded(value)
     if type(args) is str and args.startswith("{"):
-        args = _python_literal(args)
+        args = from_repr(args)
         if type(args) is str:  # cut short by a limit on the length of attributes
             return None
     if type(args) is not dict:
         return {"input": args}
     if "input_str" in args:  # OpenLLMetry, for LangChain
-        return args["inputs"] if type(args.get("inputs")) is dict else arguments(args["input_str"])
+        return args["inputs"] if type(args.get("inputs")) is dict else arguments_in_attribute(args["input_str"])
     if "kwargs" in args and _SMOLAGENTS_KEYS.issuperset(args) and type(args["kwargs"]) is dict:
         positional, named = args.get("args"), args["kwargs"]
         if not positional:
@@ -34,32 +39,65 @@ def arguments(value: Any) -> Any:
     return args
 
 
-def _python_literal(text: str) -> Any:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return parse_json(compact(ast.literal_eval(text)))
-    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
-        return text
+def arguments_in_input(recorded: Any) -> Any:
+    """The argument object in what a tracing platform keeps as a tool's input; None if it is not recorded."""
+    if recorded is None:
+        return None
+    value = _structured(recorded)
+    if type(value) is not dict:
+        return {"input": value}
+    if value.keys() == {"input"}:
+        inner = _structured(value["input"])
+        return inner if type(inner) is dict else value
+    if value.keys() == {"args", "kwargs"} and type(value["kwargs"]) is dict:
+        return {"args": value["args"], **value["kwargs"]} if value["args"] else value["kwargs"]
+    return value
 
 
-def outcome(value: Any) -> tuple[Any, bool | None]:
-    """A result's output, and whether its envelope flags it as good or bad."""
+def answer_in(value: Any) -> Answer:
+    """A result's output, with the flag and the call's id if its envelope has them."""
     if value is None or value == REDACTED:
-        return None, None
+        return Answer(None, None, None)
     result = decoded(value)
     if type(result) is list:
-        return _block_text(result) or value, None
+        return Answer(None, _block_text(result) or value, None)
     if type(result) is not dict:
-        return value, None
+        return Answer(None, value, None)
     if "output" in result and result.keys() == {"output", "kwargs"}:  # OpenLLMetry, for LangChain
-        return outcome(result["output"])
-    message = result.get("data") or result.get("kwargs") or result
-    if type(message) is dict and "tool_call_id" in message and "content" in message:  # a LangChain ToolMessage
-        return text_of(message["content"]), {"error": False, "success": True}.get(str(message.get("status")))
+        return answer_in(result["output"])
+    if type(updated := dig(result, "update", "messages")) is list and updated and _tool_message(updated[-1]):
+        result = updated[-1]  # a LangGraph Command
+    if (message := _tool_message(result)) is not None:
+        return Answer(message["tool_call_id"], output_of(message["content"]), outcome_of(message))
     if "isError" in result or ("content" in result and _MCP_KEYS.issuperset(result)):
-        flag = result.get("isError")
-        return _block_text(result.get("content")) or value, None if flag is None else not flag
-    return value, None
+        flag = first(result, "isError", "is_error")
+        return Answer(None, _block_text(result.get("content")) or value, None if flag is None else not flag)
+    return Answer(None, value, None)
+
+
+def set_result(span: Span, recorded: Any) -> None:
+    answer = answer_in(recorded)
+    span.call_id, span.output, span.ok = answer.id or span.call_id, answer.output, answer.ok
+
+
+def set_error(span: Span, error: Any) -> None:
+    text = text_of(error)
+    if _PAUSE.match(text):
+        span.end = None
+    elif not _HANDOFF.match(text):
+        span.ok = False
+        if span.tool is not None and not span.output:
+            span.output = text or None
+
+
+def _tool_message(value: Any) -> dict[str, Any] | None:
+    """LangChain's tools return a whole message."""
+    message = (value.get("data") or value.get("kwargs") or value) if type(value) is dict else None
+    return message if type(message) is dict and "tool_call_id" in message and "content" in message else None
+
+
+def _structured(value: Any) -> Any:
+    return from_repr(value) if type(value) is str and value.startswith("{'") else decoded(value)
 
 
 def _block_text(blocks: Any) -> str | None:

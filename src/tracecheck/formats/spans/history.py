@@ -3,11 +3,13 @@
 from operator import is_
 from typing import Any, Generic, TypeVar
 
-from tracecheck.formats.spans.content import message_list, prompt_items
-from tracecheck.formats.spans.span import Answer, Message, Prompt
+from tracecheck.formats.messages.heard import Said
+from tracecheck.formats.messages.parts import Answer
+from tracecheck.formats.spans.content import message_list, prompt_of
+from tracecheck.formats.spans.span import Prompt
 
 KEPT_CHARACTERS = 4_000_000
-Item = TypeVar("Item", Message, Answer)
+Item = TypeVar("Item", Said, Answer)
 
 
 class Histories:
@@ -21,7 +23,7 @@ class Histories:
         """None if no messages are recorded. The result is shared with later prompts, so it must not be changed."""
         if type(recorded) is not str or not recorded.endswith("]"):
             messages = message_list(recorded)
-            return prompt_items(messages) if messages else None
+            return prompt_of(messages) if messages else None
         start, known = self._latest.pop(trace_id, ("", []))
         self._characters -= len(start)
         if start and recorded.startswith(",", len(start)) and recorded.startswith(start):
@@ -30,7 +32,7 @@ class Histories:
             messages, known = message_list(recorded), []
         if not messages:
             return None
-        prompt = known + prompt_items(messages)
+        prompt = known + prompt_of(messages)
         if self._characters > KEPT_CHARACTERS:
             self._latest.clear()
             self._characters = 0
@@ -39,7 +41,7 @@ class Histories:
         return prompt
 
 
-class News(Generic[Item]):
+class Additions(Generic[Item]):
     """Tells the messages, or the answers, that a prompt adds from those that earlier prompts showed."""
 
     def __init__(self, kind: type[Item]) -> None:
@@ -55,12 +57,12 @@ class News(Generic[Item]):
             repeated, self._in_previous = 0, {}
         self._previous = prompt
         counts, most = self._in_previous, self._most
-        news: list[Item] = []
+        additions: list[Item] = []
         for item in prompt[repeated:]:
             if isinstance(item, self._kind):
                 key = (item.id or item.tool) if isinstance(item, Answer) else item
                 counts[key] = count = counts.get(key, 0) + 1
                 if count > most.get(key, 0):
                     most[key] = count
-                    news.append(item)
-        return news
+                    additions.append(item)
+        return additions

@@ -4,7 +4,7 @@ from operator import attrgetter
 
 from tracecheck.formats.spans.span import Span
 
-_FILLED = ("text", "model", "input_tokens", "output_tokens", "call_id", "args", "output")
+_FILLED = ("text", "unread", "model", "input_tokens", "output_tokens", "call_id", "args", "output")
 
 
 class Nesting:
@@ -79,6 +79,7 @@ def _fill(inner: Span, wrapper: Span) -> None:
         if getattr(inner, name) is None:
             setattr(inner, name, getattr(wrapper, name))
     inner.prompt = inner.prompt or wrapper.prompt
-    inner.requests = inner.requests or wrapper.requests
+    if not inner.requests:
+        inner.requests, inner.answers, inner.closes_on_text = wrapper.requests, wrapper.answers, wrapper.closes_on_text
     if wrapper.kind == "tool" and wrapper.ok is False:
         inner.ok = False

@@ -4,16 +4,17 @@ import heapq
 from typing import Any
 
 from tracecheck._util.values import compact, decoded
-from tracecheck.formats.spans.history import News
+from tracecheck.formats.messages.heard import Said
+from tracecheck.formats.messages.parts import Answer, Request
+from tracecheck.formats.spans.history import Additions
 from tracecheck.formats.spans.nesting import Nesting
 from tracecheck.formats.spans.requests import Asked, arguments, pair
-from tracecheck.formats.spans.span import Answer, Message, Request, Span
+from tracecheck.formats.spans.span import Span
 from tracecheck.trace.events import Call
-from tracecheck.trace.file import Trace
-from tracecheck.trace.run import Run, token_count
-from tracecheck.trace.todos import TODO_TOOLS, todos_in
+from tracecheck.trace.malformed import token_count
+from tracecheck.trace.outcome import CLOSING_TOOLS
+from tracecheck.trace.recorder import Recorder, TraceFile
 
-_CLOSING_TOOLS = frozenset({"final_answer", "finish", "submit"})
 # pydantic-ai gets structured output as a request for this tool, which never runs: it is the answer, not a call.
 _OUTPUT_TOOL = "final_result"
 _PROVIDER_TOOLS = frozenset(
@@ -29,38 +30,39 @@ _PROVIDER_TOOLS = frozenset(
 )
 
 
-def replay(trace: Trace, trace_id: str, spans: dict[str, Span]) -> None:
+def replay(file: TraceFile, trace_id: str, spans: dict[str, Span]) -> None:
     nesting = Nesting(spans)
     steps = [step for step in nesting.steps() if not _got_no_response(step)]
     roots = [span for span in spans.values() if not span.parent_id]
     first = next(iter(spans.values()))
     summary = None if any(step.kind == "model" for step in steps) else _agent_summary(spans)
     if not steps and summary is None and not any(span.kind == "model" for span in spans.values()):
-        trace.warn(first.line, "a trace with no model span and no tool span was skipped")
+        file.warn(first.at.line, "a trace with no model span and no tool span was skipped")
         return
     meta = {key: value for span in spans.values() if span.meta for key, value in span.meta.items()}
-    run = trace.open_run(first.line, first.pointer, trace_id, meta)
+    run = file.open_run(first.at, trace_id, meta)
     player = _Player(run, steps, nesting)
     if summary is not None:
         player.tell_prompt(summary)
     player.play()
     if summary is not None:
-        run.hide("model_calls", "it has no model spans")
-        run.model(summary.line, summary.pointer, summary.text or "", summary.model)
-        run.state_totals(summary.line, summary.pointer, summary.input_tokens, summary.output_tokens)
-    _hide_what_was_not_recorded(run, steps, summary)
+        run.lacks("model_calls", "it has no model spans")
+        run.turn(summary.at, summary.text or "", summary.model)
+        run.totals(summary.at, summary.input_tokens, summary.output_tokens)
+    _note_gaps(run, steps, summary, has_user=player.has_user)
     # Complete runs lack a root when the caller's span was not exported, so only a root can say how the run ended.
     ended = all(root.end is not None and root.ok is not False for root in roots) if roots else None
-    run.close(ended, _CLOSING_TOOLS)
+    run.close(ended)
 
 
 class _Player:
-    def __init__(self, run: Run, steps: list[Span], nesting: Nesting) -> None:
+    def __init__(self, run: Recorder, steps: list[Span], nesting: Nesting) -> None:
+        self.has_user = False
         self._run = run
         self._steps = steps
         self._nesting = nesting
         self._has_tool_spans = any(step.kind == "tool" for step in steps)
-        self._news = News(Message)
+        self._additions = Additions(Said)
         self._running: list[tuple[int, int, Call, Span, Answer | None]] = []
         self._asked_for: dict[str, Asked] = {}
         self._spanless: dict[str, list[Asked]] = {}
@@ -85,30 +87,38 @@ class _Player:
             self._end_tool()
 
     def tell_prompt(self, span: Span) -> None:
-        for message in self._news.of(span.prompt):
+        for message in self._additions.of(span.prompt):
+            self.has_user |= message.role == "user"
             tell = self._run.user if message.role == "user" else self._run.system
-            tell(span.line, span.pointer, message.text)
+            tell(span.at, message.text)
 
     def _model(self, span: Span) -> None:
         run = self._run
         if not self._nesting.in_tool(span):
             self.tell_prompt(span)
-        run.model(span.line, span.pointer, span.text or "", span.model, span.input_tokens, span.output_tokens)
+        if span.closes_on_text:  # the answer came after tools that the provider ran, and must stay the final text
+            self._calls_without_spans(span)
+        run.turn(span.at, span.text or "", span.model, span.input_tokens, span.output_tokens)
+        if not span.closes_on_text:
+            self._calls_without_spans(span)
+
+    def _calls_without_spans(self, span: Span) -> None:
+        run = self._run
         for asked in self._spanless.get(span.span_id, ()):
             request, answer = asked.request, asked.answer
-            call = run.call(span.line, span.pointer, request.tool, request.args)
+            call = run.call(span.at, request.tool, request.args)
             output, ok = (None, None) if answer is None else (answer.output, answer.ok)
-            if _needs_no_span(request):
+            if asked.is_hosted or _needs_no_span(request):
                 self._result(span, call, output, ok)
             elif answer is not None:
-                never_ran = self._has_tool_spans and request.tool not in _CLOSING_TOOLS
+                never_ran = self._has_tool_spans and request.tool not in CLOSING_TOOLS
                 self._result(span, call, output, False if never_ran else ok)
 
     def _start_tool(self, span: Span) -> None:
         asked = self._asked_for.get(span.span_id)
         request, answer = (asked.request, asked.answer) if asked else (None, None)
         tool: Any = span.tool or (request and request.tool)
-        call = self._run.call(span.line, span.pointer, tool, arguments(span, request))
+        call = self._run.call(span.at, tool, arguments(span, request))
         if span.end is not None or answer is not None or span.ok is False:
             heapq.heappush(self._running, (span.end or span.start, call.index, call, span, answer))
 
@@ -123,11 +133,8 @@ class _Player:
     def _result(self, span: Span, call: Call, output: Any, ok: bool | None) -> None:
         run = self._run
         if output is None and ok is not False:
-            run.hide("tool_outputs", "a tool's output was not recorded")
-        failed_before = run.failed_calls
-        run.result(span.line, span.pointer, call, output, ok)
-        if call.tool in TODO_TOOLS and run.failed_calls == failed_before and (todos := todos_in(call.args)) is not None:
-            run.set_todos(span.line, span.pointer, todos)
+            run.lacks("tool_outputs", "a tool's output was not recorded")
+        run.result(span.at, call, output, ok)
 
 
 def _got_no_response(span: Span) -> bool:
@@ -147,14 +154,16 @@ def _agent_summary(spans: dict[str, Span]) -> Span | None:
     return max(metered, key=lambda span: token_count(span.input_tokens) or 0, default=None)
 
 
-def _hide_what_was_not_recorded(run: Run, steps: list[Span], summary: Span | None) -> None:
+def _note_gaps(run: Recorder, steps: list[Span], summary: Span | None, *, has_user: bool) -> None:
     turns = [summary] if summary else [step for step in steps if step.kind == "model"]
-    if not run.user_messages:
-        run.hide("user", "its prompts were not recorded")
+    if not has_user:
+        run.lacks("user", "its prompts were not recorded")
     elif not turns[-1].prompt:  # the last prompt repeats the others, and is the first to pass a length limit
-        run.hide("user", "its last prompt was not recorded")
+        run.lacks("user", "its last prompt was not recorded")
+    if unread := next((turn.unread for turn in turns if turn.unread), None):
+        run.lacks("tool_calls", f"a reply holds {run.file.quote.value(unread)}, which was not understood")
     silent = [turn for turn in turns if turn.text is None and not turn.requests]
     if silent:
-        run.hide("model_text", "the model's replies were not recorded")
+        run.lacks("model_text", "the model's replies were not recorded")
         if not any(step.kind == "tool" for step in steps):
-            run.hide("tool_calls", "it has no tool spans, and the model's replies were not recorded")
+            run.lacks("tool_calls", "it has no tool spans, and the model's replies were not recorded")

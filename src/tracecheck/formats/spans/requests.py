@@ -4,9 +4,10 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
-from tracecheck._util.values import compact, decoded
-from tracecheck.formats.spans.history import News
-from tracecheck.formats.spans.span import Answer, Request, Span
+from tracecheck._util.values import decoded, same_json
+from tracecheck.formats.messages.parts import Answer, Request
+from tracecheck.formats.spans.history import Additions
+from tracecheck.formats.spans.span import Span
 
 
 @dataclass(slots=True, eq=False)
@@ -15,6 +16,7 @@ class Asked:
     by: Span
     span: Span | None = None
     answer: Answer | None = None
+    is_hosted: bool = False
 
 
 def pair(steps: list[Span]) -> list[Asked]:
@@ -55,8 +57,8 @@ def _find_spans(asked: list[Asked], steps: list[Span]) -> None:
             by_id[step.call_id].popleft().span = step
         elif turns := by_name.get(step.tool, []):
             turn = turns[-1]
-            ran = compact(decoded(step.args)) if len(turn) > 1 else None
-            item = next((item for item in turn[:50] if ran and compact(decoded(item.request.args)) == ran), turn[0])
+            alike = (item for item in turn[:50] if same_json(decoded(item.request.args), decoded(step.args)))
+            item = next(alike, turn[0]) if len(turn) > 1 else turn[0]
             item.span = step
             turn.remove(item)
             if not turn:
@@ -66,9 +68,9 @@ def _find_spans(asked: list[Asked], steps: list[Span]) -> None:
 def _find_answers(asked: list[Asked], steps: list[Span]) -> None:
     upcoming = deque(asked)
     waiting: dict[Any, deque[Asked]] = {}
-    news = News(Answer)
+    additions = Additions(Answer)
     for step in steps:
-        for answer in news.of(step.prompt) if step.prompt else ():
+        for answer in additions.of(step.prompt) if step.prompt else ():
             queue = waiting.get(answer.id or answer.tool) or waiting.get(answer.tool) or waiting.get(None)
             while queue and queue[0].answer is not None:
                 queue.popleft()
@@ -76,5 +78,7 @@ def _find_answers(asked: list[Asked], steps: list[Span]) -> None:
                 queue.popleft().answer = answer
         while upcoming and upcoming[0].by is step:
             item = upcoming.popleft()
+            item.answer = next((answer for answer in step.answers if answer.id == item.request.id), None)
+            item.is_hosted = item.answer is not None
             for key in {item.request.id, item.request.tool}:
                 waiting.setdefault(key, deque()).append(item)

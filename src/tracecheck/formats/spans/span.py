@@ -1,40 +1,21 @@
 """The one shape to which every span container and vocabulary is reduced."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
+from tracecheck.formats.messages.heard import Said
+from tracecheck.formats.messages.parts import Answer, Request
+from tracecheck.trace.origin import Origin
 
-class Request(NamedTuple):
-    """A call that a model asked for. `args` is None if not recorded; a string is JSON text."""
-
-    id: str | None
-    tool: str
-    args: Any
-
-
-class Answer(NamedTuple):
-    """A tool's result as a later prompt shows it. It answers a request that has no span."""
-
-    id: str | None
-    tool: str | None
-    output: Any
-    ok: bool | None
-
-
-class Message(NamedTuple):
-    role: Literal["system", "user"]
-    text: str
-
-
-Prompt = list[Message | Answer]
+# An answer in a prompt is a tool's result as the model was shown it. It serves a request that has no span.
+Prompt = list[Said | Answer]
 
 
 @dataclass(slots=True)
 class Span:
     """None means not recorded. Times are integers, in any one unit within a trace."""
 
-    line: int
-    pointer: str
+    at: Origin
     trace_id: str
     span_id: str
     parent_id: str | None
@@ -47,6 +28,10 @@ class Span:
     prompt: Prompt = field(default_factory=list)
     text: str | None = None
     requests: list[Request] = field(default_factory=list)
+    # The results of the tools that the provider ran, whether text follows them, and a part that was not understood.
+    answers: list[Answer] = field(default_factory=list)
+    closes_on_text: bool = False
+    unread: str | None = None
     model: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None

@@ -1,48 +1,51 @@
 """Gathers spans into traces, and holds each only until it is complete."""
 
+from abc import abstractmethod
 from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from tracecheck.formats.base import SHAPE_ERRORS, Reader
+from tracecheck.formats.base import Reader
+from tracecheck.formats.messages.heard import Said
 from tracecheck.formats.spans.replay import replay
-from tracecheck.formats.spans.span import Message, Span
+from tracecheck.formats.spans.span import Span
 from tracecheck.inputs.encoding import UnreadableError
-from tracecheck.trace.events import MalformedError
-from tracecheck.trace.file import Trace
+from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import TraceFile
 
 # Exporters promise no order, so a trace whose root has ended is held while this many other spans go by.
 QUIET_SPANS = 5_000
 MAX_HELD_SPANS = 1_000_000
 RELEASED_IDS_KEPT = 100_000
-_RECORDED = [item.name for item in fields(Span) if item.name not in ("line", "pointer", "start", "kind")]
+_RECORDED = [item.name for item in fields(Span) if item.name not in ("at", "start", "kind")]
 
 
 @dataclass(slots=True)
 class _Held:
     spans: dict[str, Span] = field(default_factory=dict)
-    messages: dict[Message, Message] = field(default_factory=dict)
+    messages: dict[Said, Said] = field(default_factory=dict)
     root_ended: bool = False
 
 
 class SpanReader(Reader):
     """One trace id is one run. A subclass turns each record into spans."""
 
-    def __init__(self, trace: Trace) -> None:
-        super().__init__(trace)
+    def __init__(self, file: TraceFile) -> None:
+        super().__init__(file)
         self._held: dict[str, _Held] = {}
         self._last_seen: OrderedDict[str, int] = OrderedDict()  # of the traces whose root has ended
         self._released: OrderedDict[str, None] = OrderedDict()
         self._seen = 0
         self._held_spans = 0
 
-    def spans(self, line: int, pointer: str, record: Any) -> Iterable[Span]:
-        raise NotImplementedError
+    @abstractmethod
+    def spans(self, at: Origin, record: Any) -> Iterable[Span]: ...
 
-    def read(self, line: int, pointer: str, record: Any) -> None:
+    def read(self, at: Origin, record: Any) -> None:
         came_late = False
-        for span in self.spans(line, pointer, record):
+        for span in self.spans(at, record):
             if span.trace_id not in self._released:
                 self._hold(span)
             elif span.kind != "other":
@@ -50,7 +53,7 @@ class SpanReader(Reader):
         while self._last_seen and next(iter(self._last_seen.values())) < self._seen - QUIET_SPANS:
             self._release(self._last_seen.popitem(last=False)[0])
         if self._held_spans > MAX_HELD_SPANS:
-            raise UnreadableError(f"over {MAX_HELD_SPANS:,} spans wait for their root spans; split the file", line)
+            raise UnreadableError(f"over {MAX_HELD_SPANS:,} spans wait for their root spans; split the file", at.line)
         if came_late:
             raise MalformedError(f"a span comes over {QUIET_SPANS:,} spans after the rest of its trace; sort by trace")
 
@@ -63,9 +66,10 @@ class SpanReader(Reader):
         held = self._held.get(span.trace_id)
         if held is None:
             held = self._held[span.trace_id] = _Held()
+        span.at = span.at.without_line_text()
         if span.prompt:  # each prompt repeats the history, so keep one copy of a message
             span.prompt = [
-                held.messages.setdefault(item, item) if isinstance(item, Message) else item for item in span.prompt
+                held.messages.setdefault(item, item) if isinstance(item, Said) else item for item in span.prompt
             ]
         known = held.spans.setdefault(span.span_id, span)
         if known is span:
@@ -84,17 +88,17 @@ class SpanReader(Reader):
         if len(self._released) > RELEASED_IDS_KEPT:
             self._released.popitem(last=False)
         try:
-            replay(self.trace, trace_id, spans)
+            replay(self.file, trace_id, spans)
         except SHAPE_ERRORS as error:
-            self.reject(next(iter(spans.values())).line, {}, error)
+            self.file.reject(next(iter(spans.values())).at, {}, error)
 
 
 def _merge(known: Span, update: Span) -> None:
     """A span may be written twice, or in two halves. What the later one records wins."""
     for name in _RECORDED:
         value = getattr(update, name)
-        if value is not None and value != []:
+        if value is not None and value != [] and (value is not False or name == "ok"):
             setattr(known, name, value)
     known.start = known.start or update.start
     if known.kind == "other" and update.kind != "other":
-        known.kind, known.line, known.pointer = update.kind, update.line, update.pointer
+        known.kind, known.at = update.kind, update.at

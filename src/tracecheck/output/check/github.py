@@ -9,7 +9,8 @@ from tracecheck.output.check.table import verdict_sentence
 from tracecheck.output.common.page import inert
 from tracecheck.output.common.places import repository_path
 from tracecheck.report.diagnostics import Problem
-from tracecheck.report.report import Finding, Report
+from tracecheck.report.findings import Finding
+from tracecheck.report.report import CheckReport
 
 # GitHub drops a step's annotations past this many of a level, without a word.
 PER_LEVEL = 10
@@ -20,7 +21,7 @@ _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
-def render(report: Report) -> str:
+def render(report: CheckReport) -> str:
     errors = _chosen(report.errors, (finding for finding in report.findings if finding.blocking))
     warnings = _chosen(report.warnings, (finding for finding in report.findings if not finding.blocking))
     lines = [*(_annotation("error", one) for one in errors), *(_annotation("warning", one) for one in warnings)]
@@ -40,7 +41,7 @@ def _chosen(problems: Sequence[Problem], findings: Iterable[Finding]) -> list[Pr
     return list(islice(filter(None, turns), PER_LEVEL))
 
 
-def _left_out(report: Report, errors: list[Problem | Finding], warnings: list[Problem | Finding]) -> list[str]:
+def _left_out(report: CheckReport, errors: list[Problem | Finding], warnings: list[Problem | Finding]) -> list[str]:
     shown = Counter(one.id for one in (*errors, *warnings) if isinstance(one, Finding))
     return [
         counted(count, noun, plural)
@@ -63,7 +64,7 @@ def _annotation(level: str, one: Problem | Finding) -> str:
         return _command(level, {**_place(one.file, one.line), "title": title}, [str(one)])
     within = " ".join(filter(None, (f"{one.file}:{one.exact_line}", one.pointer)))
     lines = [
-        f"{one.id}: {'could not tell: ' * (one.verdict == 'abstain')}{one.message}",
+        f"{one.id}: {'could not tell: ' if one.verdict == 'abstain' else ''}{one.message}",
         f"at {within}, run {one.run}",
         *([f"advice: {' '.join(one.advice.splitlines())}"] if one.advice else []),
         *(

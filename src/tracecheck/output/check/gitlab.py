@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tracecheck.output.check.json_format import dump
-from tracecheck.output.common.ci_entries import Entry, Weight, errors_of, finding_entries, plain, problem_entries
+from tracecheck.output.common.ci_entries import CiEntry, Weight, errors_of, finding_entries, plain, problem_entries
+from tracecheck.output.common.json_text import dump
 from tracecheck.output.common.markdown_text import escape
-from tracecheck.report.report import Report
+from tracecheck.report.report import CheckReport
 
 _SEVERITIES: dict[Weight, str] = {
     "error": "blocker",
@@ -16,7 +16,7 @@ _SEVERITIES: dict[Weight, str] = {
 }
 
 
-def render(report: Report) -> str:
+def render(report: CheckReport) -> str:
     entries = [
         *problem_entries(errors_of(report), "error"),
         *finding_entries(report.findings),
@@ -25,7 +25,7 @@ def render(report: Report) -> str:
     return dump([_item(entry) for entry in entries])
 
 
-def _item(entry: Entry) -> dict[str, Any]:
+def _item(entry: CiEntry) -> dict[str, Any]:
     # GitLab does not show `check_name`, so the description repeats it.
     description = f"{entry.id}: {entry.text}"
     if entry.finding and entry.finding.advice:

@@ -1,31 +1,15 @@
 """The JSON report. Its shape is public, so it is written by hand and never dumped from a class."""
 
-import json
-from collections.abc import Sequence
 from typing import Any
 
-import orjson
-
-from tracecheck.engine.stats import RunStats
-from tracecheck.report.diagnostics import Log, Problem
-from tracecheck.report.report import Finding, GateResult, Report
+from tracecheck.output.common.json_text import dump, problem_documents
+from tracecheck.report.findings import Finding
+from tracecheck.report.report import CheckReport, GateResult
 
 VERSION = 1
-# What JSON leaves bare but a terminal or a CI log would act on: C1 controls, bidi overrides, and `##[`.
-_ACTIVE = [chr(code) for code in (*range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))]
 
 
-def dump(document: Any, *, indent: bool = True) -> str:
-    try:
-        text = orjson.dumps(document, option=orjson.OPT_INDENT_2 if indent else None).decode()
-    except orjson.JSONEncodeError:  # deep nesting, a huge integer or a lone surrogate
-        text = json.dumps(document, indent=2 if indent else None, separators=None if indent else (",", ":"))
-    for char in _ACTIVE[:1] if text.isascii() else _ACTIVE:  # many times faster than one regex
-        text = text.replace(char, f"\\u{ord(char):04x}")
-    return text.replace("##[", "\\u0023#[") + "\n"
-
-
-def render(report: Report) -> str:
+def render(report: CheckReport) -> str:
     return dump(
         {
             "version": VERSION,
@@ -56,26 +40,6 @@ def render(report: Report) -> str:
             "warnings": problem_documents(report.warnings),
         }
     )
-
-
-def render_stats(runs: Sequence[RunStats], log: Log) -> str:
-    rows = [
-        {
-            "run": run.run,
-            "file": run.file,
-            "input_format": run.input_format,
-            "model_calls": run.model_calls,
-            "tool_calls": run.tool_calls,
-            "failed_tool_calls": run.failed_tool_calls,
-            "input_tokens": run.input_tokens,
-            "output_tokens": run.output_tokens,
-            "ended": run.ended,
-            "tools": run.tools,
-        }
-        for run in runs
-    ]
-    errors, warnings = problem_documents(log.all_errors()), problem_documents(log.all_warnings())
-    return dump({"version": VERSION, "runs": rows, "errors": errors, "warnings": warnings})
 
 
 def finding_document(finding: Finding) -> dict[str, Any]:
@@ -115,7 +79,3 @@ def _gate_document(result: GateResult) -> dict[str, Any]:
         "pointer": result.pointer,
         "run": result.run,
     }
-
-
-def problem_documents(problems: Sequence[Problem]) -> list[dict[str, Any]]:
-    return [{"file": problem.file, "line": problem.line, "message": problem.message} for problem in problems]

@@ -8,7 +8,8 @@ from tracecheck.output.common.ci_entries import errors_of, summary_of
 from tracecheck.output.common.junit_xml import Case, Suite, document, fits, problem_suites
 from tracecheck.output.common.places import repository_path
 from tracecheck.report.diagnostics import Problem
-from tracecheck.report.report import FileResult, Finding, Report, RuleInFile, RuleResult
+from tracecheck.report.findings import Finding
+from tracecheck.report.report import CheckReport, FileResult, RuleInFile, RuleResult
 
 FINDINGS_PER_CASE = 50
 # More cases than this cannot fit into a file, so they are not even built.
@@ -16,7 +17,7 @@ MAX_CASES = 400_000
 _PASSED = RuleInFile()
 
 
-def render(report: Report) -> str:
+def render(report: CheckReport) -> str:
     errors, notes = errors_of(report), list(report.warnings)
     if report.known_findings:
         notes.append(Problem(f"not listed: {counted(report.known_findings, 'finding')} that the baseline knows"))
@@ -28,7 +29,7 @@ def render(report: Report) -> str:
     return document([*problem_suites(errors, notes), *_suites_of_one_case(report)])
 
 
-def _suites_by_file(report: Report) -> Iterator[Suite]:
+def _suites_by_file(report: CheckReport) -> Iterator[Suite]:
     listed: defaultdict[tuple[str, str], list[Finding]] = defaultdict(list)
     for finding in report.findings:
         listed[finding.id, finding.file].append(finding)
@@ -40,7 +41,7 @@ def _suites_by_file(report: Report) -> Iterator[Suite]:
         yield rule.id, cases
 
 
-def _suites_of_one_case(report: Report) -> Iterator[Suite]:
+def _suites_of_one_case(report: CheckReport) -> Iterator[Suite]:
     files = report.by_file.values()
     for rule in report.rules:
         blocking = sum(file.rules.get(rule.id, _PASSED).blocking_findings for file in files)

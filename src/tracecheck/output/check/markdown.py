@@ -1,29 +1,30 @@
 """The report for a pull request or a job summary: the verdict, what could not be checked, the rules, the findings."""
 
 import re
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Sequence
 
-from tracecheck._util.text import counted, printable, shorten
+from tracecheck._util.text import counted
 from tracecheck.output.check.table import FINDINGS_ON_A_PAGE, FINDINGS_PER_RULE, verdict_sentence
-from tracecheck.output.common.markdown_text import code, escape, table
-from tracecheck.output.common.page import PROBLEMS_SHOWN, inert
-from tracecheck.report.diagnostics import Problem
-from tracecheck.report.report import Finding, Report, RuleResult
+from tracecheck.output.common.markdown_blocks import (
+    FINDING_BYTES,
+    capped_table,
+    fitting,
+    more,
+    name,
+    place,
+    problem_blocks,
+    prose,
+    shortened,
+)
+from tracecheck.output.common.page import inert
+from tracecheck.report.findings import Finding
+from tracecheck.report.report import CheckReport, RuleResult
 
-# Each section has its own budget, so none crowds out another. Errors, warnings, a table and the findings together
-# fit in a GitHub comment, whose limit is 65,536.
-PROBLEM_BYTES = 7_000
-TABLE_BYTES = 12_000
-FINDING_BYTES = 34_000
-ROWS_SHOWN = 60
 DETAILS_SHOWN = 12
 RELATED_SHOWN = 3
-NAME_LENGTH = 200
-TEXT_LENGTH = 800
 
 
-def render(report: Report) -> str:
+def render(report: CheckReport) -> str:
     blocks = [f"### {report.verdict.upper()}: {verdict_sentence(report)}"]
     blocks += problem_blocks(report.errors, report.warnings)
     by_rule: dict[str, list[Finding]] = {}
@@ -41,62 +42,22 @@ def render(report: Report) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def problem_blocks(errors: Sequence[Problem], warnings: Sequence[Problem]) -> list[str]:
-    blocks = []
-    for kind, problems in (("error", errors), ("warning", warnings)):
-        if problems:
-            lines = fitting((f"- {prose(str(problem))}" for problem in problems[:PROBLEMS_SHOWN]), PROBLEM_BYTES)
-            blocks += [f"#### {kind.title()}s", "\n".join(lines), *more(len(problems) - len(lines), kind)]
-    return blocks
-
-
-def capped_table(header: Sequence[str], rows: Sequence[Sequence[str]], noun: str) -> list[str]:
-    shown = len(fitting((f"| {' | '.join(row)} |" for row in islice(rows, ROWS_SHOWN)), TABLE_BYTES))
-    return [table(header, rows[:shown]), *more(len(rows) - shown, noun)]
-
-
-def fitting(pieces: Iterable[str], budget: int) -> list[str]:
-    """The first pieces that fit in so many bytes, each with a blank line. Never none: one piece has a bounded size."""
-    kept: list[str] = []
-    for piece in pieces:
-        budget -= len(piece.encode()) + 2
-        if budget < 0 and kept:
-            break
-        kept.append(piece)
-    return kept
-
-
-def more(count: int, noun: str, which: str = "") -> list[str]:
-    return [f"… and {counted(count, f'more {noun}')}{which}; see the JSON report."] if count > 0 else []
-
-
-def prose(text: str) -> str:
-    return escape(shorten(printable(" ".join(text.split("\n"))), TEXT_LENGTH))
-
-
-def name(text: str) -> str:
-    return code(_short(text))
-
-
-def place(file: str, line: int, pointer: str) -> str:
-    return code(f"{_short(file)}:{line} {_short(pointer)}".rstrip())
-
-
-def _short(text: str) -> str:
-    return shorten(printable(text), NAME_LENGTH)
-
-
 def _rule_table(rules: Sequence[RuleResult], blocking: set[str]) -> list[str]:
     with_skipped = any(rule.skipped for rule in rules)
     rows = [
         [
             name(rule.id),
             "**blocks**" if rule.id in blocking else "let through" if rule.findings else "",
-            *(f"{runs:,}" for runs in (rule.passed, rule.failed, rule.abstained, *[rule.skipped] * with_skipped)),
+            *(
+                f"{runs:,}"
+                for runs in (rule.passed, rule.failed, rule.abstained, *([rule.skipped] if with_skipped else []))
+            ),
         ]
         for rule in rules
     ]
-    return capped_table(("Rule", "", "Runs passed", "Failed", "Abstained", *["Skipped"] * with_skipped), rows, "rule")
+    return capped_table(
+        ("Rule", "", "Runs passed", "Failed", "Abstained", *(["Skipped"] if with_skipped else [])), rows, "rule"
+    )
 
 
 def _group(rule: RuleResult, findings: Sequence[Finding], budget: int) -> str:
@@ -114,10 +75,10 @@ def _group(rule: RuleResult, findings: Sequence[Finding], budget: int) -> str:
 
 def _finding(finding: Finding) -> str:
     where = f"{place(finding.file, finding.exact_line, finding.pointer)}, run {name(finding.run)}"
-    lines = [f"- {where}: {'**could not tell:** ' * (finding.verdict == 'abstain')}{prose(finding.message)}"]
+    lines = [f"- {where}: {'**could not tell:** ' if finding.verdict == 'abstain' else ''}{prose(finding.message)}"]
     lines += [f"  {line}" for line in _diff(finding.detail)]
     lines += [
-        f"  - see {name(f'line {related.exact_line} {related.pointer}'.rstrip())}: {prose(_short(related.label))}"
+        f"  - see {name(f'line {related.exact_line} {related.pointer}'.rstrip())}: {prose(shortened(related.label))}"
         for related in finding.related[:RELATED_SHOWN]
     ]
     lines += [f"  - {line}" for line in more(len(finding.related) - RELATED_SHOWN, "place")]
@@ -127,6 +88,6 @@ def _finding(finding: Finding) -> str:
 def _diff(detail: Sequence[str]) -> list[str]:
     if not detail:
         return []
-    lines = [*(inert(_short(line)) for line in detail[:DETAILS_SHOWN]), *more(len(detail) - DETAILS_SHOWN, "line")]
+    lines = [*(inert(shortened(line)) for line in detail[:DETAILS_SHOWN]), *more(len(detail) - DETAILS_SHOWN, "line")]
     fence = "`" * max([3, *(len(ticks) + 1 for line in lines for ticks in re.findall("`+", line))])
     return [f"{fence}diff", *lines, fence]

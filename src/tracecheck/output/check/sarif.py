@@ -6,19 +6,19 @@ from typing import Any
 from urllib.parse import quote
 
 from tracecheck._version import __version__
-from tracecheck.output.check.json_format import dump
 from tracecheck.output.common.ci_entries import (
     ERROR_ID,
     NOTE_ID,
-    Entry,
+    CiEntry,
     Weight,
     errors_of,
     finding_entries,
     plain,
     problem_entries,
 )
+from tracecheck.output.common.json_text import dump
 from tracecheck.report.diagnostics import Problem
-from tracecheck.report.report import Report, RuleResult
+from tracecheck.report.report import CheckReport, RuleResult
 
 SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 # GitHub accepts 25,000 results, but drops all beyond this many without a word.
@@ -43,7 +43,7 @@ _OWN_RULES = {
 _ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 
 
-def render(report: Report) -> str:
+def render(report: CheckReport) -> str:
     errors, findings = problem_entries(errors_of(report), "error"), finding_entries(report.findings)
     del findings[max(MAX_RESULTS - len(errors) - 1, 0) :]
     while True:
@@ -57,7 +57,7 @@ def _fits(content: bytes) -> bool:
     return len(content) <= MAX_GZIPPED_BYTES or len(gzip.compress(content, 1)) <= MAX_GZIPPED_BYTES
 
 
-def _run(report: Report, errors: list[Entry], findings: list[Entry]) -> dict[str, Any]:
+def _run(report: CheckReport, errors: list[CiEntry], findings: list[CiEntry]) -> dict[str, Any]:
     # GitHub makes no alert of a notification, so errors and a cut list are results too.
     entries = [*errors, *findings]
     if len(findings) < report.total_findings:
@@ -102,7 +102,7 @@ def _descriptor(
     }
 
 
-def _result(entry: Entry, rule_index: int) -> dict[str, Any]:
+def _result(entry: CiEntry, rule_index: int) -> dict[str, Any]:
     lines, related = [_text(entry.text)], []
     if finding := entry.finding:
         lines += map(_text, finding.detail)
@@ -125,7 +125,7 @@ def _result(entry: Entry, rule_index: int) -> dict[str, Any]:
     }
 
 
-def _notification(entry: Entry) -> dict[str, Any]:
+def _notification(entry: CiEntry) -> dict[str, Any]:
     return {
         "level": "error" if entry.weight == "error" else "warning",
         "message": {"text": _text(entry.text)},

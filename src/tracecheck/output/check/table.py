@@ -4,23 +4,24 @@ from collections.abc import Sequence
 from itertools import starmap
 
 from tracecheck._util.text import counted
-from tracecheck.output.common.page import Look, Page, Span
-from tracecheck.report.report import Finding, GateTotals, Report, RuleResult
+from tracecheck.output.common.page import Layout, Page, Span
+from tracecheck.report.findings import Finding
+from tracecheck.report.report import CheckReport, GateTotals, RuleResult
 
 FINDINGS_PER_RULE = 5
 FINDINGS_ON_A_PAGE = 25
 _VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold red"}
 
 
-def render(report: Report, look: Look) -> str:
-    page = Page(look)
+def render(report: CheckReport, layout: Layout) -> str:
+    page = Page(layout)
     by_rule: dict[str, list[Finding]] = {}
     for finding in report.findings:
         by_rule.setdefault(finding.id, []).append(finding)
     each = max(1, min(FINDINGS_PER_RULE, FINDINGS_ON_A_PAGE // max(len(by_rule), 1)))
     for rule in report.rules:
         if rule.id in by_rule:
-            _add_group(page, rule, by_rule[rule.id], None if look.show_all else each)
+            _add_group(page, rule, by_rule[rule.id], None if layout.show_all else each)
     if report.runs:
         page.gap()
         _add_rules(page, report.rules)
@@ -34,7 +35,7 @@ def render(report: Report, look: Look) -> str:
     return page.text()
 
 
-def verdict_sentence(report: Report) -> str:
+def verdict_sentence(report: CheckReport) -> str:
     runs = counted(report.runs, "run")
     if report.exit_code == 2:
         parts = [
@@ -79,7 +80,7 @@ def _add_group(page: Page, rule: RuleResult, findings: list[Finding], cap: int |
 def add_finding(page: Page, finding: Finding, *, mark_abstain: bool = True) -> None:
     place = f"{finding.file}:{finding.exact_line}"
     within = "  ".join(filter(None, (finding.pointer, f"run {finding.run}")))
-    if len(place) + len(within) + 4 > page.look.width:
+    if len(place) + len(within) + 4 > page.layout.width:
         page.line((place, "cyan"), indent=2)
         page.line((within, "dim"), indent=4)
     else:
@@ -96,15 +97,22 @@ def add_finding(page: Page, finding: Finding, *, mark_abstain: bool = True) -> N
 def _add_rules(page: Page, rules: Sequence[RuleResult]) -> None:
     with_skipped = any(rule.skipped for rule in rules)
     with_kind = any(not rule.id.startswith(rule.rule) for rule in rules)
-    header = ["rule", *["kind"] * with_kind, "passed", "failed", "abstained", *["skipped"] * with_skipped]
+    header = [
+        "rule",
+        *(["kind"] if with_kind else []),
+        "passed",
+        "failed",
+        "abstained",
+        *(["skipped"] if with_skipped else []),
+    ]
     rows = [
         [
             rule.id,
-            *[(rule.rule, "dim")] * with_kind,
+            *([(rule.rule, "dim")] if with_kind else []),
             _figure(rule.passed, "green"),
             _figure(rule.failed, "bold red" if rule.severity == "error" else "yellow"),
             _figure(rule.abstained, "yellow"),
-            *[_figure(rule.skipped, "")] * with_skipped,
+            *([_figure(rule.skipped, "")] if with_skipped else []),
         ]
         for rule in rules
     ]

@@ -10,7 +10,8 @@ from tracecheck._util.text import printable
 from tracecheck.output.common.page import inert
 from tracecheck.output.common.places import repository_path
 from tracecheck.report.diagnostics import Problem
-from tracecheck.report.report import Finding, Report, identity_of
+from tracecheck.report.findings import Finding, identity_of
+from tracecheck.report.report import CheckReport
 
 # These formats have a place only for a rule's findings, so the check's own errors and warnings go under such ids.
 ERROR_ID = "tracecheck/error"
@@ -19,7 +20,7 @@ Weight = Literal["error", "blocking", "warning", "abstain", "note"]
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class CiEntry:
     """A finding, an error or a note. `text` is not yet escaped."""
 
     id: str
@@ -36,34 +37,34 @@ def plain(text: str) -> str:
     return inert(printable(text))
 
 
-def errors_of(report: Report) -> list[Problem]:
+def errors_of(report: CheckReport) -> list[Problem]:
     """Never empty where the exit code is 2."""
     return report.errors or ([Problem("nothing was checked")] if report.exit_code == 2 else [])
 
 
 def summary_of(finding: Finding) -> str:
     within = f"run {finding.run}, at {finding.pointer}" if finding.pointer else f"run {finding.run}"
-    return f"{'abstain: ' * (finding.verdict == 'abstain')}{finding.message} ({within})"
+    return f"{'abstain: ' if finding.verdict == 'abstain' else ''}{finding.message} ({within})"
 
 
-def finding_entries(findings: Sequence[Finding]) -> list[Entry]:
+def finding_entries(findings: Sequence[Finding]) -> list[CiEntry]:
     """Worst first, and otherwise in the report's order."""
     paths = {file: repository_path(file) for file in {finding.file for finding in findings}}
     keys = ((finding.id, paths[finding.file], identity_of(finding)) for finding in findings)
     entries = [
-        Entry(found.id, _weight(found), paths[found.file], max(found.exact_line, 1), summary_of(found), mark, found)
+        CiEntry(found.id, _weight(found), paths[found.file], max(found.exact_line, 1), summary_of(found), mark, found)
         for found, mark in zip(findings, _fingerprints(keys), strict=True)
     ]
     return sorted(entries, key=lambda entry: (entry.weight != "blocking", entry.weight != "warning"))
 
 
-def problem_entries(problems: Sequence[Problem], weight: Literal["error", "note"]) -> list[Entry]:
+def problem_entries(problems: Sequence[Problem], weight: Literal["error", "note"]) -> list[CiEntry]:
     """Every entry needs a place, so a problem with no file is put at the root of the repository."""
     entry_id = ERROR_ID if weight == "error" else NOTE_ID
     paths = [repository_path(problem.file) if problem.file else "." for problem in problems]
     keys = ((entry_id, path, problem.message) for problem, path in zip(problems, paths, strict=True))
     return [
-        Entry(entry_id, weight, path, problem.line or 1, problem.message, mark)
+        CiEntry(entry_id, weight, path, problem.line or 1, problem.message, mark)
         for problem, path, mark in zip(problems, paths, _fingerprints(keys), strict=True)
     ]
 

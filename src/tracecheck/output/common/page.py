@@ -3,19 +3,27 @@
 import io
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tracecheck._util.text import counted, printable
 from tracecheck.report.diagnostics import Problem
 
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.text import Text
+
 Span = str | tuple[str, str]
 PROBLEMS_SHOWN = 20
+NARROWEST_FOLDED = 16
 
 
-class Look(NamedTuple):
+class Layout(NamedTuple):
+    """Only a terminal gets `borders`, and tables that fold to its width. A log keeps each row on one line."""
+
     width: int = 100
     colour: bool = False
     show_all: bool = False
+    borders: bool = False
 
 
 def inert(line: str) -> str:
@@ -27,8 +35,8 @@ def inert(line: str) -> str:
 class Page:
     """A span is plain text, or (text, style) with a Rich style. Markup in text is never read."""
 
-    def __init__(self, look: Look) -> None:
-        self.look = look
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
         self._out = io.StringIO()
 
     def line(self, *spans: Span, indent: int = 0) -> None:
@@ -47,7 +55,7 @@ class Page:
         """Text wrapped at spaces, after an optional label."""
         lead = cell_len(label[0]) + 1 if label else 0
         hang = lead if lead <= 10 else 2
-        width = max(self.look.width - indent, 20)
+        width = max(self.layout.width - indent, 20)
         text = " ".join(map(printable, text.splitlines())) if "\n" in text else printable(text)
         # A long value may be broken anywhere, but a location must stay whole.
         lines = textwrap.wrap(
@@ -69,28 +77,50 @@ class Page:
             self._out.write("\n")
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[Span]], left: int = 1) -> None:
-        """The first `left` columns are flush left. No cell is cut: a first cell that is too wide gets its own line."""
-        cells = [[(cell, "") if isinstance(cell, str) else cell for cell in row] for row in rows]
-        cells = [[(inert(printable(text)), style) for text, style in row] for row in cells]
-        cells.insert(0, [(title, "bold") for title in header])
-        widths = [max(cell_len(row[column][0]) for row in cells) for column in range(len(header))]
-        widths[0] = min(widths[0], max(self.look.width - sum(widths[1:]) - 2 * len(widths[1:]), len(header[0])))
+        """The first `left` columns are flush left. No cell is ever cut."""
+        from rich import box
+        from rich.table import Table
+
+        cells = [[_text(cell) for cell in row] for row in rows]
+        widths = [max([cell_len(title), *(row[at].cell_len for row in cells)]) for at, title in enumerate(header)]
+        borders = self.layout.borders
+        frame = 3 * len(header) + 1 if borders else 2 * (len(header) - 1)
+        if borders:  # the widest column of words gives way
+            widest = max(range(left), key=widths.__getitem__)
+            spare = self.layout.width - frame - sum(widths)
+            widths[widest] = min(widths[widest], max(widths[widest] + spare, NARROWEST_FOLDED))
+        table = Table(
+            box=box.ROUNDED if borders else None,
+            padding=(0, 1),
+            pad_edge=borders,
+            header_style="bold",
+            border_style="dim",
+        )
+        for at, (title, width) in enumerate(zip(header, widths, strict=True)):
+            table.add_column(_text(title), width=width, justify="left" if at < left else "right", overflow="fold")
         for row in cells:
-            if cell_len(row[0][0]) > widths[0]:
-                self.line(row[0])
-                row[0] = ("", "")
-            spans: list[Span] = []
-            for column, (cell, width) in enumerate(zip(row, widths, strict=True)):
-                padding = " " * (width - cell_len(cell[0]))
-                spans += [cell, padding + "  "] if column < left else [padding, cell, "  "]
-            self.line(*spans)
+            table.add_row(*row)
+        self._print(table, frame + sum(widths))
+
+    def listing(self, rows: Iterable[Sequence[Sequence[Span]]], widths: Sequence[int], indent: int) -> None:
+        """A table with no header or borders. The first column is flush right, and text that is too wide wraps."""
+        from rich.padding import Padding
+        from rich.table import Table
+        from rich.text import Text
+
+        table = Table.grid(padding=(0, 2))
+        for at, width in enumerate(widths):
+            table.add_column(width=width, justify="left" if at else "right", overflow="fold")
+        for row in rows:
+            table.add_row(*(Text().join(map(_text, cell)) for cell in row))
+        self._print(Padding.indent(table, indent), indent + sum(widths) + 2 * (len(widths) - 1))
 
     def problems(self, problems: Sequence[Problem], kind: str, *, cap: bool = True) -> None:
         """Errors or warnings, as `kind` says."""
         if not problems:
             return
         self.gap()
-        shown = problems[:PROBLEMS_SHOWN] if cap and not self.look.show_all else problems
+        shown = problems[:PROBLEMS_SHOWN] if cap and not self.layout.show_all else problems
         for problem in shown:
             self.paragraph(
                 str(problem), label=(f"{kind}:", "bold red" if kind == "error" else "bold yellow"), has_location=True
@@ -101,14 +131,40 @@ class Page:
     def text(self) -> str:
         return self._out.getvalue()
 
+    def _print(self, table: "RenderableType", width: int) -> None:
+        """The console is told everything, so that it looks neither at the terminal nor at the environment."""
+        from rich.console import Console
+
+        colour = self.layout.colour
+        console = Console(
+            file=(drawn := io.StringIO()),
+            width=width,
+            height=25,
+            color_system="standard" if colour else None,
+            force_terminal=colour,
+            force_jupyter=False,
+            no_color=not colour,
+            legacy_windows=False,
+        )
+        console.print(table)
+        for line in drawn.getvalue().split("\n")[:-1]:
+            self._out.write(inert(line).rstrip() + "\n")
+
     def _styled(self, span: Span) -> str:
         text, style = (span, "") if isinstance(span, str) else span
         text = inert(printable(text))
-        if not style or not self.look.colour:
+        if not style or not self.layout.colour:
             return text
         from rich.style import Style
 
         return Style.parse(style).render(text)
+
+
+def _text(span: Span) -> "Text":
+    from rich.text import Text
+
+    text, style = (span, "") if isinstance(span, str) else span
+    return Text.assemble((inert(printable(text)), style))
 
 
 def cell_len(text: str) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from tracecheck._util.text import counted
 from tracecheck.output.common.markdown_text import code, escape, table
 from tracecheck.output.comparison import wording
-from tracecheck.suites.comparison import Comparison
+from tracecheck.suites.changes import Comparison
 
 ROWS_SHOWN = 20
 # Five sections of this many bytes fit in a GitHub comment, whose limit is 65,536.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from tracecheck._util.text import counted
-from tracecheck.suites.comparison import MAX_EXCLUDED_SHARE, Change, Comparison, Exclusion, Kind
+from tracecheck.suites.changes import MAX_EXCLUDED_SHARE, Change, Comparison, Exclusion, Kind
 from tracecheck.suites.report import Failure, ItemReport
 
 # In the order in which they are shown.
@@ -126,4 +126,4 @@ def _passed(item: ItemReport) -> str:
 
 
 def _points(share: Fraction) -> str:
-    return f"{float(share * 100):.3g} point{'s' * (share * 100 != 1)}"
+    return f"{float(share * 100):.3g} point{'s' if share * 100 != 1 else ''}"

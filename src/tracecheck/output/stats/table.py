@@ -7,8 +7,8 @@ from operator import attrgetter
 
 from tracecheck._util.text import counted
 from tracecheck.engine.stats import RunStats
-from tracecheck.output.common.page import Look, Page, Span
-from tracecheck.report.diagnostics import Log
+from tracecheck.output.common.page import Layout, Page, Span
+from tracecheck.report.diagnostics import Diagnostics
 
 RUNS_SHOWN = 30
 TOOLS_SHOWN = 20
@@ -16,9 +16,9 @@ _HEADER = ("run", "turns", "calls", "failed", "tokens in", "tokens out", "ended"
 _FIGURES = attrgetter("model_calls", "tool_calls", "failed_tool_calls", "input_tokens", "output_tokens")
 
 
-def render(runs: Sequence[RunStats], log: Log, look: Look) -> str:
-    page = Page(look)
-    shown = runs if look.show_all else runs[:RUNS_SHOWN]
+def render(runs: Sequence[RunStats], diagnostics: Diagnostics, layout: Layout) -> str:
+    page = Page(layout)
+    shown = runs if layout.show_all else runs[:RUNS_SHOWN]
     for (file, input_format), group in groupby(shown, attrgetter("file", "input_format")):
         page.gap()
         page.line((file, "cyan"), (f"  {input_format}", "dim"))
@@ -35,8 +35,8 @@ def render(runs: Sequence[RunStats], log: Log, look: Look) -> str:
     if any(None in _FIGURES(run) for run in runs):
         page.gap()
         page.line(("? not recorded in full; a total with + leaves such runs out", "dim"))
-    page.problems(log.all_warnings(), "warning")
-    page.problems(log.all_errors(), "error")
+    page.problems(diagnostics.all_warnings(), "warning")
+    page.problems(diagnostics.all_errors(), "error")
     return page.text()
 
 
@@ -47,7 +47,7 @@ def _add_tools(page: Page, runs: Sequence[RunStats]) -> None:
         calls.update(run.tools)
         in_runs.update(run.tools.keys())
     if calls:
-        shown = calls.most_common(None if page.look.show_all else TOOLS_SHOWN)
+        shown = calls.most_common(None if page.layout.show_all else TOOLS_SHOWN)
         page.gap()
         page.table(("tool", "calls", "runs"), ([tool, f"{count:,}", f"{in_runs[tool]:,}"] for tool, count in shown))
         if len(shown) < len(calls):
@@ -60,4 +60,4 @@ def _figure(count: int | None) -> Span:
 
 def _total(column: Sequence[int | None]) -> Span:
     known = [count for count in column if count is not None]
-    return f"{sum(known):,}{'+' * (len(known) < len(column))}" if known else _figure(None)
+    return f"{sum(known):,}{'+' if len(known) < len(column) else ''}" if known else _figure(None)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tracecheck._util.text import counted
 from tracecheck.output.common.junit_xml import Case, Outcome, document, fits, problem_suites
-from tracecheck.output.suite.table import failure_place, failure_title, is_below, judge_summary, problems
+from tracecheck.output.suite.wording import failure_place, failure_title, is_below, judge_summary, problems
 from tracecheck.report.diagnostics import Problem
 from tracecheck.suites.report import ItemReport, SuiteReport
 

@@ -2,10 +2,18 @@
 
 from collections.abc import Sequence
 
-from tracecheck.output.check import markdown
-from tracecheck.output.check.markdown import fitting, more, name, place, prose
+from tracecheck.output.common.markdown_blocks import (
+    FINDING_BYTES,
+    capped_table,
+    fitting,
+    more,
+    name,
+    place,
+    problem_blocks,
+    prose,
+)
 from tracecheck.output.common.markdown_text import table
-from tracecheck.output.suite.table import (
+from tracecheck.output.suite.wording import (
     ITEMS_EXPLAINED,
     KS_SHOWN,
     failure_title,
@@ -24,12 +32,12 @@ def render(report: SuiteReport) -> str:
     rate = "" if report.pass_rate is None else f": {rate_sentence(report)}"
     blocks = [f"### {report.verdict.upper()}: {verdict_sentence(report)}", f"Suite {name(report.suite)}{rate}"]
     blocks += _by_k(report)
-    blocks += markdown.problem_blocks(problems(report.errors), problems(report.warnings))
+    blocks += problem_blocks(problems(report.errors), problems(report.warnings))
     items = sorted(report.items, key=lambda item: (not is_below(item, report), not item.crashed, item.rate))
     if items:
         blocks += ["#### Items", *_item_table(items, report)]
     with_findings = [item for item in items if item.failures]
-    explained = fitting(map(_explanation, with_findings[:ITEMS_EXPLAINED]), markdown.FINDING_BYTES)
+    explained = fitting(map(_explanation, with_findings[:ITEMS_EXPLAINED]), FINDING_BYTES)
     blocks += [*explained, *more(len(with_findings) - len(explained), "item", " with findings")]
     return "\n\n".join(blocks) + "\n"
 
@@ -52,12 +60,12 @@ def _item_table(items: Sequence[ItemReport], report: SuiteReport) -> list[str]:
             f"{item.passed:,}/{item.samples:,}",
             "?" if item.pass_rate is None else f"{item.pass_rate:.0%}",
             f"{len(item.behaviours):,}",
-            *[prose(judge_summary(item))] * judged,
+            *([prose(judge_summary(item))] if judged else []),
         ]
         for item in items
     ]
-    header = ("Item", "", "Passed", "Rate", "Behaviours", *["Judge, from 1 to 5"] * judged)
-    return markdown.capped_table(header, rows, "item")
+    header = ("Item", "", "Passed", "Rate", "Behaviours", *(["Judge, from 1 to 5"] if judged else []))
+    return capped_table(header, rows, "item")
 
 
 def _state(item: ItemReport, report: SuiteReport) -> str:
@@ -72,7 +80,7 @@ def _state(item: ItemReport, report: SuiteReport) -> str:
 
 def _explanation(item: ItemReport) -> str:
     failures = sorted(item.failures, key=lambda failure: not failure.blocking)[:FAILURES_PER_ITEM]
-    shown = fitting(map(_failure, failures), markdown.FINDING_BYTES // ITEMS_EXPLAINED)
+    shown = fitting(map(_failure, failures), FINDING_BYTES // ITEMS_EXPLAINED)
     return "\n\n".join(
         [
             f"#### {name(item.id)}: {item.passed:,} of {item.samples:,} passed",

@@ -3,40 +3,48 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tracecheck.output.check.json_format import dump
-from tracecheck.trace.run import Run
-from tracecheck.trace.timeline import Event
+from tracecheck._util.text import Quoter
+from tracecheck.output.common.json_text import dump
+from tracecheck.trace.events import Call, Compaction, Message, Result, RunStep, Todos, Turn
+from tracecheck.trace.timeline import Timeline
 
 
-def render(run: Run, events: list[Event]) -> str:
-    redact = run.trace.quote.redact
-    name = str(run.position) if run.name is None else run.name
-    return "".join(dump(redact({**record, "run": name}), indent=False) for record in _records(run, events))
+def render(timeline: Timeline, quote: Quoter) -> str:
+    start = timeline.run.start
+    name = str(start.position) if start.name is None else start.name
+    return "".join(dump(quote.redact({**record, "run": name}), indent=False) for record in _records(timeline))
 
 
-def _records(run: Run, events: list[Event]) -> Iterator[dict[str, Any]]:
-    yield _known(type="start", meta=run.meta or None, unknown=sorted(run.unknown) or None)
-    for kind, _, _, data in events:
-        if kind == "model":
-            yield _known(
-                type=kind,
-                text=data.text,
-                model=data.model,
-                input_tokens=data.input_tokens,
-                output_tokens=data.output_tokens,
-            )
-        elif kind == "tool_call":
-            yield {"type": kind, "id": str(data.index + 1), "tool": data.tool, "args": data.args}
-        elif kind == "tool_result":
-            yield _known(type=kind, id=str(data.index + 1), ok=data.ok, output=data.output)
-        elif kind == "todos":
-            yield {"type": kind, "items": [todo._asdict() for todo in data]}
-        else:
-            yield _known(type=kind, text=data)
+def _records(timeline: Timeline) -> Iterator[dict[str, Any]]:
+    run = timeline.run
+    yield _known(type="start", meta=run.meta or None, unknown=sorted(gap.aspect for gap in run.content_gaps) or None)
+    yield from map(_record, timeline.steps)
     input_tokens, output_tokens = run.stated_tokens
     if run.ended or input_tokens is not None or output_tokens is not None:
         cut_off = None if run.ended else True
         yield _known(type="end", input_tokens=input_tokens, output_tokens=output_tokens, cut_off=cut_off)
+
+
+def _record(step: RunStep) -> dict[str, Any]:
+    match step:
+        case Message():
+            return {"type": step.role, "text": step.text}
+        case Turn():
+            return _known(
+                type="model",
+                text=step.text,
+                model=step.model,
+                input_tokens=step.input_tokens,
+                output_tokens=step.output_tokens,
+            )
+        case Call():
+            return {"type": "tool_call", "id": str(step.index + 1), "tool": step.tool, "args": step.args}
+        case Result():
+            return _known(type="tool_result", id=str(step.call.index + 1), ok=step.ok, output=step.output)
+        case Todos():
+            return {"type": "todos", "items": [todo._asdict() for todo in step.items]}
+        case Compaction():
+            return {"type": "compaction"}
 
 
 def _known(**fields: Any) -> dict[str, Any]:

@@ -37,7 +37,7 @@ def iteration(state: State) -> Amount:
 
 
 def compactions(state: State) -> Amount:
-    return at_least(state.compactions, "" if state.shows_compactions else "this format does not record compactions")
+    return at_least(state.compactions, state.doubt("compactions"))
 
 
 def tokens(state: State) -> Amount:

@@ -7,9 +7,8 @@ from typing import NamedTuple
 from tracecheck._util.truth import Truth, Unknown
 from tracecheck.predicates.conditions.world import World
 from tracecheck.trace.events import Gap, Todo
-from tracecheck.trace.run import Run
-
-_HIDDEN: dict[Gap, str] = {"model_calls": "model turns", "tool_calls": "tool calls", "user": "user messages"}
+from tracecheck.trace.gaps import Aspect
+from tracecheck.trace.run import RunState
 
 
 class Amount(NamedTuple):
@@ -34,10 +33,9 @@ class State(NamedTuple):
     """The counts are of what the run shows. `gaps` and the `shows_` flags say what it does not."""
 
     world: World
-    gaps: Mapping[Gap, str]
+    gaps: Mapping[Aspect, Gap]
     shows_model_calls: bool
     shows_tokens: bool
-    shows_compactions: bool
     messages: int
     user_messages: int
     model_calls_since_user: int
@@ -51,26 +49,24 @@ class State(NamedTuple):
     model: str | None
     last_input_tokens: int | None
 
-    def doubt(self, *needed: Gap) -> str:
+    def doubt(self, *needed: Aspect) -> str:
         """Why the run does not show all of these, or nothing."""
-        for gap in needed:
-            if gap in self.gaps:
-                return f"the run does not show all its {_HIDDEN[gap]} ({self.gaps[gap]})"
-            if gap == "model_calls" and not self.shows_model_calls:
+        for aspect in needed:
+            if aspect in self.gaps:
+                return str(self.gaps[aspect])
+            if aspect == "model_calls" and not self.shows_model_calls:
                 return "the run has calls but no model turn"
         return ""
 
 
-def state_of(run: Run) -> State:
-    world: World | None = run.trace.options.world
+def state_of(run: RunState, world: World) -> State:
     turn = run.last_turn
     input_tokens, output_tokens = run.tokens
     return State(
-        world=World({}) if world is None else world.snapshot(),
-        gaps=run.unknown.copy(),
+        world=world.snapshot(),
+        gaps=run.gaps.copy(),
         shows_model_calls=run.shows_model_calls,
         shows_tokens=input_tokens is not None and output_tokens is not None,
-        shows_compactions=run.trace.shows_compactions,
         messages=run.system_messages + run.user_messages + run.model_calls + run.results,
         user_messages=run.user_messages,
         model_calls_since_user=run.model_calls - run.turns_before_user,
@@ -81,6 +77,6 @@ def state_of(run: Run) -> State:
         todos=run.todos,
         auto=run.meta.get("auto") is True,
         has_model_turn=turn is not None,
-        model=turn.model if turn is not None and isinstance(turn.model, str) and turn.model else None,
+        model=None if turn is None else turn.model or None,
         last_input_tokens=None if turn is None else turn.input_tokens,
     )

@@ -3,7 +3,7 @@
 from typing import Any, Literal, NamedTuple
 
 from tracecheck._util.values import compact
-from tracecheck.llm.messages import Message
+from tracecheck.llm.messages import PromptMessage
 
 
 class Candidate(NamedTuple):
@@ -18,7 +18,7 @@ class Candidate(NamedTuple):
     system: str | None
     messages: list[dict[str, Any]]
 
-    def as_text_messages(self) -> tuple[Message, ...]:
+    def as_text_messages(self) -> tuple[PromptMessage, ...]:
         """The request for a model that has no tools: calls and results are spelt out, and roles alternate."""
         turns: list[tuple[Any, list[str]]] = []
         for message in self.messages:
@@ -26,7 +26,7 @@ class Candidate(NamedTuple):
             if not turns or turns[-1][0] != message["role"]:
                 turns.append((message["role"], []))
             turns[-1][1].extend([content] if isinstance(content, str) else map(_spelt_out, content))
-        return tuple(Message(role, "\n\n".join(texts)) for role, texts in turns)
+        return tuple(PromptMessage(role, "\n\n".join(texts)) for role, texts in turns)
 
 
 def _spelt_out(block: dict[str, Any]) -> str:

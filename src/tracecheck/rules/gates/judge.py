@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tracecheck._util.text import shorten
 from tracecheck._util.values import compact
 from tracecheck.llm.fence import fenced, json_object_in
-from tracecheck.llm.messages import Message, NoReply, Prompt, Reply
+from tracecheck.llm.messages import NoReply, Prompt, PromptMessage, Reply
 from tracecheck.rules.gates.base import Candidate, Outcome
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def judge(
         fenced("candidate", candidate.text),
         _FORMAT,
     )
-    reply = models.ask(Prompt(model, _SYSTEM, (Message("user", "\n\n".join(parts)),), max_tokens), timeout)
+    reply = models.ask(Prompt(model, _SYSTEM, (PromptMessage("user", "\n\n".join(parts)),), max_tokens), timeout)
     if isinstance(reply, NoReply):
         reason = "judge_error" if reply.cause in ("error", "refusal") else reply.cause
         return Outcome("abstain", reason, reply.detail, broke=reply.cause not in ("cache_miss", "call_cap"))

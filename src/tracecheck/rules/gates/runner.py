@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from tracecheck._util.text import Quoter
 from tracecheck._util.workers import Workers
 from tracecheck.llm.settings import ModelSettings
-from tracecheck.report.diagnostics import Log
+from tracecheck.report.diagnostics import Diagnostics
 from tracecheck.rules.gates.base import Candidate, Outcome
 from tracecheck.rules.gates.builtin import BUILT_IN, against_schema
 from tracecheck.rules.gates.command import run_command
@@ -55,14 +55,14 @@ class GateRunner:
         models = self.models if gate.uses_model else None
         return self._workers.submit(partial(self._run, gate, candidate, models))
 
-    def close(self, log: Log, *, interrupted: bool) -> None:
+    def close(self, diagnostics: Diagnostics, *, interrupted: bool) -> None:
         self._workers.close(interrupted=interrupted)
         for name, cause in sorted(self._cannot_start.items()):
-            log.error(None, None, f'gate "{name}" cannot start: {cause}')
+            diagnostics.error(None, None, f'gate "{name}" cannot start: {cause}')
         for name in sorted(self._stopped):
-            log.warn(None, None, f'gate "{name}" kept breaking and was stopped; it abstains from there on')
+            diagnostics.warn(None, None, f'gate "{name}" kept breaking and was stopped; it abstains from there on')
         for message in self.models.take_warnings() if "models" in vars(self) else ():
-            log.warn(None, None, message)
+            diagnostics.warn(None, None, message)
 
     def _run(self, gate: GateTable, candidate: Candidate, models: "Models | None") -> Outcome:
         if gate.id in self._stopped:

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, PositiveInt, ValidationInfo, field_v
 
 from tracecheck.predicates.json_schema import SchemaKey
 from tracecheck.predicates.keys import LoadContext, Table
-from tracecheck.report.report import OnAbstain
+from tracecheck.report.findings import OnAbstain
 from tracecheck.rules.gates.builtin import BUILT_IN
 
 

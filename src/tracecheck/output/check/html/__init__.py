@@ -7,10 +7,10 @@ from importlib.resources import files
 from tracecheck.output.check.html import runs, summary
 from tracecheck.output.check.html.markup import Markup, tag
 from tracecheck.output.check.table import verdict_sentence
-from tracecheck.report.report import Report
+from tracecheck.report.report import CheckReport
 
 
-def render(report: Report) -> str:
+def render(report: CheckReport) -> str:
     style, script = (Markup(files(__name__).joinpath(name).read_text("utf-8")) for name in ("report.css", "report.js"))
     policy = (
         f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "

@@ -7,7 +7,8 @@ from tracecheck._util.text import counted
 from tracecheck.output.check.html import steps
 from tracecheck.output.check.html.markup import Markup, join, tag
 from tracecheck.report.detail import PlacedFinding, RunDetail
-from tracecheck.report.report import Finding, Report
+from tracecheck.report.findings import Finding
+from tracecheck.report.report import CheckReport
 
 # The others start hidden: a browser parses ten thousand runs far sooner than it lays them out.
 RUNS_ON_A_PAGE = 50
@@ -24,7 +25,7 @@ class _Entry:
         return any(placed.finding.blocking for placed in self.findings)
 
 
-def render(report: Report) -> str:
+def render(report: CheckReport) -> str:
     entries = _entries(report)
     if not entries:
         return ""
@@ -47,7 +48,7 @@ def render(report: Report) -> str:
     )
 
 
-def _entries(report: Report) -> list[_Entry]:
+def _entries(report: CheckReport) -> list[_Entry]:
     """Blocking runs first, and among them those with a timeline."""
     entries = [_Entry(list(detail.findings), detail) for detail in report.details if detail.findings]
     details: dict[tuple[str, str], list[RunDetail]] = {}
@@ -72,7 +73,7 @@ def _covers(detail: RunDetail, finding: Finding) -> bool:
     )
 
 
-def _filters(report: Report) -> Markup:
+def _filters(report: CheckReport) -> Markup:
     def choice(label: str, options: dict[str, str]) -> Markup:
         items = (tag("option", text, value=value) for value, text in {"": "All", **options}.items())
         return tag("label", label, tag("select", *items, id=label.lower(), aria_label=label))
@@ -100,7 +101,7 @@ def _run(entry: _Entry, index: int) -> Markup:
         tag("b", f"Run {first.run}"),
         tag("code", first.file),
         *(
-            tag("span", words, f" \N{MULTIPLICATION SIGN}{count:,}" * (count > 1), class_=f"chip {tone}")
+            tag("span", words, (f" \N{MULTIPLICATION SIGN}{count:,}" if count > 1 else ""), class_=f"chip {tone}")
             for (words, tone), count in chips.items()
         ),
     )
@@ -125,7 +126,7 @@ def _run(entry: _Entry, index: int) -> Markup:
 
 
 def _chip(finding: Finding) -> tuple[str, str]:
-    return finding.id + " abstained" * (finding.verdict == "abstain"), _tone(finding)
+    return finding.id + (" abstained" if finding.verdict == "abstain" else ""), _tone(finding)
 
 
 def _tone(finding: Finding) -> str:

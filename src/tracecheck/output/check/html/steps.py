@@ -2,7 +2,7 @@
 
 from tracecheck._util.text import counted, shorten
 from tracecheck.output.check.html.markup import Markup, join, tag
-from tracecheck.report.detail import RunDetail, Step, Usage
+from tracecheck.report.detail import RunDetail, ShownStep, Usage
 
 UNFOLDED_LENGTH = 160
 UNFOLDED_LINES = 3
@@ -55,7 +55,7 @@ def _gap(count: int) -> str:
     return tag("li", f"{counted(count, 'step')} left out", class_="gap") if count else ""
 
 
-def _step(step: Step, anchor: str, offences: dict[str, bool], related: bool) -> Markup:
+def _step(step: ShownStep, anchor: str, offences: dict[str, bool], related: bool) -> Markup:
     label = "failed" if step.failed else _LABELS.get(step.kind, step.kind)
     mark = "offends bad" if any(offences.values()) else "offends warn" if offences else "related" if related else None
     text: str = tag("pre", "\n", step.text) if step.text else ""  # a parser drops the first line break of a <pre>
@@ -85,14 +85,14 @@ def _chart(usage: tuple[Usage, ...]) -> Markup:
     peak = max((bar.input_tokens or 0) + (bar.output_tokens or 0) for bar in usage)
     bars = []
     for slot, bar in enumerate(usage):
-        turns = f"Turn {bar.first_turn:,}" + f" to {bar.first_turn + bar.turns - 1:,}" * (bar.turns > 1)
+        turns = f"Turn {bar.first_turn:,}" + (f" to {bar.first_turn + bar.turns - 1:,}" if bar.turns > 1 else "")
         read, written = (_CHART_HEIGHT * (count or 0) / (peak or 1) for count in (bar.input_tokens, bar.output_tokens))
         unknown = bar.input_tokens is None or bar.output_tokens is None
         parts = [
-            *[("unknown", 0.0, float(_CHART_HEIGHT))] * unknown,
+            *([("unknown", 0.0, float(_CHART_HEIGHT))] if unknown else []),
             ("in", _CHART_HEIGHT - read, read),
             ("out", _CHART_HEIGHT - read - written, written),
-            *[("bad", _CHART_HEIGHT + 4.0, 6.0)] * bar.offends,
+            *([("bad", _CHART_HEIGHT + 4.0, 6.0)] if bar.offends else []),
         ]
         rects = (
             tag("rect", x=slot * 10, y=round(top, 1), width=8, height=round(height, 1), class_=name)

@@ -4,12 +4,12 @@ from tracecheck._util.text import counted
 from tracecheck.output.check.html.markup import Markup, join, tag
 from tracecheck.output.check.table import verdict_sentence
 from tracecheck.report.diagnostics import Problem
-from tracecheck.report.report import GateTotals, Report, RuleResult
+from tracecheck.report.report import CheckReport, GateTotals, RuleResult
 
 PROBLEMS_UNFOLDED = 10
 
 
-def render(report: Report) -> Markup:
+def render(report: CheckReport) -> Markup:
     scope = [counted(report.files, "file"), counted(report.runs, "run"), counted(len(report.rules), "rule")]
     if report.known_findings:
         scope.append(f"{counted(report.known_findings, 'known finding')} in the baseline")
@@ -39,9 +39,9 @@ def _problems(title: str, problems: list[Problem], tone: str) -> str:
     return tag("section", tag("h2", title), tag("div", tag("ul", *first), more, class_=f"problems {tone}"))
 
 
-def _rules(report: Report) -> Markup:
+def _rules(report: CheckReport) -> Markup:
     with_skipped = any(rule.skipped for rule in report.rules)
-    header = ["Rule", "Passed", "Failed", "Abstained", *["Skipped"] * with_skipped, "Findings"]
+    header = ["Rule", "Passed", "Failed", "Abstained", *(["Skipped"] if with_skipped else []), "Findings"]
     return _table("Rules", header, [_rule_row(rule, report.runs, with_skipped) for rule in report.rules])
 
 
@@ -50,14 +50,14 @@ def _rule_row(rule: RuleResult, runs: int, with_skipped: bool) -> Markup:
         (rule.passed, "good"),
         (rule.failed, "bad" if rule.severity == "error" else "warn"),
         (rule.abstained, "unsure"),
-        *[(rule.skipped, "")] * with_skipped,
+        *([(rule.skipped, "")] if with_skipped else []),
     ]
     bars, left = [], 0
     for count, tone in shares:
         bars.append(tag("rect", x=left, width=count, height=1, class_=tone))
         left += count
     name = tag("a", rule.id, href="#runs", data_pick=rule.id) if rule.findings else rule.id
-    kind = [rule.rule] * (rule.id != rule.rule) + ["warning"] * (rule.severity == "warning")
+    kind = ([rule.rule] if rule.id != rule.rule else []) + (["warning"] if rule.severity == "warning" else [])
     return tag(
         "tr",
         tag(

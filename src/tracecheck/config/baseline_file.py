@@ -1,14 +1,15 @@
 """Opens and saves the file of `--baseline` and `--write-baseline`."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from tracecheck._util.files import write_atomically
 from tracecheck.config.toml_file import RuleFileError, read_text
 from tracecheck.report.baseline import Known, parse_baseline, render_baseline
 from tracecheck.report.diagnostics import Problem
-from tracecheck.report.report import Report
+from tracecheck.report.report import CheckReport
 
 
 def read(path: str) -> Known:
@@ -21,7 +22,7 @@ def read(path: str) -> Known:
         raise RuleFileError([Problem(str(error), path)]) from None
 
 
-def write(report: Report, path: str) -> Report:
+def write(report: CheckReport, path: str) -> CheckReport:
     problem = "not written, since the check was not complete"
     if not report.errors:
         try:

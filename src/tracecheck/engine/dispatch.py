@@ -1,0 +1,99 @@
+"""Routes each event to the monitors that it concerns, and to no others."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from tracecheck.rules.base import Rule
+from tracecheck.rules.monitor import Monitor
+from tracecheck.trace.events import Call, Compaction, Event, Message, Result, Todos, Turn
+from tracecheck.trace.gaps import Aspect
+from tracecheck.trace.run import RunState
+
+# Each with the position of its rule.
+Hooks = tuple[tuple[int, Callable[[Any, Any], None]], ...]
+IdleTest = Callable[[RunState], bool] | None
+MAX_TOOLS = 10_000
+
+
+class Route(NamedTuple):
+    """The hooks that one tool's calls go to."""
+
+    started: Hooks
+    succeeded: Hooks
+    failed: Hooks
+
+
+class Closing(NamedTuple):
+    """For a run with certain gaps: the rules that may need a monitor if idle, and whether verdicts are in doubt."""
+
+    needed: tuple[tuple[int, IdleTest], ...]
+    has_doubts: bool
+
+
+class Dispatch:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self.rules = rules
+        self.traits = [rule.traits() for rule in rules]
+        self.idle_tests = [traits.passes_idle if callable(traits.passes_idle) else None for traits in self.traits]
+        self.monitors = [rule.monitor() for rule in rules]
+        every_step = self._overriding("on_step")
+        self.hooks: dict[type[Event], Hooks] = {
+            Message: self._overriding("on_message") + every_step,
+            Turn: self._overriding("on_turn") + every_step,
+            Todos: self._overriding("on_todos") + every_step,
+            Compaction: self._overriding("on_compaction") + every_step,
+        }
+        self.wanted: frozenset[type[Event]] = frozenset(
+            {Call, Result, *(kind for kind, hooks in self.hooks.items() if hooks)}
+        )
+        self.progress_hooks = self._overriding("on_progress")
+        self.conditional = [(slot, rule.when) for slot, rule in enumerate(rules) if rule.when is not None]
+        self.needs_state_before_calls = any(one.keys.call_when for rule in rules for one in rule.selectors())
+        self.routes: dict[str, Route] = {}
+        self.tools_called: set[str] = set()
+        self._of_tools = (
+            self._overriding("on_call") + every_step,
+            self._overriding("on_result") + every_step,
+            self._overriding("on_failure"),
+        )
+        self._closings: dict[tuple[Aspect, ...], Closing] = {}
+        self._refuse_deaf_monitors()
+
+    def sees(self, slot: int, tool: str) -> bool:
+        sees = self.traits[slot].sees
+        return sees is None or sees(tool)
+
+    def add_route(self, tool: str) -> Route:
+        """For a tool that `routes` does not hold."""
+        started, answered, failed = (
+            tuple(hook for hook in hooks if self.sees(hook[0], tool)) for hooks in self._of_tools
+        )
+        route = Route(started, answered, answered + failed)
+        if len(self.routes) < MAX_TOOLS:
+            self.routes[tool] = route
+            self.tools_called.add(tool)
+        return route
+
+    def closing(self, gaps: tuple[Aspect, ...]) -> Closing:
+        if gaps not in self._closings:
+            needed = (
+                (slot, self.idle_tests[slot] if traits.pass_needs.isdisjoint(gaps) else None)
+                for slot, traits in enumerate(self.traits)
+                if traits.passes_idle is not True or not traits.pass_needs.isdisjoint(gaps)
+            )
+            has_doubts = any(not (traits.pass_needs | traits.fail_needs).isdisjoint(gaps) for traits in self.traits)
+            self._closings[gaps] = Closing(tuple(needed), has_doubts)
+        return self._closings[gaps]
+
+    def _overriding(self, name: str) -> Hooks:
+        hooks = ((slot, getattr(monitor, name)) for slot, monitor in enumerate(self.monitors))
+        return tuple(hook for hook in hooks if hook[1] is not getattr(Monitor, name))
+
+    def _refuse_deaf_monitors(self) -> None:
+        listening = {
+            slot for hooks in (*self.hooks.values(), *self._of_tools, self.progress_hooks) for slot, _ in hooks
+        }
+        listening.update(slot for slot, _ in self._overriding("on_end") if self.traits[slot].passes_idle is not True)
+        for slot, monitor in enumerate(self.monitors):
+            if slot not in listening:
+                raise TypeError(f"no hook of {monitor.__name__} would ever be called, so its rule could not fail")

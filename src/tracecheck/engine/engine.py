@@ -1,0 +1,156 @@
+"""Runs a rule set over runs as they stream by."""
+
+import sys
+from collections import deque
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tracecheck.engine.dispatch import MAX_TOOLS, Dispatch
+from tracecheck.engine.near_misses import near_misses
+from tracecheck.engine.options import CheckOptions
+from tracecheck.engine.run_check import RunCheck
+from tracecheck.engine.tally import FINDINGS_ALWAYS_KEPT, Tally
+from tracecheck.formats.read import Progress, read_source
+from tracecheck.inputs.sources import Source
+from tracecheck.predicates.conditions.world import World
+from tracecheck.report.baseline import stale_warnings
+from tracecheck.report.diagnostics import Diagnostics
+from tracecheck.report.findings import Related
+from tracecheck.report.identity import portable
+from tracecheck.report.report import CheckReport
+from tracecheck.rules.monitor import Context, Services
+from tracecheck.rules.ruleset import RuleSet
+from tracecheck.trace.run import RunState
+from tracecheck.trace.timeline import Timeline
+
+if TYPE_CHECKING:
+    from tracecheck.rules.gates.runner import GateRunner
+
+# How much of a run is held for an output that shows its steps.
+MAX_HELD_EVENTS = 20_000
+
+
+class Engine:
+    def __init__(
+        self, rule_set: RuleSet, options: CheckOptions, *, live: bool = False, gates: "GateRunner | None" = None
+    ) -> None:
+        """If `live`, the run is still going on, so what conditions learn of the working directory is not cached."""
+        quote = rule_set.read_options.quote
+        self.rules = rule_set.rules
+        self.read_options = replace(rule_set.read_options, input_format=options.input_format)
+        self.dispatch = Dispatch(self.rules)
+        self.tally = Tally(self.rules, options, quote)
+        self.diagnostics = self.tally.diagnostics
+        if not any(traits.gate for traits in self.dispatch.traits):
+            gates = None
+        elif gates is None:
+            from tracecheck.rules.gates.runner import GateRunner
+
+            gates = GateRunner(rule_set.gates, options.models, quote)
+        self.services = Services(
+            quote,
+            World(rule_set.models, cache=not live),
+            gates,
+            # Which findings are new is known only at the end of a run, so with a baseline none may be dropped before.
+            max_hits=sys.maxsize if options.uses_baseline else max(options.max_findings, FINDINGS_ALWAYS_KEPT),
+            identities=options.identities or options.uses_baseline,
+        )
+        self._options = options
+        self._left_out = rule_set.left_out
+        self._waiting: deque[RunCheck] = deque()
+
+    def begin(self, run: RunState) -> RunCheck:
+        timeline = Timeline(run, MAX_HELD_EVENTS) if self._options.details else None
+        return RunCheck(Context(run, self.services), self.dispatch, self._closed, timeline)
+
+    def check_source(self, source: Source, progress: Progress | None = None) -> None:
+        report, diagnostics = self.tally.report, self.diagnostics
+        runs_before, errors_before = report.runs, diagnostics.error_count
+        if read_source(source, self.read_options, self.begin, diagnostics, progress):
+            self.count_file(source, runs=report.runs - runs_before, errors=diagnostics.error_count - errors_before)
+
+    def count_file(self, source: Source, *, runs: int, errors: int) -> None:
+        self.tally.report.files += 1
+        result = self.tally.of_file(source.name)
+        result.runs, result.has_errors = runs, errors > 0
+        if source.folder is not None:
+            self.diagnostics.folders[source.folder] = True
+
+    def merge(self, part: "PartialCheck") -> None:
+        self.tally.merge(part.report)
+        self.tally.active_runs += part.active_runs
+        self.diagnostics.merge(part.diagnostics)
+        called = self.dispatch.tools_called
+        called.update(part.tools[: max(MAX_TOOLS - len(called), 0)])
+
+    def as_part(self, lines: int | None = 0) -> "PartialCheck":
+        tally = self.tally
+        return PartialCheck(
+            tally.report, tally.diagnostics, tally.active_runs, sorted(self.dispatch.tools_called), lines
+        )
+
+    def wait_for_gates(self, leaving: int = 0) -> None:
+        """Count the runs that wait for gates, in their order, and wait until only `leaving` of them are left."""
+        while self._waiting:
+            monitors = sorted(self._waiting[0].monitors.items())
+            if not all(monitor.settle(wait=len(self._waiting) > leaving) for _, monitor in monitors):
+                return
+            for slot, monitor in monitors:
+                if monitor.gate_log is not None:
+                    self.tally.add_gate_results(self.rules[slot].id, *monitor.gate_log)
+            self._count(self._waiting.popleft())
+
+    def close(self, *, interrupted: bool = False) -> None:
+        if self.services.gates is not None:
+            if not interrupted:
+                self.wait_for_gates()
+            self.services.gates.close(self.diagnostics, interrupted=interrupted)
+
+    def report(self) -> CheckReport:
+        for message in near_misses(self.rules, self.dispatch.tools_called, self.services.quote):
+            self.diagnostics.warn(None, None, message)
+        if baseline := self._options.baseline:
+            files = {portable(file) for file, result in self.tally.report.by_file.items() if not result.has_errors}
+            for message in stale_warnings(baseline - self.tally.report.known, files, self._left_out):
+                self.diagnostics.warn(None, None, message)
+        return self.tally.finish()
+
+    def _closed(self, check: RunCheck) -> None:
+        self.tally.report.runs += 1
+        self.tally.active_runs += check.run.is_active
+        if self.services.gates is None:
+            self._count(check)
+        else:
+            self._waiting.append(check)
+            self.wait_for_gates(leaving=self.services.gates.most_waiting)
+
+    def _count(self, check: RunCheck) -> None:
+        for slot in check.skipped:
+            self.tally.skip(check.run, slot)
+        if with_findings := check.with_findings():
+            self.tally.add(check.run, with_findings, check.timeline)
+
+
+class PartialCheck(Struct):
+    """What a share of the input adds to the report. `lines` is None for a slice that did not stand alone."""
+
+    report: CheckReport
+    diagnostics: Diagnostics
+    active_runs: int
+    tools: list[str]
+    lines: int | None = 0
+
+    def shift(self, lines: int, runs: int) -> None:
+        """Turn a slice's own numbering into that of its file."""
+        for finding in self.report.findings:
+            finding.line += lines
+            finding.exact_line += lines
+            if finding.related:
+                finding.related = tuple(
+                    Related(r.label, r.line + lines, r.pointer, r.exact_line + lines) for r in finding.related
+                )
+            if finding._unnamed_run:
+                finding.run = str(int(finding.run) + runs)
+        self.diagnostics.shift(lines)

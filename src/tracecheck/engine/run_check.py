@@ -1,0 +1,115 @@
+"""The monitors of one run."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from tracecheck.engine.dispatch import Closing, Dispatch, Hooks
+from tracecheck.rules.base import Traits
+from tracecheck.rules.monitor import Context, Hit, Monitor
+from tracecheck.trace.events import Call, Event, Result
+from tracecheck.trace.follower import Follower
+from tracecheck.trace.gaps import NOTHING
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.timeline import Timeline
+
+
+class RunCheck(Follower):
+    """`monitors` goes by the position of the rule. Each is made at the first event that concerns it."""
+
+    __slots__ = ("_closing", "_context", "_dispatch", "_on_close", "monitors", "skipped", "timeline")
+
+    def __init__(
+        self, context: Context, dispatch: Dispatch, on_close: Callable[["RunCheck"], None], timeline: Timeline | None
+    ) -> None:
+        self.run = context.run
+        self.monitors: dict[int, Monitor[Any]] = {}
+        self.skipped: tuple[int, ...] = ()
+        self.timeline = timeline
+        self._closing: Closing | None = None
+        self._context = context
+        self._dispatch = dispatch
+        self._on_close = on_close
+
+    def follow(self, events: Sequence[Event]) -> None:
+        dispatch, monitors = self._dispatch, self.monitors
+        routes = dispatch.routes
+        takes_notes = dispatch.needs_state_before_calls or self.timeline is not None
+        hooks: Hooks
+        for event in self.run.follow(self._noting(events) if takes_notes else events, dispatch.wanted):
+            if type(event) is Call:
+                hooks = (routes.get(event.tool) or dispatch.add_route(event.tool)).started
+            elif type(event) is Result:
+                route = routes.get(event.call.tool) or dispatch.add_route(event.call.tool)
+                hooks = route.succeeded if event.ok else route.failed
+            else:
+                hooks = dispatch.hooks[type(event)]
+            for slot, hook in hooks:
+                hook(monitors[slot] if slot in monitors else self.monitor(slot), event)
+        for slot, hook in dispatch.progress_hooks:
+            if slot in monitors or (passes := dispatch.idle_tests[slot]) is None or not passes(self.run):
+                hook(self.monitor(slot), events)
+
+    def close(self) -> None:
+        self._closing = closing = self._dispatch.closing(tuple(self.run.gaps))
+        for slot, passes in closing.needed:
+            if slot not in self.monitors and (passes is None or not passes(self.run)):
+                self.monitor(slot)
+        if self._dispatch.conditional:
+            self._set_aside_inapplicable()
+        for monitor in self.monitors.values():
+            monitor.on_end()
+        self._on_close(self)
+
+    def with_findings(self) -> list[tuple[int, Monitor[Any]]]:
+        """Call it once, when the run has closed and its slow work is settled."""
+        if self._closing is not None and self._closing.has_doubts:
+            for slot, monitor in self.monitors.items():
+                traits = self._dispatch.traits[slot]
+                monitor.allow_for_gaps(traits.pass_needs, traits.fail_needs)
+        return [(slot, monitor) for slot, monitor in self.monitors.items() if monitor.hits is not None]
+
+    def objections(self, at: Origin, tool: str, args: Any) -> list[tuple[int, Hit]]:
+        """What this call would break if it were made now. Asking changes nothing.
+
+        Rules on the whole run are not asked, nor those with `when`, which goes by the run's final state.
+        """
+        dispatch = self._dispatch
+        call = Call(at, self.run.tool_calls, tool, None, args)
+        found: list[tuple[int, Hit]] = []
+        for slot, (rule, traits) in enumerate(zip(dispatch.rules, dispatch.traits, strict=True)):
+            if traits.judges_calls and rule.when is None and dispatch.sees(slot, tool):
+                monitor = self.monitors.get(slot) or dispatch.monitors[slot](rule, self._context)
+                found += ((slot, hit) for hit in monitor.ask(partial(_judge, monitor, call, traits)))
+        return found
+
+    def monitor(self, slot: int) -> Monitor[Any]:
+        if slot not in self.monitors:
+            self.monitors[slot] = self._dispatch.monitors[slot](self._dispatch.rules[slot], self._context)
+        return self.monitors[slot]
+
+    def _noting(self, events: Iterable[Event]) -> Iterator[Event]:
+        """This sees each event before the run has counted it."""
+        for event in events:
+            if self.timeline is not None:
+                self.timeline.add(event)
+            if type(event) is Call and self._dispatch.needs_state_before_calls:
+                self._context.remember_state_before(event)
+            yield event
+
+    def _set_aside_inapplicable(self) -> None:
+        """A rule whose `when` is false is skipped, and one where it is unknown abstains."""
+        state = self._context.state()
+        for slot, when in self._dispatch.conditional:
+            applies = when.evaluate(state)
+            if applies is False:
+                self.monitors.pop(slot, None)
+                self.skipped += (slot,)
+            elif applies is not True:
+                monitor = self.monitors[slot] = Monitor(self._dispatch.rules[slot], self._context)
+                monitor.abstain(self.run, f"cannot tell whether this rule applies: {applies.reason}")
+
+
+def _judge(monitor: Monitor[Any], call: Call, traits: Traits) -> None:
+    monitor.before_call(call)
+    monitor.allow_for_gaps(NOTHING, traits.fail_needs)

@@ -1,0 +1,202 @@
+"""The content of a message: text, or the blocks of Anthropic, OpenAI, LangChain, Bedrock, Gemini, Vercel or OTel."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from tracecheck._util.values import compact, first
+from tracecheck.formats.messages.parts import Answer, Part, Request, Summarised
+from tracecheck.trace.malformed import Unread
+
+_TEXTS = frozenset({"text", "input_text", "output_text", "refusal"})
+_THOUGHTS = frozenset(
+    {"thinking", "redacted_thinking", "reasoning", "reasoning_content", "reasoning_text", "summary_text"}
+)
+_MEDIA = frozenset(
+    {"audio", "blob", "container_upload", "document", "file", "image", "image_url", "media", "uri", "video"}
+    | {"input_audio", "input_file", "input_image", "output_audio", "search_result", "source", "step-start"}
+)
+_CALLS = frozenset({"tool_call", "server_tool_call", "invalid_tool_call", "tool-call"})
+_RESULTS = ("tool_result", "tool-result", "tool_call_response")
+_ITEM_OUTPUTS = ("_call_output", "_call_result", "tool_search_output")
+_UNTYPED_RESULTS = ("toolResult", "functionResponse", "function_response")
+# These items have no `call_id` in older versions, but their outputs still come apart from them.
+_RUN_BY_THE_CLIENT = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
+_ITEM_BOOKKEEPING = frozenset(
+    {"type", "id", "call_id", "callId", "name", "status", "container_id", "pending_safety_checks"}
+    | {"error", "output", "outputs", "result", "results"}
+)
+_NAMES_A_CALL = re.compile(r"(?i)tool(?!s$|_?(?:set|choice|ref|def))|function|call(?!er)|executable").search
+
+
+def parts_of(content: Any) -> list[Part]:
+    if type(content) is str:
+        return [content] if content else []
+    if content is None:
+        return []
+    parts: list[Part] = []
+    for block in content if type(content) is list else [content]:
+        if type(block) is dict:
+            parts += parts_of_block(block)
+        else:
+            parts += parts_of(block) if type(block) is list else [text_of(block)]
+    return parts
+
+
+def parts_of_block(block: dict[str, Any]) -> Sequence[Part]:
+    kind = block.get("type")
+    if kind is None:
+        return _untyped(block)
+    if kind in _TEXTS:
+        text = block.get("text")
+        return (text if type(text) is str and text else text_of(text or first(block, "refusal", "content")),)
+    if kind in _THOUGHTS or kind in _MEDIA:
+        return ()
+    if kind.endswith("tool_use") or kind in _CALLS:
+        return (request_of(block),)
+    if kind.endswith(_RESULTS):
+        return (_answer(kind, block),)
+    if (parts := parts_of_item(kind, block)) is not None:
+        return parts
+    if kind == "compaction":
+        return () if block.get("content") is None else (Summarised(),)
+    if kind == "non_standard":
+        return parts_of(block["value"])
+    if "name" in block and "input" in block:
+        return (request_of(block),)
+    return (Unread(kind, "call" if suggests_call(kind) else "bookkeeping"),)
+
+
+def parts_of_item(kind: str, item: dict[str, Any]) -> list[Part] | None:
+    """A call or an output of the Responses API; with a call that the server ran, its result. None for any other."""
+    if kind.endswith(_ITEM_OUTPUTS):
+        return [_item_output(kind, item)]
+    return list(call_in(kind, item)) if kind.endswith("_call") and kind not in _CALLS else None
+
+
+def call_in(kind: str, item: dict[str, Any]) -> tuple[Request] | tuple[Request, Answer]:
+    call_id = item.get("call_id") or item.get("callId")
+    tool = item["name"] if kind == "function_call" else item.get("name") or kind.removesuffix("_call")
+    args = _item_arguments(kind, item)
+    if call_id is not None or kind in _RUN_BY_THE_CLIENT:
+        return (Request(tool, args, call_id or (item.get("id") if kind == "local_shell_call" else None)),)
+    # An image is recorded with its result while its status still says "generating".
+    status = "completed" if item.get("result") else item.get("status")
+    request = Request(tool, args, item.get("id"))
+    if status not in (None, "completed", "failed", "incomplete"):
+        return (request,)
+    output = output_of(first(item, "error", "output", "outputs", "results"))
+    return request, Answer(request.id, output, not item.get("error") and status in (None, "completed"))
+
+
+def request_of(call: dict[str, Any]) -> Request:
+    """A block that is a call, or an entry in a message's list of calls."""
+    if function := call.get("function"):
+        return Request(function["name"], function.get("arguments"), call.get("id"))
+    if "input" in call and "name" in call and "id" in call:
+        return Request(call["name"], call["input"], call["id"] or None)
+    if custom := call.get("custom"):
+        return Request(custom["name"], {"input": custom.get("input")}, call.get("id"))
+    return Request(
+        first(call, "name", "toolName"),
+        first(call, "args", "arguments", "input", "server_tool_call"),
+        first(call, "call_id", "toolCallId", "toolUseId", "id") or None,
+    )
+
+
+def is_answer(block: Any) -> bool:
+    return type(block) is dict and (
+        str(block.get("type")).endswith(_RESULTS) or not block.keys().isdisjoint(_UNTYPED_RESULTS)
+    )
+
+
+def text_of(content: Any) -> str:
+    """Any value as text. Of a list of blocks, only their text."""
+    if type(content) is str:
+        return content
+    if content is None:
+        return ""
+    if type(content) is list:
+        return "\n".join(filter(None, map(text_of, content)))
+    if type(content) is not dict:
+        return compact(content)
+    text = content.get("text", content.get("refusal"))
+    if type(text) is str:
+        return text
+    return "" if "type" in content else compact(content)
+
+
+def output_of(content: Any) -> Any:
+    """A result as text where it is text, and otherwise as it was recorded."""
+    return (text_of(content) or content or "") if type(content) is list else content
+
+
+@lru_cache(maxsize=512)
+def suggests_call(name: str) -> bool:
+    """Whether a key or a type that no dialect knows may stand for tool use, and so cannot be passed over."""
+    return _NAMES_A_CALL(name) is not None
+
+
+def _answer(kind: str, block: dict[str, Any]) -> Answer:
+    failed = block.get("is_error", block.get("isError"))
+    if "content" in block:
+        output = block["content"]
+    else:
+        output = first(block, "response", "output", "result", "server_tool_call_response")
+        if type(output) is dict and "type" in output and (kind == "tool-result" or output.keys() == {"type", "value"}):
+            if "output" in block or "value" in output:  # Vercel wraps the value with its sort
+                failed = failed or str(output["type"]).startswith(("error-", "execution-denied")) or None
+                output = output.get("value", output)
+        elif output is None and kind.endswith("tool_result"):
+            output = ""
+    if block.get("status") == "error":
+        failed = True
+    elif failed is None and kind.endswith("_tool_result"):  # a tool that the server ran
+        outcome = output if type(output) is dict else block
+        failed = bool(str(outcome.get("type")).endswith("_error") or outcome.get("return_code"))
+    call_id = block.get("tool_use_id") or first(block, "tool_call_id", "toolCallId", "call_id", "id")
+    ok = None if failed is None else not failed
+    return Answer(call_id, output_of(output), ok, block.get("name") or block.get("toolName"))
+
+
+def _untyped(block: dict[str, Any]) -> Sequence[Part]:
+    if call := block.get("toolUse"):
+        return (request_of(call),)
+    if result := block.get("toolResult"):
+        ok = result["status"] != "error" if "status" in result else None
+        return (Answer(result.get("toolUseId"), output_of(result.get("content")), ok),)
+    if call := first(block, "functionCall", "function_call"):
+        return (Request(call["name"], call.get("args", {}), call.get("id") or call["name"]),)
+    if result := first(block, "functionResponse", "function_response"):
+        return (Answer(result.get("id") or result.get("name"), result.get("response"), None, result.get("name")),)
+    if "toolName" in block:
+        return (request_of(block),)
+    unread: list[Part] = [Unread(key, "call") for key, value in block.items() if value and suggests_call(key)]
+    return unread or ([] if block.get("thought") else parts_of(block.get("text")))
+
+
+def _item_arguments(kind: str, item: dict[str, Any]) -> Any:
+    if kind == "function_call":
+        return item.get("arguments")
+    if kind == "custom_tool_call":
+        return None if item.get("input") is None else {"input": item["input"]}
+    args = first(item, "arguments", "action", "operation")
+    if args is None:
+        return {key: value for key, value in item.items() if value and key not in _ITEM_BOOKKEEPING} or None
+    return args
+
+
+def _item_output(kind: str, item: dict[str, Any]) -> Answer:
+    output, ok = item.get("output"), None
+    if item.get("status") == "failed":
+        ok = False
+    elif kind == "apply_patch_call_output" and item.get("status") == "completed":
+        ok = True
+    elif kind == "shell_call_output" and type(output) is list:
+        ok = all(first(command["outcome"], "exit_code", "exitCode") == 0 for command in output)
+        output = "\n".join(text for command in output for key in ("stdout", "stderr") if (text := command.get(key)))
+    elif type(output) is dict and output.get("type") == "text":
+        output = output.get("text")
+    call_id = first(item, "call_id", "callId") or (item.get("id") if kind == "local_shell_call_output" else None)
+    return Answer(call_id, output_of(output), ok)

@@ -1,0 +1,73 @@
+"""What a few messages hold, for a format that records each prompt and reply apart from the run's other steps."""
+
+from collections.abc import Iterable
+from itertools import repeat
+from typing import Any, Literal, NamedTuple, Self
+
+from tracecheck.formats.messages.conversation import Conversation
+from tracecheck.formats.messages.dialects import Role
+from tracecheck.formats.messages.parts import Answer, Request, said
+from tracecheck.trace.gaps import Aspect
+from tracecheck.trace.malformed import Unread
+from tracecheck.trace.origin import Origin
+
+
+class Said(NamedTuple):
+    role: Literal["system", "user"]
+    text: str
+
+
+class Heard:
+    """A Listener that only collects. `inputs` has the system and user messages and the answers, in their order."""
+
+    __slots__ = ("closes_on_text", "inputs", "requests", "text", "unread_parts")
+
+    def __init__(self) -> None:
+        self.inputs: list[Said | Answer] = []
+        self.text = ""
+        self.requests: list[Request] = []
+        self.unread_parts: list[Unread] = []
+        self.closes_on_text = False
+
+    @classmethod
+    def of(cls, at: Origin, messages: Iterable[Any], speaker: Role) -> Self:
+        conversation = Conversation(heard := cls(), speaker=speaker)
+        conversation.read(zip(repeat(at), messages))
+        conversation.end_response()
+        return heard
+
+    @property
+    def answers(self) -> list[Answer]:
+        return [item for item in self.inputs if type(item) is Answer]
+
+    def system(self, at: Origin, text: str) -> None:
+        self.inputs.append(Said("system", text))
+
+    def user(self, at: Origin, text: str) -> None:
+        self.inputs.append(Said("user", text))
+
+    def turn(self, at: Origin, text: str, model: Any, input_tokens: Any, output_tokens: Any) -> None:
+        self.text = said([self.text, text]) if self.text else text
+        self.closes_on_text = bool(text and self.inputs)
+
+    def call(self, at: Origin, tool: Any, args: Any, call_id: Any) -> None:
+        self.requests.append(Request(tool, args, call_id))
+        self.closes_on_text = False
+
+    def result(self, at: Origin, call_id: Any, output: Any, ok: bool | None, detail: Any) -> None:
+        self.inputs.append(Answer(call_id, output, ok, detail.get("name")))
+
+    def is_open(self, call_id: Any) -> bool:
+        return any(request.id == call_id for request in self.requests)
+
+    def compaction(self, at: Origin) -> None:
+        """Such formats do not show every compaction, so none is counted."""
+
+    def lacks(self, aspect: Aspect, reason: str) -> None:
+        """What a prompt only refers to has steps of its own."""
+
+    def unread(self, at: Origin, part: Unread) -> None:
+        self.unread_parts.append(part)
+
+    def reject(self, at: Origin, record: Any, error: Exception) -> None:
+        raise error

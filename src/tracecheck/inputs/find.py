@@ -1,0 +1,152 @@
+"""From the TRACE arguments to a list of files, on this machine or at URLs."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tracecheck._util.values import well_formed
+from tracecheck.inputs.remote import WEB, as_os_error, file_system, shown
+from tracecheck.inputs.sources import STDIN, Source, is_url
+from tracecheck.report.diagnostics import Diagnostics
+
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
+# What fsspec knows of a file: its "name", "type" and "size".
+Info = dict[str, Any]
+
+
+def find_sources(arguments: Iterable[str], diagnostics: Diagnostics) -> list[Source]:
+    """Each file once, in a fixed order. An argument that leads to no file is an error."""
+    sources: dict[str, Source] = {}
+    for argument in arguments:
+        if is_url(argument):
+            sources |= {
+                source.path: source for source in _find_remote(argument, diagnostics) if source.path not in sources
+            }
+            continue
+        paths = [argument] if argument == STDIN or os.path.lexists(argument) else _matching(argument)
+        if not paths:
+            cause = "no file matches this pattern" if glob.has_magic(argument) else "no such file or folder"
+            diagnostics.error(well_formed(argument), None, cause)
+        elif all(map(os.path.isdir, paths)):
+            diagnostics.folders.setdefault(well_formed(argument), False)
+        for path in sorted(paths):
+            found = (
+                _walk(path, well_formed(argument), diagnostics) if os.path.isdir(path) else [Source(path, _size(path))]
+            )
+            for source in found:
+                first = sources.setdefault(STDIN if source.path == STDIN else os.path.realpath(source.path), source)
+                if first.folder != source.folder and source.folder is not None:
+                    diagnostics.folders[source.folder] = True  # it is read under an earlier argument
+    return list(sources.values())
+
+
+def _matching(pattern: str) -> list[str]:
+    """`**` enters hidden folders, as a folder argument does, since agents keep their logs in such places."""
+    paths = glob.glob(pattern, recursive=True, include_hidden="**" in pattern)
+    return [path for path in paths if ".git" not in path.split(os.sep) and not os.path.basename(path).startswith("._")]
+
+
+def _walk(root: str, argument: str, diagnostics: Diagnostics) -> Iterator[Source]:
+    def unlistable(error: OSError) -> None:
+        diagnostics.error(well_formed(str(error.filename)), None, f"cannot list this folder: {error.strerror}")
+
+    seen = set()
+    for folder, subfolders, names in os.walk(root, onerror=unlistable, followlinks=True):
+        seen.add(os.path.realpath(folder))
+        subfolders[:] = sorted(
+            name for name in subfolders if name != ".git" and os.path.realpath(os.path.join(folder, name)) not in seen
+        )
+        for name in sorted(names):
+            path = os.path.join(folder, name)
+            if _is_trace_name(name):
+                yield Source(path, _size(path), argument)
+            else:
+                diagnostics.skip_file(well_formed(path))
+
+
+def _is_trace_name(name: str) -> bool:
+    # macOS leaves a binary "._name" beside each file that it copies to another file system.
+    return name.lower().removesuffix(".gz").removesuffix(".zst").endswith(SUFFIXES) and not name.startswith("._")
+
+
+def _size(path: str) -> int:
+    try:
+        return os.path.getsize(path)
+    except OSError:
+        return 0  # opening it will say why
+
+
+def _find_remote(url: str, diagnostics: Diagnostics) -> list[Source]:
+    """A file, the traces in a folder, or what a pattern matches. A URL that leads to no file is an error."""
+    try:
+        with as_os_error(url):
+            return list(_RemoteFinder(url, diagnostics).sources())
+    except OSError as error:
+        diagnostics.error(shown(url), None, str(error))
+        return []
+
+
+class _RemoteFinder:
+    def __init__(self, url: str, diagnostics: Diagnostics) -> None:
+        self._url = url
+        self._diagnostics = diagnostics
+        self._system, self._path = file_system(url)
+        self._seen: set[str] = set()
+
+    def sources(self) -> Iterator[Source]:
+        if self._url.lower().startswith(WEB):  # the web has no folders, and its "?" is no wildcard
+            yield Source(self._url, self._system.info(self._path).get("size") or 0)
+            return
+        try:
+            info = self._system.info(self._path)
+        except FileNotFoundError:
+            if not glob.has_magic(self._path):
+                raise
+            matches = self._matches()
+        else:
+            matches = [(self._url, info)]
+        if all(info["type"] == "directory" for _, info in matches):
+            self._diagnostics.folders.setdefault(shown(self._url), False)
+        for url, info in matches:
+            if info["type"] == "directory":
+                yield from self._walk(url, info["name"])
+            else:
+                yield Source(url, info.get("size") or 0)
+
+    def _matches(self) -> list[tuple[str, Info]]:
+        """A match's URL is made from the pattern's, since fsspec's paths leave out the host and the login."""
+        found = self._system.glob(self._path, detail=True)
+        if not found:
+            raise OSError("no file matches this pattern")
+        fixed = re.split(r"[*?\[]", self._path)[0]
+        folder = fixed[: fixed.rfind("/") + 1]
+        first, chain, rest = self._url.partition("::")
+        start = first.rstrip("/").removesuffix(self._path[len(folder) :].rstrip("/"))
+        return [(start + path[len(folder) :] + chain + rest, found[path]) for path in sorted(found)]
+
+    def _walk(self, url: str, folder: str) -> Iterator[Source]:
+        real = os.path.realpath(folder) if getattr(self._system, "local_file", False) else folder
+        if real in self._seen:
+            return
+        self._seen.add(real)
+        try:
+            with as_os_error(url):
+                listing = self._system.ls(folder, detail=True)
+        except OSError as error:
+            self._diagnostics.error(shown(url), None, f"cannot list this folder: {error}")
+            return
+        first, chain, rest = url.partition("::")
+        for info in sorted(listing, key=lambda info: (info["type"] == "directory", info["name"])):
+            path = info["name"].rstrip("/")
+            if path == folder.rstrip("/"):  # an object store may list the folder's own marker
+                continue
+            name = path.rpartition("/")[2]
+            inner = f"{first.removesuffix('/')}/{name}{chain}{rest}"
+            if info["type"] == "directory":
+                yield from self._walk(inner, path) if name != ".git" else ()
+            elif _is_trace_name(name):
+                yield Source(inner, info.get("size") or 0, shown(self._url))
+            else:
+                self._diagnostics.skip_file(shown(inner))

@@ -1,0 +1,36 @@
+"""Messages in memory, as JSON."""
+
+import json
+import os
+from collections.abc import Mapping, Set
+from dataclasses import fields, is_dataclass
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from types import SimpleNamespace
+from typing import Any
+from uuid import UUID
+
+
+def as_json_text(record: Any) -> str:
+    """Through JSON, so that a record in memory is read just as in a file, and is never changed."""
+    return json.dumps(record, default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    """An object of unknown make is refused: as text, it could hide a call."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, Set):
+        return sorted(value, key=str)
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, SimpleNamespace):
+        return vars(value)
+    if isinstance(value, date | time | timedelta | Decimal | UUID | os.PathLike | bytes | BaseException):
+        return str(value)
+    raise TypeError(f"a message holds a value of the type {type(value).__name__}; convert it to a dict or a string")

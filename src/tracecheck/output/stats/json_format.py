@@ -1,0 +1,29 @@
+"""The totals of runs as JSON. Its shape is public."""
+
+from collections.abc import Sequence
+
+from tracecheck.engine.stats import RunStats
+from tracecheck.output.common.json_text import dump, problem_documents
+from tracecheck.report.diagnostics import Diagnostics
+
+VERSION = 1
+
+
+def render(runs: Sequence[RunStats], diagnostics: Diagnostics) -> str:
+    rows = [
+        {
+            "run": run.run,
+            "file": run.file,
+            "input_format": run.input_format,
+            "model_calls": run.model_calls,
+            "tool_calls": run.tool_calls,
+            "failed_tool_calls": run.failed_tool_calls,
+            "input_tokens": run.input_tokens,
+            "output_tokens": run.output_tokens,
+            "ended": run.ended,
+            "tools": run.tools,
+        }
+        for run in runs
+    ]
+    errors, warnings = problem_documents(diagnostics.all_errors()), problem_documents(diagnostics.all_warnings())
+    return dump({"version": VERSION, "runs": rows, "errors": errors, "warnings": warnings})

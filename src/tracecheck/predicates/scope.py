@@ -1,0 +1,34 @@
+"""What a test on a call may know of the run around it."""
+
+from weakref import WeakKeyDictionary
+
+from tracecheck._util.text import Quoter
+from tracecheck.predicates.conditions.state import State, state_of
+from tracecheck.predicates.conditions.world import World
+from tracecheck.trace.events import Call
+from tracecheck.trace.run import RunState
+
+
+class Scope:
+    __slots__ = ("_before_call", "quote", "run", "world")
+
+    def __init__(self, run: RunState, quote: Quoter, world: World) -> None:
+        self.run = run
+        self.quote = quote
+        self.world = world
+        self._before_call: WeakKeyDictionary[Call, State] | None = None
+
+    def state(self) -> State:
+        return state_of(self.run, self.world)
+
+    def remember_state_before(self, call: Call) -> None:
+        """For rules that look at the call later. It is kept for as long as the call is."""
+        if self._before_call is None:
+            self._before_call = WeakKeyDictionary()
+        self._before_call[call] = self.state()
+
+    def state_before(self, call: Call) -> State:
+        if call.index >= self.run.tool_calls:  # it is only being asked about
+            return self.state()
+        assert self._before_call is not None
+        return self._before_call[call]

@@ -1,0 +1,30 @@
+"""The table of docs/formats.md, from what each format declares."""
+
+import re
+
+from tracecheck.formats.base import Format
+from tracecheck.formats.registry import FORMATS
+from tracecheck.trace.gaps import NOUNS, RECORDABLE
+
+_HEADER = ("format", "how to record it", "failures", "tokens", "the end", "not recorded", "limits", "tried on")
+_TABLE = re.compile(r"^\| format \|.*\n(?:\|.*\n)*", re.MULTILINE)
+
+
+def with_current_table(page: str) -> str:
+    rows = [_HEADER, *(_row(FORMATS[name]) for name in sorted(FORMATS))]
+    head, *body = (f"| {' | '.join(row)} |\n" for row in rows)
+    return _TABLE.sub(lambda _: "".join([head, "|---" * len(_HEADER), "|\n", *body]), page, count=1)
+
+
+def _row(known: Format) -> tuple[str, ...]:
+    lacks = ", ".join(NOUNS[aspect] for aspect in RECORDABLE if aspect not in known.records)
+    return (
+        f"`{known.name}`",
+        known.saved_by,
+        known.failures,
+        known.tokens,
+        known.end,
+        lacks,
+        known.limits,
+        known.tried_on,
+    )

@@ -1,0 +1,218 @@
+"""What checks one rule on one run."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
+
+from tracecheck._util.text import Quoter, Test
+from tracecheck._util.truth import Unknown
+from tracecheck.predicates.conditions.world import World
+from tracecheck.predicates.scope import Scope
+from tracecheck.report.findings import Verdict
+from tracecheck.report.identity import subject_of
+from tracecheck.report.report import GateResult, GateTotals
+from tracecheck.trace.events import Call, Compaction, Event, Message, Result, RunStep, Todos, Turn
+from tracecheck.trace.gaps import Aspect
+from tracecheck.trace.origin import Place
+from tracecheck.trace.run import RunState
+
+if TYPE_CHECKING:
+    from tracecheck.rules.gates.runner import GateRunner
+
+ARGUMENTS_SHOWN = 120
+R = TypeVar("R")
+
+
+class Services(NamedTuple):
+    """What a whole check lends to its monitors. `identities` says whether findings need their subjects."""
+
+    quote: Quoter
+    world: World
+    gates: "GateRunner | None" = None
+    max_hits: int = 10_000
+    identities: bool = False
+
+
+class Context(Scope):
+    __slots__ = ("services",)
+
+    def __init__(self, run: RunState, services: Services) -> None:
+        Scope.__init__(self, run, services.quote, services.world)
+        self.services = services
+
+
+class Located(Protocol):
+    """An event, a run or a place."""
+
+    @property
+    def place(self) -> Place: ...
+
+
+Link = tuple[str, Located]
+
+
+class Hit(NamedTuple):
+    """Where and what. The engine adds the rule, the run and the severity."""
+
+    verdict: Verdict
+    place: Place
+    message: str
+    related: tuple[tuple[str, Place], ...]
+    detail: tuple[str, ...]
+    subject: str
+
+
+class GateLog(NamedTuple):
+    results: list[GateResult]
+    totals: GateTotals
+
+
+class Monitor(Generic[R]):
+    """Override the hooks that the rule needs, and keep only what it needs. `run` already counts the event in hand."""
+
+    failures = 0
+    abstains = 0
+    gate_log: GateLog | None = None
+
+    def __init__(self, rule: R, context: Context) -> None:
+        self.rule = rule
+        self.context = context
+        self.run = context.run
+        self.hits: list[Hit] | None = None
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        hooks = [name for name in vars(Monitor) if name.startswith("on_")]
+        for name in vars(cls):
+            if name.startswith("on_") and name not in hooks:
+                raise TypeError(f"{cls.__name__}.{name} would never be called; the hooks are {', '.join(hooks)}")
+
+    def on_message(self, message: Message) -> None:
+        """A system or user message."""
+
+    def on_turn(self, turn: Turn) -> None:
+        """A model turn, before its calls."""
+
+    def on_call(self, call: Call) -> None:
+        """A call starts."""
+
+    def on_result(self, result: Result) -> None:
+        """A call's outcome is known. Calls that were never answered come as the run closes."""
+
+    def on_failure(self, result: Result) -> None:
+        """As `on_result`, for failed calls only."""
+
+    def on_todos(self, todos: Todos) -> None:
+        """The to-do list was replaced."""
+
+    def on_compaction(self, compaction: Compaction) -> None:
+        """The context was compacted."""
+
+    def on_step(self, step: RunStep) -> None:
+        """Any of the above."""
+
+    def on_progress(self, events: Sequence[Event]) -> None:
+        """These events have gone by. For a rule on the totals, this costs less than a hook for each event."""
+
+    def on_end(self) -> None:
+        """The run is over, and every call has its outcome."""
+
+    def settle(self, *, wait: bool) -> bool:
+        """Take in the outcomes of slow work that have come, or wait for all. True once none is left."""
+        return True
+
+    # Questions on a run that is still going on. They report as hooks do, and must change nothing else.
+
+    def before_call(self, call: Call) -> None:
+        """Report what this call would break if it were made now. A call that is still open may go either way."""
+        self.abstain(call, "this kind of rule cannot judge a call before it is made")
+
+    def so_far(self) -> None:
+        """Report the failures that are kept for `on_end`, but that no later event can undo."""
+
+    def ask(self, question: Callable[[], None]) -> list[Hit]:
+        """What a question reports, which is not added to the monitor's own findings."""
+        own = self.hits, self.failures, self.abstains
+        self.hits, self.failures, self.abstains = None, 0, 0
+        try:
+            question()
+            return self.hits or []
+        finally:
+            self.hits, self.failures, self.abstains = own
+
+    def fail(
+        self, at: Located, message: str, *related: Link | None, detail: tuple[str, ...] = (), fault: str = ""
+    ) -> None:
+        """`fault` tells apart, in a baseline, the different things that one rule can find in a run as a whole."""
+        self.failures += 1
+        self._keep(self.failures, "fail", at, message, related, detail, fault)
+
+    def abstain(
+        self, at: Located, message: str, *related: Link | None, detail: tuple[str, ...] = (), fault: str = ""
+    ) -> None:
+        self.abstains += 1
+        self._keep(self.abstains, "abstain", at, message, related, detail, fault)
+
+    def cannot_tell(self, call: Call, why: Unknown, *related: Link | None) -> None:
+        self.abstain(call, f"cannot check this {self.name(call)} call: {why.reason}", *related)
+
+    def allow_for_gaps(self, pass_needs: frozenset[Aspect], fail_needs: frozenset[Aspect]) -> None:
+        """Where the run does not show what the verdict rests on, turn that verdict into an abstain."""
+        needs = fail_needs if self.failures else pass_needs
+        gap = next((gap for gap in self.run.gaps.values() if gap.aspect in needs), None)
+        if gap is None:
+            return
+        if self.hits is None:
+            self.abstain(self.run, f"cannot be sure: {gap}")
+            return
+        self.hits = [
+            hit._replace(verdict="abstain", message=f"{hit.message}; but {gap}") if hit.verdict == "fail" else hit
+            for hit in self.hits
+        ]
+        self.abstains, self.failures = self.abstains + self.failures, 0
+
+    # Text from the trace gets into a message only through these, which redact and shorten it.
+
+    def quote(self, value: Any, around: Test | None = None) -> str:
+        return self.context.quote.value(value, around)
+
+    def name(self, call: Call) -> str:
+        return self.context.quote.text(call.tool)
+
+    def show(self, call: Call) -> str:
+        """The tool and its arguments."""
+        args = self.context.quote.value(call.args, length=ARGUMENTS_SHOWN) if call.args else ""
+        return f"{self.name(call)} {args}".rstrip()
+
+    def why_failed(self, result: Result) -> str:
+        if not result.answered:
+            return "no result"
+        output = result.output
+        if isinstance(output, dict):
+            output = output.get("error") or output.get("message") or output
+        return "no reason recorded" if output is None else self.quote(output)
+
+    def _keep(
+        self,
+        count: int,
+        verdict: Verdict,
+        at: Located,
+        message: str,
+        links: tuple[Link | None, ...],
+        detail: tuple[str, ...],
+        fault: str,
+    ) -> None:
+        if self.hits is None:
+            self.hits = []
+        services = self.context.services
+        if count <= services.max_hits:
+            related = tuple([(link[0], link[1].place) for link in links if link]) if links else ()
+            subject = self._identifying_subject(at, fault) if services.identities else ""
+            safe = services.quote.without_quoted_secrets
+            self.hits.append(Hit(verdict, at.place, safe(message), related, tuple(map(safe, detail)), subject))
+
+    def _identifying_subject(self, at: Located, fault: str) -> str:
+        """A call goes by its tool and arguments. Anything else goes by the run's first user message."""
+        quote = self.context.quote
+        if isinstance(at, Call):
+            return subject_of(quote.text(at.tool), quote.redact(at.args))
+        return subject_of(fault or "run", quote.redact(self.run.opening))

@@ -1,0 +1,301 @@
+"""What a reader writes to. Pairing, outcomes and to-do lists are settled here, once for every format.
+
+Events only gather in lists. No rule runs until the reader has returned.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from msgspec import Struct, field
+
+from tracecheck._util.text import Quoter, Test
+from tracecheck._util.values import kind_of
+from tracecheck.report.diagnostics import FileDiagnostics
+from tracecheck.trace.events import (
+    Call,
+    Compaction,
+    End,
+    Event,
+    Gap,
+    Message,
+    Metadata,
+    Result,
+    Start,
+    Stretch,
+    Todo,
+    Todos,
+    Totals,
+    Turn,
+)
+from tracecheck.trace.gaps import CONTENT, NOTHING, RECORDABLE, Aspect
+from tracecheck.trace.malformed import TOO_DEEP, MalformedError, Unread, token_count
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.outcome import CLOSING_TOOLS, as_text, looks_failed
+from tracecheck.trace.pairing import OpenCalls
+from tracecheck.trace.todos import TODO_TOOLS, TodoList
+
+OPEN_RUNS_A_TURN = 100
+MOST_UNSHOWN_TURNS = 100_000
+_ACTS = frozenset({Turn, Call, Result})
+_PLACED = _ACTS | {Message, Totals}
+GUESSED = (
+    "failure was guessed from the text of results that carry no flag "
+    "(see guess_failures and failure_match under [input])"
+)
+
+
+class RecordingOptions(Struct, frozen=True):
+    guess_failures: bool = True
+    failure_match: Test | None = None
+    ignore_types: frozenset[str] = frozenset()
+    quote: Quoter = field(default_factory=Quoter)
+
+
+class Conventions(NamedTuple):
+    """What holds for every run of a format. `lacks` gives the reason for each gap."""
+
+    lacks: Mapping[Aspect, str] = dict.fromkeys(RECORDABLE, "its format is not known")
+    answers_closing_calls: bool = True
+    has_todo_events: bool = False
+
+
+class _NoMoreEvents(list[Event]):
+    def append(self, event: Event) -> None:
+        raise RuntimeError("a reader added to a run that it had closed")
+
+
+_CLOSED = _NoMoreEvents()
+
+
+class TraceFile(FileDiagnostics):
+    """One file being read: its runs, the events that wait to be followed, and what could not be read."""
+
+    def __init__(self, name: str, options: RecordingOptions) -> None:
+        super().__init__(name)
+        self.options = options
+        self.quote = options.quote
+        self.input_format = ""
+        self.conventions = Conventions()
+        self.runs = 0
+        self._open_runs: dict[Recorder, None] = {}
+        self._closed: list[Stretch] = []
+        self._times_put_off = 0
+
+    def open_run(self, at: Origin, name: Any = None, meta: Any = None) -> "Recorder":
+        self.runs = position = self.runs + 1
+        name = None if name is None or name == "" else str(name)
+        label = str(position) if name is None else self.quote.text(name)
+        start = Start(at, position, name, label, self.input_format, meta if type(meta) is dict else {})
+        run = Recorder(self, start)
+        self._open_runs[run] = None
+        for aspect, reason in self.conventions.lacks.items():
+            run.lacks(aspect, reason)
+        return run
+
+    def skip(self, record_type: Any) -> bool:
+        """Count a record of a type that the reader does not know. False if the rule file says to ignore that type."""
+        if record_type in self.options.ignore_types:
+            return False
+        self.diagnostics.skip(self.quote.text(str(record_type), 60))
+        return True
+
+    def reject(self, at: Origin, record: Any, error: Exception) -> None:
+        """Report a record, or a part of one, that raised one of SHAPE_ERRORS."""
+        if isinstance(error, MalformedError):
+            cause = str(error)
+        elif isinstance(error, RecursionError):
+            cause = TOO_DEEP
+        elif not isinstance(record, dict):
+            cause = f"expected a JSON object, but found {kind_of(record)}"
+        elif isinstance(error, KeyError):
+            cause = f"this {self.input_format} record lacks the key {self.quote.value(str(error.args[0]))}"
+        else:
+            cause = f"this {self.input_format} record has a value of the wrong type"
+        self.error(at.line, f"{cause} (at {at.pointer})" if at.pointer else cause)
+
+    def note_closed(self, run: "Recorder") -> None:
+        del self._open_runs[run]
+        self._closed.append((run.start, run.events))
+        run.events = _CLOSED
+
+    def take_events(self, *, at_once: bool = False) -> list[Stretch]:
+        """What was recorded since last time, the runs that closed first.
+
+        Where very many runs are open, their events are taken less often, so that looking for them stays cheap.
+        """
+        stretches, self._closed = self._closed, []
+        self._times_put_off += 1
+        if at_once or self._times_put_off * OPEN_RUNS_A_TURN >= len(self._open_runs):
+            for run in self._open_runs:
+                if run.events:
+                    stretches.append(run.take_events())
+            self._times_put_off = 0
+        return stretches
+
+    def close_open_runs(self) -> None:
+        """A run that its reader left open may lack events that were still held back."""
+        for run in list(self._open_runs):
+            for aspect in CONTENT:
+                run.lacks(aspect, "its reader did not finish it")
+            run.close(ended=False)
+
+
+class Recorder:
+    """Turns what a reader finds of one run into events. None stands for whatever was not recorded."""
+
+    __slots__ = (
+        "_lacking",
+        "_last",
+        "_open",
+        "_stops_on_tool",
+        "_todo_list",
+        "calls",
+        "events",
+        "file",
+        "meta",
+        "name",
+        "start",
+        "turns",
+    )
+
+    def __init__(self, file: TraceFile, start: Start) -> None:
+        self.file = file
+        self.name = start.name
+        self.meta = start.meta
+        self._last, self._stops_on_tool = start.at, False
+        self.turns = self.calls = 0
+        self.start = start
+        self.events: list[Event] = []
+        self._open = OpenCalls()
+        self._lacking = NOTHING
+        self._todo_list: TodoList | None = None
+
+    @property
+    def last(self) -> Origin:
+        """Where the latest message, turn, call, result or total was."""
+        self._look_back()
+        return self._last
+
+    def take_events(self) -> Stretch:
+        self._look_back()
+        events, self.events = self.events, []
+        return self.start, events
+
+    def system(self, at: Origin, text: str) -> None:
+        self.events.append(Message(at, "system", text))
+
+    def user(self, at: Origin, text: str) -> None:
+        self.events.append(Message(at, "user", text))
+
+    def turn(
+        self, at: Origin, text: str, model: Any = None, input_tokens: Any = None, output_tokens: Any = None
+    ) -> None:
+        if input_tokens is not None and (type(input_tokens) is not int or input_tokens < 0):
+            input_tokens = token_count(input_tokens)
+        if output_tokens is not None and (type(output_tokens) is not int or output_tokens < 0):
+            output_tokens = token_count(output_tokens)
+        name = model if type(model) is str else None
+        self.events.append(Turn(at, text, name, input_tokens, output_tokens, self.calls))
+        self.turns += 1
+
+    def call(self, at: Origin, tool: Any, args: Any, call_id: Any = None) -> Call:
+        """A string in `args` is taken as JSON text."""
+        if type(tool) is not str or not tool:
+            raise MalformedError(f"a call needs a tool name, but has {'an empty one' if tool == '' else kind_of(tool)}")
+        call = Call(at, self.calls, tool, call_id, args)
+        self.calls += 1
+        self._open.add(call)
+        self.events.append(call)
+        return call
+
+    def result(self, at: Origin, call_id: Any, output: Any, ok: bool | None = None, detail: Any = None) -> None:
+        """Answer the oldest open call with this id; with None, the oldest of all; with a Call, that one.
+
+        `ok` is None if nothing flags the result. `detail` is the agent's own record of it, which the model never saw.
+        """
+        call, file = self._open.take(call_id), self.file
+        if call is None:
+            named = f" with the id {file.quote.value(call_id)}" if isinstance(call_id, str | int) else ""
+            raise MalformedError(f"this result answers no open call{named}")
+        options = file.options
+        if options.failure_match is not None and output is not None and options.failure_match(as_text(output)):
+            ok = False
+        elif ok is None:
+            ok = not (options.guess_failures and looks_failed(output))
+            if not ok:
+                file.warn(at.line, GUESSED)
+        self.events.append(Result(at, call, ok, output, True))
+        if call.tool in TODO_TOOLS and ok and not file.conventions.has_todo_events:
+            self._follow_todos(call, output, detail)
+
+    def is_open(self, call_id: Any) -> bool:
+        return call_id in self._open
+
+    def todos(self, at: Origin, items: tuple[Todo, ...]) -> None:
+        self.events.append(Todos(at, items))
+
+    def compaction(self, at: Origin) -> None:
+        self.events.append(Compaction(at))
+
+    def add_meta(self, values: dict[str, Any]) -> None:
+        self.meta = self.meta | values
+        self.events.append(Metadata(self.last, values))
+
+    def lacks(self, aspect: Aspect, reason: str) -> None:
+        """Say that this run does not show something in full, so that the rules that need it abstain."""
+        if aspect not in self._lacking:
+            self._lacking |= {aspect}
+            self.events.append(Gap(self.last, aspect, reason))
+
+    def unshown_turns(self, at: Origin, count: int, tokens: int | None) -> None:
+        """Model calls of which only the number is recorded. `tokens` is 0 if another turn holds their usage."""
+        if count > MOST_UNSHOWN_TURNS:
+            raise MalformedError("the stated number of model calls is too large to be true")
+        for _ in range(count):
+            self.turn(at, "", None, tokens, tokens)
+
+    def unread(self, at: Origin, part: Unread) -> None:
+        """Raises MalformedError for what cannot be passed over."""
+        if part.looks_like == "bookkeeping" or part.name in self.file.options.ignore_types:
+            self.file.skip(part.name)
+            return
+        what = (
+            "unknown role"
+            if part.looks_like == "message"
+            else "this message holds tool use in a shape that is not supported:"
+        )
+        raise MalformedError(f"{what} {self.file.quote.value(part.name)}")
+
+    def reject(self, at: Origin, record: Any, error: Exception) -> None:
+        self.file.reject(at, record, error)
+
+    def totals(self, at: Origin, input_tokens: Any, output_tokens: Any) -> None:
+        self.events.append(Totals(at, token_count(input_tokens), token_count(output_tokens)))
+
+    def close(self, ended: bool | None = None) -> None:
+        """`ended` is None where nothing marks the end. The run has then ended unless it stops on a call or a result."""
+        last = self.last
+        if ended is None:
+            self.events.append(Gap(last, "end_marker", "nothing marks the end of this run"))
+            ended = not self._stops_on_tool
+        for call in self._open or ():
+            closes = call.tool in CLOSING_TOOLS and not self.file.conventions.answers_closing_calls
+            self.events.append(Result(call.at, call, closes, None, closes))
+        self.events.append(End(last, ended))
+        self.file.note_closed(self)
+
+    def _look_back(self) -> None:
+        """Done when asked, and not at each event."""
+        last = None
+        for event in reversed(self.events):
+            if last is None and type(event) in _PLACED:
+                last = self._last = event.at
+            if type(event) in _ACTS or (type(event) is Message and event.role == "user"):
+                self._stops_on_tool = type(event) is Call or type(event) is Result
+                return
+
+    def _follow_todos(self, call: Call, output: Any, detail: Any) -> None:
+        self._todo_list = self._todo_list or TodoList()
+        items = self._todo_list.after(call, output, detail)
+        if items is not None:
+            self.todos(call.at, items)
