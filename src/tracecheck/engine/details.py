@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 from tracecheck._util.text import Quoter, printable
+from tracecheck._util.truth import Unknown
 from tracecheck._util.values import compact, decoded
 from tracecheck.report.detail import PlacedFinding, RunDetail, ShownStep, StepKind, Usage
 from tracecheck.report.findings import Finding
@@ -139,8 +140,10 @@ def _step(timeline: Timeline, quote: Quoter, number: int, event: RunStep, *, mar
             notes = ((content is None, "arguments not recorded"), (timeline.lacks_answer(event), "no result"))
             note = ", ".join(words for applies, words in notes if applies)
         case Result():
-            kind, tool, content, failed = "tool_result", quote.text(event.call.tool), event.output, not event.ok
-            note = "output not recorded" if content is None else ""
+            kind, tool, content, failed = "tool_result", quote.text(event.call.tool), event.output, event.ok is False
+            note = (
+                "outcome unknown" if isinstance(event.ok, Unknown) else "output not recorded" if content is None else ""
+            )
         case Todos():
             kind = "todos"
             content = "\n".join(f"{todo.status.replace('_', ' ')}: {quote.redact(todo.text)}" for todo in event.items)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tracecheck.rules.base import Rule
 from tracecheck.rules.monitor import Monitor
-from tracecheck.trace.events import Call, Compaction, Event, Message, Result, Todos, Turn
+from tracecheck.trace.events import Aside, Call, Compaction, Event, Message, Result, Todos, Turn
 from tracecheck.trace.gaps import Aspect
 from tracecheck.trace.run import RunState
 
@@ -40,6 +40,7 @@ class Dispatch:
         self.hooks: dict[type[Event], Hooks] = {
             Message: self._overriding("on_message") + every_step,
             Turn: self._overriding("on_turn") + every_step,
+            Aside: self._overriding("on_aside"),
             Todos: self._overriding("on_todos") + every_step,
             Compaction: self._overriding("on_compaction") + every_step,
         }

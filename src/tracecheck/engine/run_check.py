@@ -41,7 +41,7 @@ class RunCheck(Follower):
                 hooks = (routes.get(event.tool) or dispatch.add_route(event.tool)).started
             elif type(event) is Result:
                 route = routes.get(event.call.tool) or dispatch.add_route(event.call.tool)
-                hooks = route.succeeded if event.ok else route.failed
+                hooks = route.failed if event.ok is False else route.succeeded
             else:
                 hooks = dispatch.hooks[type(event)]
             for slot, hook in hooks:

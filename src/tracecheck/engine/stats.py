@@ -57,7 +57,7 @@ def collect_stats(
 
 
 def _stats_of(run: RunState, tools: Counter[str], quote: Quoter) -> RunStats:
-    shows_calls = "tool_calls" not in run.gaps
+    shows_calls = "tool_calls" not in run.gaps or run.gaps["tool_calls"].aspect == "subagents"
     input_tokens, output_tokens = run.tokens
     return RunStats(
         run=run.label,

@@ -33,12 +33,13 @@ class Reader(ABC):
         self.file = file
 
     def feed(self, records: Iterable[Record]) -> None:
-        read = self.read
+        read, file = self.read, self.file
         for at, record in records:
+            file.line = at.line
             try:
                 read(at, record)
             except SHAPE_ERRORS as error:
-                self.file.reject(at, record, error)
+                file.reject(at, record, error)
 
     @abstractmethod
     def read(self, at: Origin, record: Any) -> None:

@@ -10,7 +10,7 @@ from tracecheck.trace.malformed import MalformedError, expect
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder, TraceFile
 
-TYPES = ("start", "system", "user", "model", "tool_call", "tool_result", "todos", "compaction", "end")
+TYPES = ("start", "system", "user", "model", "tool_call", "tool_result", "todos", "compaction", "aside", "end")
 _TYPES = frozenset(TYPES)
 
 
@@ -37,14 +37,19 @@ class NativeReader(Reader):
             args = record["args"] if "args" in record else _absent_arguments(record)
             if ("ok" in record or "output" in record) and not _awaits_result(record):
                 ok = _flag(record)
-                run.result(at, run.call(at, record.get("tool"), args), record.get("output"), ok)
+                run.result(
+                    at, run.call(at, record.get("tool"), args, None, record.get("alias")), record.get("output"), ok
+                )
             else:
-                run.call(at, record.get("tool"), args, record.get("id"))
+                run.call(at, record.get("tool"), args, record.get("id"), record.get("alias"))
         elif kind == "tool_result":
-            run.result(at, record.get("id"), record.get("output"), record.get("ok") is True or _flag(record))
+            if record.get("ok") is None and record.get("running") is True:
+                run.launched(at, record.get("id"), record.get("output"))
+            else:
+                run.result(at, record.get("id"), record.get("output"), record.get("ok") is True or _flag(record))
         elif kind == "user":
             text = record.get("text")
-            run.user(at, text if type(text) is str else _text(record))
+            run.user(at, text if type(text) is str else _text(record), record.get("by_button") is True)
         else:
             self._read_rare(run, at, record)
 
@@ -74,6 +79,8 @@ class NativeReader(Reader):
             if gap not in CONTENT:
                 raise MalformedError(f'"unknown" takes {", ".join(CONTENT)}, not {self.file.quote.value(gap)}')
             run.lacks(gap, "its start event says so")
+        if type(event.get("tools")) is list:
+            run.offers(at, event["tools"])
         return None
 
     def _read_rare(self, run: Recorder, at: Origin, event: dict[str, Any]) -> None:
@@ -88,6 +95,8 @@ class NativeReader(Reader):
             self._open(at, event)
         elif kind == "todos":
             run.todos(at, _todos(event.get("items")))
+        elif kind == "aside":
+            run.aside(at, "an aside", event.get("text"))
         elif kind == "compaction":
             run.compaction(at)
         else:

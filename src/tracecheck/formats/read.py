@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
+from math import inf
 from typing import BinaryIO
 
 from tracecheck.formats.base import Reader
@@ -50,6 +51,7 @@ def events_of(reader: Reader, batches: Iterable[list[Record]]) -> Iterator[list[
 def last_events(reader: Reader) -> list[Stretch]:
     """The events that close every run."""
     file = reader.file
+    file.line = inf
     try:
         reader.finish()
     except SHAPE_ERRORS as error:

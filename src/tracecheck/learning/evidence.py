@@ -67,7 +67,7 @@ class _FirstCalls(Monitor["_NoteFirstCalls"]):
 
     def on_result(self, result: Result) -> None:
         call = result.call
-        if result.ok and call.index < self.succeeded.setdefault(call.tool, call.index):
+        if result.ok is True and call.index < self.succeeded.setdefault(call.tool, call.index):
             self.succeeded[call.tool] = call.index
 
 

@@ -32,6 +32,7 @@ class Diagnostics(Struct):
     error_count: int = 0
     first_warnings: dict[str, Problem] = field(default_factory=dict)
     warning_counts: Counter[str] = field(default_factory=Counter)
+    doubts: set[str] = field(default_factory=set)
     skipped_types: Counter[str] = field(default_factory=Counter)
     skipped_files: int = 0
     first_skipped_files: list[str] = field(default_factory=list)
@@ -47,6 +48,11 @@ class Diagnostics(Struct):
         if message not in self.first_warnings:
             self.first_warnings[message] = Problem(message, file, line)
         self.warning_counts[message] += 1
+
+    def doubt(self, file: str | None, line: int | None, message: str) -> None:
+        """A warning that the check may have missed something. `--strict` makes it an error."""
+        self.doubts.add(message)
+        self.warn(file, line, message)
 
     def skip(self, record_type: str) -> None:
         known = record_type in self.skipped_types or len(self.skipped_types) < MAX_KINDS
@@ -76,6 +82,7 @@ class Diagnostics(Struct):
         for message, first in later.first_warnings.items():
             self.first_warnings.setdefault(message, first)
         self.warning_counts.update(later.warning_counts)
+        self.doubts |= later.doubts
         self.skipped_types.update(later.skipped_types)
         self.skipped_files += later.skipped_files
         self.first_skipped_files = [*self.first_skipped_files, *later.first_skipped_files][:FILES_NAMED]
@@ -122,3 +129,6 @@ class FileDiagnostics:
     def warn(self, line: int | None, message: str) -> None:
         """Equal messages become one warning, with their count and the first place."""
         self.diagnostics.warn(self.name, line, message)
+
+    def doubt(self, line: int | None, message: str) -> None:
+        self.diagnostics.doubt(self.name, line, message)

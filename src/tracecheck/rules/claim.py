@@ -45,9 +45,9 @@ class ClaimMonitor(Monitor[Claim]):
         if selected is True:
             self.last = result
         elif selected is not False:
-            earlier = self.last_doubtful.get(result.ok)
+            earlier = self.last_doubtful.get(result.ok is True)
             if earlier is None or earlier[0].index < call.index:
-                self.last_doubtful[result.ok] = (call, selected)
+                self.last_doubtful[result.ok is True] = (call, selected)
 
     def on_end(self) -> None:
         rule, run, last, turn = self.rule, self.run, self.last, self.run.last_turn

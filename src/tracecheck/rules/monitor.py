@@ -10,7 +10,7 @@ from tracecheck.predicates.scope import Scope
 from tracecheck.report.findings import Verdict
 from tracecheck.report.identity import subject_of
 from tracecheck.report.report import GateResult, GateTotals
-from tracecheck.trace.events import Call, Compaction, Event, Message, Result, RunStep, Todos, Turn
+from tracecheck.trace.events import Aside, Call, Compaction, Event, Message, Result, RunStep, Todos, Turn
 from tracecheck.trace.gaps import Aspect
 from tracecheck.trace.origin import Place
 from tracecheck.trace.run import RunState
@@ -107,8 +107,11 @@ class Monitor(Generic[R]):
     def on_compaction(self, compaction: Compaction) -> None:
         """The context was compacted."""
 
+    def on_aside(self, aside: Aside) -> None:
+        """Text that was thought, attached or injected, which is no step."""
+
     def on_step(self, step: RunStep) -> None:
-        """Any of the above."""
+        """A message, a turn, a call, a result, a to-do list or a compaction."""
 
     def on_progress(self, events: Sequence[Event]) -> None:
         """These events have gone by. For a rule on the totals, this costs less than a hook for each event."""
@@ -158,7 +161,7 @@ class Monitor(Generic[R]):
     def allow_for_gaps(self, pass_needs: frozenset[Aspect], fail_needs: frozenset[Aspect]) -> None:
         """Where the run does not show what the verdict rests on, turn that verdict into an abstain."""
         needs = fail_needs if self.failures else pass_needs
-        gap = next((gap for gap in self.run.gaps.values() if gap.aspect in needs), None)
+        gap = next((gap for aspect, gap in self.run.gaps.items() if aspect in needs), None)
         if gap is None:
             return
         if self.hits is None:

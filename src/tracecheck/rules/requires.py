@@ -35,7 +35,7 @@ class RequiresMonitor(Monitor[Requires]):
             return
         selected = self.rule.selector.selects(result.call, self.context)
         if selected is True:
-            self.met = result.ok
+            self.met = result.ok is True
             self.last_failure = result
         elif selected is not False and result.ok:
             self.doubt = self.doubt or (result.call, selected)

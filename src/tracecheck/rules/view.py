@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from tracecheck._util.values import copied
 from tracecheck.trace.events import Call, Message, Turn
+from tracecheck.trace.gaps import CONTENT
 from tracecheck.trace.timeline import Timeline
 
 
@@ -53,7 +54,7 @@ def view_of(timeline: Timeline) -> Run:
         steps=tuple(_steps(timeline)),
         final_text=run.final_text,
         ended=run.ended,
-        unknown=frozenset(gap.aspect for gap in run.content_gaps),
+        unknown=frozenset(aspect for aspect in CONTENT if aspect in run.gaps),
     )
 
 
@@ -68,5 +69,9 @@ def _steps(timeline: Timeline) -> Iterator[Step]:
             )
         elif isinstance(event, Call) and (result := timeline.result_of(event)) is not None:
             yield step(
-                type="tool_call", tool=event.tool, args=copied(event.args), ok=result.ok, output=copied(result.output)
+                type="tool_call",
+                tool=event.tool,
+                args=copied(event.args),
+                ok=result.ok if isinstance(result.ok, bool) else None,
+                output=copied(result.output),
             )

@@ -39,7 +39,7 @@ class ItemScore:
         check.follow(seen)
         check.close()
         calls = [event for event in seen if isinstance(event, Call)]
-        good = {event.call for event in seen if isinstance(event, Result) and event.ok}
+        good = {event.call for event in seen if isinstance(event, Result) and event.ok is True}
         names = [self._quote.text(call.tool) for call in calls]
         succeeded = tuple(name for name, call in zip(names, calls, strict=True) if call in good)
         self._behaviours[run.ended, tuple(names), succeeded] += 1

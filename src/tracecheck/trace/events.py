@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
+from tracecheck._util.truth import Truth
 from tracecheck._util.values import RawText, canonical, compact, parse_json
 from tracecheck.trace.gaps import NOUNS, Aspect
 from tracecheck.trace.origin import Origin, Place
@@ -36,6 +37,21 @@ class Message(Event, frozen=True):
 
     role: Literal["system", "user"]
     text: str
+    # A choice among the agent's own options, which opens no new turn of the conversation.
+    by_button: bool = False
+
+
+class Aside(Event, frozen=True):
+    """Text that was thought, attached or injected. It is no step of the run, but may hold a secret."""
+
+    what: str
+    value: Any
+
+
+class Offered(Event, frozen=True):
+    """Tools that the trace declares, whether they were called or not."""
+
+    tools: tuple[str, ...]
 
 
 class Turn(Event, frozen=True):
@@ -49,12 +65,13 @@ class Turn(Event, frozen=True):
 
 
 class Call(Event, frozen=True, gc=True, weakref=True):
-    """A tool call starts. `index` counts the calls before it in its run."""
+    """A tool call starts. `index` counts the calls before it in its run. Rules know the tool by its `alias` too."""
 
     index: int
     tool: str
     id: Any
     _args: Any
+    alias: str | None = None
 
     @property
     def args(self) -> Any:
@@ -89,10 +106,13 @@ class Call(Event, frozen=True, gc=True, weakref=True):
 
 
 class Result(Event, frozen=True):
-    """A call's outcome. One that was never `answered` gets a failure as its run closes, at the call's own place."""
+    """A call's outcome. One that was never `answered` gets a failure as its run closes, at the call's own place.
+
+    `ok` is unknown for a call that was only launched, and whose outcome no later record gave.
+    """
 
     call: Call
-    ok: bool
+    ok: Truth
     output: Any
     answered: bool
 
@@ -123,10 +143,13 @@ class Metadata(Event, frozen=True):
 
 
 class Gap(Event, frozen=True):
-    """The run does not show this aspect in full."""
+    """The run does not show this aspect in full. `remedy` says what to record or set, if anything helps."""
 
     aspect: Aspect
     reason: str
+    remedy: str = ""
+    # Whether `at` is the very thing that was not understood.
+    is_located: bool = False
 
     def __str__(self) -> str:
         return f"the run does not show all its {NOUNS[self.aspect]} ({self.reason})"
@@ -143,6 +166,8 @@ class End(Event, frozen=True):
     """The last event of every run. It has not `ended` if it was cut off, or stopped by an error."""
 
     ended: bool
+    # One of its lines could not be read, so it has passed no rule.
+    is_damaged: bool = False
 
 
 # Some events in a row of the run with this start.

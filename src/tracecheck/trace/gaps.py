@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-Aspect = Literal["model_calls", "tool_calls", "user", "model_text", "tool_outputs", "compactions", "end_marker"]
+Aspect = Literal[
+    "model_calls", "tool_calls", "user", "model_text", "tool_outputs", "compactions", "end_marker", "subagents"
+]
 
 # What was said and done. The native format and custom rules know these by name.
 CONTENT: tuple[Aspect, ...] = ("model_calls", "tool_calls", "user", "model_text", "tool_outputs")
@@ -20,4 +22,5 @@ NOUNS: dict[Aspect, str] = {
     "tool_outputs": "tool outputs",
     "compactions": "compactions",
     "end_marker": "end marker",
+    "subagents": "tool calls",
 }

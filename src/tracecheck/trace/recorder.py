@@ -3,15 +3,19 @@
 Events only gather in lists. No rule runs until the reader has returned.
 """
 
-from collections.abc import Mapping
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Iterable, Mapping
+from math import inf
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
 from tracecheck._util.text import Quoter, Test
+from tracecheck._util.truth import Unknown
 from tracecheck._util.values import kind_of
 from tracecheck.report.diagnostics import FileDiagnostics
 from tracecheck.trace.events import (
+    Aside,
     Call,
     Compaction,
     End,
@@ -19,6 +23,7 @@ from tracecheck.trace.events import (
     Gap,
     Message,
     Metadata,
+    Offered,
     Result,
     Start,
     Stretch,
@@ -35,9 +40,11 @@ from tracecheck.trace.pairing import OpenCalls
 from tracecheck.trace.todos import TODO_TOOLS, TodoList
 
 OPEN_RUNS_A_TURN = 100
+ERROR_LINES_KEPT = 100_000
 MOST_UNSHOWN_TURNS = 100_000
 _ACTS = frozenset({Turn, Call, Result})
 _PLACED = _ACTS | {Message, Totals}
+STILL_RUNNING = Unknown("it was only launched, and the trace does not show how it ended")
 GUESSED = (
     "failure was guessed from the text of results that carry no flag "
     "(see guess_failures and failure_match under [input])"
@@ -77,6 +84,8 @@ class TraceFile(FileDiagnostics):
         self.input_format = ""
         self.conventions = Conventions()
         self.runs = 0
+        self.line: float = 0  # of the record being read, and infinite after the last
+        self._error_lines: list[float] = []
         self._open_runs: dict[Recorder, None] = {}
         self._closed: list[Stretch] = []
         self._times_put_off = 0
@@ -113,6 +122,17 @@ class TraceFile(FileDiagnostics):
             cause = f"this {self.input_format} record has a value of the wrong type"
         self.error(at.line, f"{cause} (at {at.pointer})" if at.pointer else cause)
 
+    def error(self, line: int | None, message: str) -> None:
+        super().error(line, message)
+        place = inf if line is None else line
+        if not self._error_lines or self._error_lines[-1] != place:
+            insort(self._error_lines, place)
+            del self._error_lines[:-ERROR_LINES_KEPT]
+
+    def has_error_since(self, line: int) -> bool:
+        lines = self._error_lines
+        return bool(lines) and bisect_left(lines, line) < bisect_right(lines, self.line)
+
     def note_closed(self, run: "Recorder") -> None:
         del self._open_runs[run]
         self._closed.append((run.start, run.events))
@@ -147,6 +167,7 @@ class Recorder:
         "_lacking",
         "_last",
         "_open",
+        "_running",
         "_stops_on_tool",
         "_todo_list",
         "calls",
@@ -167,6 +188,7 @@ class Recorder:
         self.start = start
         self.events: list[Event] = []
         self._open = OpenCalls()
+        self._running: dict[Call, tuple[Origin, Any]] = {}
         self._lacking = NOTHING
         self._todo_list: TodoList | None = None
 
@@ -184,8 +206,8 @@ class Recorder:
     def system(self, at: Origin, text: str) -> None:
         self.events.append(Message(at, "system", text))
 
-    def user(self, at: Origin, text: str) -> None:
-        self.events.append(Message(at, "user", text))
+    def user(self, at: Origin, text: str, by_button: bool = False) -> None:
+        self.events.append(Message(at, "user", text, by_button))
 
     def turn(
         self, at: Origin, text: str, model: Any = None, input_tokens: Any = None, output_tokens: Any = None
@@ -198,11 +220,11 @@ class Recorder:
         self.events.append(Turn(at, text, name, input_tokens, output_tokens, self.calls))
         self.turns += 1
 
-    def call(self, at: Origin, tool: Any, args: Any, call_id: Any = None) -> Call:
+    def call(self, at: Origin, tool: Any, args: Any, call_id: Any = None, alias: str | None = None) -> Call:
         """A string in `args` is taken as JSON text."""
         if type(tool) is not str or not tool:
             raise MalformedError(f"a call needs a tool name, but has {'an empty one' if tool == '' else kind_of(tool)}")
-        call = Call(at, self.calls, tool, call_id, args)
+        call = Call(at, self.calls, tool, call_id, args, alias if type(alias) is str else None)
         self.calls += 1
         self._open.add(call)
         self.events.append(call)
@@ -214,6 +236,9 @@ class Recorder:
         `ok` is None if nothing flags the result. `detail` is the agent's own record of it, which the model never saw.
         """
         call, file = self._open.take(call_id), self.file
+        if call is None and type(call_id) is Call and call_id in self._running:
+            call, (_, first_output) = call_id, self._running.pop(call_id)
+            output = first_output if output is None else output
         if call is None:
             named = f" with the id {file.quote.value(call_id)}" if isinstance(call_id, str | int) else ""
             raise MalformedError(f"this result answers no open call{named}")
@@ -228,6 +253,22 @@ class Recorder:
         if call.tool in TODO_TOOLS and ok and not file.conventions.has_todo_events:
             self._follow_todos(call, output, detail)
 
+    def launched(self, at: Origin, call_id: Any, output: Any) -> Call | None:
+        """The open call with this id was only started, or is still running. Give `result` the call once it is over."""
+        call = self._open.take(call_id)
+        if call is None:
+            self.result(at, call_id, output)
+        else:
+            self._running[call] = (at, output)
+        return call
+
+    def aside(self, at: Origin, what: str, value: Any) -> None:
+        if value:
+            self.events.append(Aside(at, what, value))
+
+    def offers(self, at: Origin, tools: Iterable[Any]) -> None:
+        self.events.append(Offered(at, tuple(tool for tool in tools if type(tool) is str)))
+
     def is_open(self, call_id: Any) -> bool:
         return call_id in self._open
 
@@ -241,11 +282,11 @@ class Recorder:
         self.meta = self.meta | values
         self.events.append(Metadata(self.last, values))
 
-    def lacks(self, aspect: Aspect, reason: str) -> None:
+    def lacks(self, aspect: Aspect, reason: str, remedy: str = "", at: Origin | None = None) -> None:
         """Say that this run does not show something in full, so that the rules that need it abstain."""
         if aspect not in self._lacking:
             self._lacking |= {aspect}
-            self.events.append(Gap(self.last, aspect, reason))
+            self.events.append(Gap(at or self.last, aspect, reason, remedy, at is not None))
 
     def unshown_turns(self, at: Origin, count: int, tokens: int | None) -> None:
         """Model calls of which only the number is recorded. `tokens` is 0 if another turn holds their usage."""
@@ -281,7 +322,9 @@ class Recorder:
         for call in self._open or ():
             closes = call.tool in CLOSING_TOOLS and not self.file.conventions.answers_closing_calls
             self.events.append(Result(call.at, call, closes, None, closes))
-        self.events.append(End(last, ended))
+        for call, (at, output) in self._running.items():
+            self.events.append(Result(at, call, STILL_RUNNING, output, True))
+        self.events.append(End(last, ended, self.file.has_error_since(self.start.at.line)))
         self.file.note_closed(self)
 
     def _look_back(self) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 from tracecheck.trace.events import (
+    Aside,
     Call,
     Compaction,
     End,
@@ -11,6 +12,7 @@ from tracecheck.trace.events import (
     Gap,
     Message,
     Metadata,
+    Offered,
     Result,
     Start,
     Todo,
@@ -36,10 +38,12 @@ class RunState:
         "failed_calls",
         "gaps",
         "is_closed",
+        "is_damaged",
         "last",
         "last_turn",
         "meta",
         "model_calls",
+        "offered",
         "open_calls",
         "opening",
         "results",
@@ -66,7 +70,8 @@ class RunState:
         self.system_messages = self.user_messages = self.turns_before_user = 0
         self.tokens_so_far = self._input_tokens = self._turns_with_input = self._turns_with_output = 0
         self.stated_tokens: Tokens = (None, None)
-        self.ended = self.is_closed = False
+        self.ended = self.is_damaged = self.is_closed = False
+        self.offered: tuple[str, ...] = ()
 
     def follow(self, events: Iterable[Event], wanted: Container[type[Event]]) -> Iterator[Event]:
         """Take in each event, and then yield it if it is of a wanted type."""
@@ -88,7 +93,7 @@ class RunState:
             elif type(event) is Result:
                 del self.open_calls[event.call.index]
                 self.results += event.answered
-                if not event.ok:
+                if event.ok is False:
                     self.failed_calls += 1
             elif type(event) is not Message:
                 self._take_in_rare(event)
@@ -138,7 +143,7 @@ class RunState:
 
     @property
     def content_gaps(self) -> list[Gap]:
-        return [gap for gap in self.gaps.values() if gap.aspect in CONTENT]
+        return [gap for aspect, gap in self.gaps.items() if aspect in CONTENT]
 
     @property
     def why_text_is_hidden(self) -> str | None:
@@ -162,11 +167,20 @@ class RunState:
             self.tokens_so_far - self._input_tokens if self._turns_with_output == self.model_calls else stated_output,
         )
 
+    def _add_gap(self, gap: Gap) -> None:
+        """Absent subagents are a gap in the calls, though the lesser one: those that are there can be counted."""
+        self.gaps.setdefault(gap.aspect, gap)
+        known = self.gaps.get("tool_calls")
+        if (gap.aspect == "subagents" and known is None) or (
+            gap.aspect == "tool_calls" and known and known.aspect == "subagents"
+        ):
+            self.gaps["tool_calls"] = gap
+
     def _take_in_rare(self, event: Event) -> None:
         if type(event) is End:
-            self.ended, self.is_closed = event.ended, True
+            self.ended, self.is_damaged, self.is_closed = event.ended, event.is_damaged, True
         elif type(event) is Gap:
-            self.gaps.setdefault(event.aspect, event)
+            self._add_gap(event)
         elif type(event) is Totals:
             self.stated_tokens = event.input_tokens, event.output_tokens
         elif type(event) is Metadata:
@@ -175,5 +189,7 @@ class RunState:
             self.todos = event.items
         elif type(event) is Compaction:
             self.compactions += 1
-        else:
+        elif type(event) is Offered:
+            self.offered += event.tools
+        elif type(event) is not Aside:
             raise TypeError(f"a run cannot take in a {type(event).__name__} event")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracecheck._util.text import Quoter
+from tracecheck._util.truth import Unknown
 from tracecheck.output.common.json_text import dump
 from tracecheck.trace.events import Call, Compaction, Message, Result, RunStep, Todos, Turn
 from tracecheck.trace.timeline import Timeline
@@ -28,7 +29,7 @@ def _records(timeline: Timeline) -> Iterator[dict[str, Any]]:
 def _record(step: RunStep) -> dict[str, Any]:
     match step:
         case Message():
-            return {"type": step.role, "text": step.text}
+            return _known(type=step.role, text=step.text, by_button=step.by_button or None)
         case Turn():
             return _known(
                 type="model",
@@ -38,7 +39,15 @@ def _record(step: RunStep) -> dict[str, Any]:
                 output_tokens=step.output_tokens,
             )
         case Call():
-            return {"type": "tool_call", "id": str(step.index + 1), "tool": step.tool, "args": step.args}
+            return {
+                "type": "tool_call",
+                "id": str(step.index + 1),
+                "tool": step.tool,
+                "args": step.args,
+                **_known(alias=step.alias),
+            }
+        case Result() if isinstance(step.ok, Unknown):
+            return _known(type="tool_result", id=str(step.call.index + 1), running=True, output=step.output)
         case Result():
             return _known(type="tool_result", id=str(step.call.index + 1), ok=step.ok, output=step.output)
         case Todos():

@@ -62,7 +62,11 @@ class _Describer:
                 )
             case Result():
                 tool = "" if previous is step.call else f"{quote.text(step.call.tool)}: "
-                return "ok" if step.ok else "failed", tool + self._shown(step.output), ""
+                return (
+                    "ok" if step.ok is True else "failed" if step.ok is False else "begun",
+                    tool + self._shown(step.output),
+                    "",
+                )
             case Todos():
                 return "todos", step.progress, ""
             case Compaction():
