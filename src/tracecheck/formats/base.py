@@ -8,10 +8,19 @@ from typing import Any
 from msgspec import Struct, field
 
 from tracecheck.inputs.documents import Record
+from tracecheck.trace.events import Call, Event, Message, Result, Turn
 from tracecheck.trace.gaps import NOTHING, NOUNS, RECORDABLE, Aspect
 from tracecheck.trace.malformed import SHAPE_ERRORS
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Conventions, TraceFile
+from tracecheck.trace.unread import Sighting, sightings
+
+_EVENTS_FOR: dict[Sighting, tuple[type[Event], ...]] = {
+    "a call": (Call, Result),
+    "a result": (Result,),
+    "a user's message": (Message, Result),
+    "a model's message": (Turn, Call),
+}
 
 
 class Match(IntEnum):
@@ -29,11 +38,15 @@ def sure(evidence: Any) -> Match:
 class Reader(ABC):
     """Turns the records of one file into runs and their events."""
 
+    # True promises that each part of a record is read, is known bookkeeping, or goes to `unread` or `account`.
+    # Otherwise every record is searched for steps that gave no event, which is safe but slow.
+    accounts_for_all = False
+
     def __init__(self, file: TraceFile) -> None:
         self.file = file
 
     def feed(self, records: Iterable[Record]) -> None:
-        read, file = self.read, self.file
+        read, file = self.read if self.accounts_for_all else self._read_and_audit, self.file
         for at, record in records:
             file.line = at.line
             try:
@@ -59,6 +72,14 @@ class Reader(ABC):
         """Whether a new reader would make the same of the records that follow."""
         return False
 
+    def _read_and_audit(self, at: Origin, record: Any) -> None:
+        before = set(self.file.events_so_far())
+        self.read(at, record)
+        made = {type(event) for event in self.file.events_so_far() if event not in before}
+        missed = [one for one in sightings(record) if made.isdisjoint(_EVENTS_FOR[one])]
+        if missed or not made:
+            self.file.unread(at, "unknown", record)
+
 
 class Format(Struct, frozen=True, kw_only=True):
     """A format, and its row in docs/formats.md. A large one makes its `reader` in a function that imports it."""
@@ -71,6 +92,8 @@ class Format(Struct, frozen=True, kw_only=True):
     lacks: Mapping[Aspect, str] = field(default_factory=dict)
     answers_closing_calls: bool = True
     has_todo_events: bool = False
+    # Otherwise a success with no output is a gap.
+    omits_empty_outputs: bool = False
     # For the docs.
     saved_by: str
     failures: str = "guessed"
@@ -86,5 +109,7 @@ class Format(Struct, frozen=True, kw_only=True):
             if aspect not in self.records
         }
         file.input_format = self.name
-        file.conventions = Conventions(lacks, self.answers_closing_calls, self.has_todo_events)
+        file.conventions = Conventions(
+            lacks, self.answers_closing_calls, self.has_todo_events, self.omits_empty_outputs
+        )
         return self.reader(file)

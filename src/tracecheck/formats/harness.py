@@ -14,6 +14,8 @@ _BOOKKEEPING = frozenset({"pre_model", "pre_compact", "sensor", "heartbeat", "bu
 
 
 class HarnessReader(Reader):
+    accounts_for_all = True
+
     def __init__(self, file: TraceFile) -> None:
         super().__init__(file)
         self._run: Recorder | None = None
@@ -22,7 +24,7 @@ class HarnessReader(Reader):
         kind = record["kind"]
         if kind not in _EVENTS:
             if kind not in _BOOKKEEPING:
-                self.file.skip(kind)
+                self.file.unread(at, kind, record)
             return
         if kind == "start":
             self.finish()

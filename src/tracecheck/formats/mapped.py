@@ -66,6 +66,8 @@ class InputMap(Struct, frozen=True):
 
 
 class MappedReader(Reader):
+    accounts_for_all = True
+
     def __init__(self, input_map: InputMap, file: TraceFile) -> None:
         super().__init__(file)
         self._map = input_map

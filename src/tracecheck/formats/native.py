@@ -15,6 +15,8 @@ _TYPES = frozenset(TYPES)
 
 
 class NativeReader(Reader):
+    accounts_for_all = True
+
     def __init__(self, file: TraceFile) -> None:
         super().__init__(file)
         self._runs: dict[Any, Recorder] = {}
@@ -158,6 +160,7 @@ FORMAT = Format(
     recognises=_recognises,
     records=EVERYTHING,
     has_todo_events=True,
+    omits_empty_outputs=True,
     saved_by="[write it yourself](traces.md#the-native-format)",
     failures="`ok`, else guessed",
     tokens="yes",

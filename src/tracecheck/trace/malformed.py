@@ -1,6 +1,6 @@
 """Values that a record must not have."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from tracecheck._util.values import kind_of
 
@@ -39,10 +39,3 @@ def token_count(value: Any) -> int | None:
         return int(value)
     shown = value if type(value) in (int, float) else kind_of(value)
     raise MalformedError(f"a token count must be a whole number, 0 or more, but is {shown}")
-
-
-class Unread(NamedTuple):
-    """A block, a key or a role that no reader knows. `name` is text from the trace."""
-
-    name: str
-    looks_like: Literal["call", "message", "bookkeeping"]

@@ -3,8 +3,10 @@
 Events only gather in lists. No rule runs until the reader has returned.
 """
 
+import re
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from math import inf
 from typing import Any, NamedTuple
 
@@ -33,17 +35,25 @@ from tracecheck.trace.events import (
     Turn,
 )
 from tracecheck.trace.gaps import CONTENT, NOTHING, RECORDABLE, Aspect
-from tracecheck.trace.malformed import TOO_DEEP, MalformedError, Unread, token_count
+from tracecheck.trace.malformed import TOO_DEEP, MalformedError, token_count
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.outcome import CLOSING_TOOLS, as_text, looks_failed
 from tracecheck.trace.pairing import OpenCalls
 from tracecheck.trace.todos import TODO_TOOLS, TodoList
+from tracecheck.trace.unread import HIDES, KnownKeys, ends_on_markup, holds_markup, sightings
 
 OPEN_RUNS_A_TURN = 100
 ERROR_LINES_KEPT = 100_000
 MOST_UNSHOWN_TURNS = 100_000
 _ACTS = frozenset({Turn, Call, Result})
 _PLACED = _ACTS | {Message, Totals}
+# Where applications and providers put what they like. It is tested, but passing it over is not worth a warning.
+_IS_FREE_FORM = re.compile(
+    r"(?i)meta(data)?$|^extras?(_|$)|^additional_|^provider_?(options|data|specific|details)"
+).search
+UNREAD_REMEDY = "Keep one format in a file. If it is only bookkeeping, list it under [input] ignore_types."
+SUBAGENT_REMEDY = "Record the subagents' steps in the same file, or check their own files too and set on_abstain."
+MARKUP = "the model wrote calls as text, and the run has no others"
 STILL_RUNNING = Unknown("it was only launched, and the trace does not show how it ended")
 GUESSED = (
     "failure was guessed from the text of results that carry no flag "
@@ -64,6 +74,7 @@ class Conventions(NamedTuple):
     lacks: Mapping[Aspect, str] = dict.fromkeys(RECORDABLE, "its format is not known")
     answers_closing_calls: bool = True
     has_todo_events: bool = False
+    omits_empty_outputs: bool = False
 
 
 class _NoMoreEvents(list[Event]):
@@ -101,12 +112,35 @@ class TraceFile(FileDiagnostics):
             run.lacks(aspect, reason)
         return run
 
-    def skip(self, record_type: Any) -> bool:
-        """Count a record of a type that the reader does not know. False if the rule file says to ignore that type."""
-        if record_type in self.options.ignore_types:
-            return False
-        self.diagnostics.skip(self.quote.text(str(record_type), 60))
-        return True
+    def skip(self, name: Any) -> None:
+        """Count what is known to hold no step. All else goes to `unread`."""
+        if name not in self.options.ignore_types:
+            self.diagnostics.skip(self.quote.text(str(name), 60))
+
+    def unread(self, at: Origin, name: Any, record: Any) -> None:
+        """A record of an unknown type, which may belong to any open run. With none open, a step in it is an error."""
+        if name in self.options.ignore_types:
+            return
+        found = sightings(record)
+        if found and not self._open_runs:
+            cause = f"a record of the type {self.quote.value(str(name), length=60)} holds what looks like {found[0]}"
+            self.error(at.line, f"{cause}, and belongs to no {self.input_format} run. {UNREAD_REMEDY}")
+        elif not self._open_runs:
+            self.skip(name)
+        for run in self._open_runs if found else islice(reversed(self._open_runs), 1):
+            run.unread(at, name, record)
+
+    def lacks_end_marker(self, run: "Recorder", marker: str) -> None:
+        """For an agent's stream, which always has one unless it was cut off."""
+        self.doubt(run.last.line, f"this stream lacks its closing {marker}, so it may have been cut off")
+
+    def events_so_far(self) -> list[Event]:
+        """All that have not been taken yet."""
+        return [
+            event
+            for events in (*(part[1] for part in self._closed), *(run.events for run in self._open_runs))
+            for event in events
+        ]
 
     def reject(self, at: Origin, record: Any, error: Exception) -> None:
         """Report a record, or a part of one, that raised one of SHAPE_ERRORS."""
@@ -166,6 +200,8 @@ class Recorder:
     __slots__ = (
         "_lacking",
         "_last",
+        "_last_text",
+        "_markup",
         "_open",
         "_running",
         "_stops_on_tool",
@@ -190,6 +226,8 @@ class Recorder:
         self._open = OpenCalls()
         self._running: dict[Call, tuple[Origin, Any]] = {}
         self._lacking = NOTHING
+        self._markup: Origin | None = None
+        self._last_text = ""
         self._todo_list: TodoList | None = None
 
     @property
@@ -216,6 +254,8 @@ class Recorder:
             input_tokens = token_count(input_tokens)
         if output_tokens is not None and (type(output_tokens) is not int or output_tokens < 0):
             output_tokens = token_count(output_tokens)
+        if not self.calls and text and self._markup is None and holds_markup(text):
+            self._markup = at
         name = model if type(model) is str else None
         self.events.append(Turn(at, text, name, input_tokens, output_tokens, self.calls))
         self.turns += 1
@@ -249,6 +289,8 @@ class Recorder:
             ok = not (options.guess_failures and looks_failed(output))
             if not ok:
                 file.warn(at.line, GUESSED)
+        if output is None and ok and not file.conventions.omits_empty_outputs:
+            self.lacks("tool_outputs", "a tool's output was not recorded")
         self.events.append(Result(at, call, ok, output, True))
         if call.tool in TODO_TOOLS and ok and not file.conventions.has_todo_events:
             self._follow_todos(call, output, detail)
@@ -295,17 +337,41 @@ class Recorder:
         for _ in range(count):
             self.turn(at, "", None, tokens, tokens)
 
-    def unread(self, at: Origin, part: Unread) -> None:
-        """Raises MalformedError for what cannot be passed over."""
-        if part.looks_like == "bookkeeping" or part.name in self.file.options.ignore_types:
-            self.file.skip(part.name)
-            return
-        what = (
-            "unknown role"
-            if part.looks_like == "message"
-            else "this message holds tool use in a shape that is not supported:"
-        )
-        raise MalformedError(f"{what} {self.file.quote.value(part.name)}")
+    def unread(self, at: Origin, name: Any, value: Any, read: Any = None) -> None:
+        """A record or a block of a type that the reader does not know. `read` is what it may only repeat."""
+        if name not in self.file.options.ignore_types and not self._hides(
+            at, "a record or block of the type", name, value, read
+        ):
+            self.file.skip(name)
+
+    def unread_key(self, at: Origin, key: str, value: Any, read: Any = None) -> None:
+        """A key that the reader does not know, of the object at `at`."""
+        if type(value) in (str, list, dict) and key not in self.file.options.ignore_types:
+            inner = at.inside("/" + key.replace("~", "~0").replace("/", "~1"))
+            if (
+                not self._hides(inner, "the key", key, {key: value}, read)
+                and type(value) is not str
+                and not _IS_FREE_FORM(key)
+            ):
+                self.file.skip(key)
+
+    def account(self, at: Origin, value: Any, known: KnownKeys) -> None:
+        """Put each key of this value that is not known to the test."""
+        if not known.covers(value):
+            read = known.part_of(value)
+            for pointer, key, item in known.others(value):
+                self.unread_key(at.inside(pointer), key, item, read)
+
+    def unknown_role(self, at: Origin, role: str, message: Any) -> None:
+        if role not in self.file.options.ignore_types:
+            raise MalformedError(f"unknown role {self.file.quote.value(role)}")
+
+    def lacks_subagent(self) -> None:
+        self.lacks("subagents", "a subagent was started whose steps are not in this file", SUBAGENT_REMEDY)
+
+    def stopped_for_no_call(self, at: Origin) -> None:
+        """For a reply whose stop reason says that it made calls, but that shows none."""
+        self.lacks("tool_calls", "a reply stopped to call tools, but holds no call", "Record each reply's calls.", at)
 
     def reject(self, at: Origin, record: Any, error: Exception) -> None:
         self.file.reject(at, record, error)
@@ -316,6 +382,10 @@ class Recorder:
     def close(self, ended: bool | None = None) -> None:
         """`ended` is None where nothing marks the end. The run has then ended unless it stops on a call or a result."""
         last = self.last
+        if self._markup is not None and not self.calls:
+            self.lacks("tool_calls", MARKUP, "Record the calls that were parsed from that text.", self._markup)
+        if self._last_text and ends_on_markup(self._last_text):
+            ended = False
         if ended is None:
             self.events.append(Gap(last, "end_marker", "nothing marks the end of this run"))
             ended = not self._stops_on_tool
@@ -327,6 +397,16 @@ class Recorder:
         self.events.append(End(last, ended, self.file.has_error_since(self.start.at.line)))
         self.file.note_closed(self)
 
+    def _hides(self, at: Origin, what: str, name: Any, value: Any, read: Any) -> bool:
+        self.aside(at, "something that was not read", value)
+        found = sightings(value, read)
+        for sighting in found:
+            shown = self.file.quote.value(str(name), length=60)
+            reason = f"{what} {shown} holds what looks like {sighting}, and was not read"
+            for aspect in HIDES[sighting]:
+                self.lacks(aspect, reason, UNREAD_REMEDY, at)
+        return bool(found)
+
     def _look_back(self) -> None:
         """Done when asked, and not at each event."""
         last = None
@@ -335,6 +415,7 @@ class Recorder:
                 last = self._last = event.at
             if type(event) in _ACTS or (type(event) is Message and event.role == "user"):
                 self._stops_on_tool = type(event) is Call or type(event) is Result
+                self._last_text = event.text if type(event) is Turn else ""
                 return
 
     def _follow_todos(self, call: Call, output: Any, detail: Any) -> None:

@@ -16,6 +16,8 @@ _VERSION_1 = re.compile(r"(?:ATIF-)?v?1(?:\.|$)").match
 
 
 class AtifReader(Reader):
+    accounts_for_all = True
+
     def read(self, at: Origin, record: Any) -> None:
         version = record.get("schema_version") or dig(record, "meta", "schema_version")
         if version is not None and not _VERSION_1(str(version)):

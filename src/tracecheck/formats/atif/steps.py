@@ -65,7 +65,7 @@ class Steps:
         elif source in ("user", "system"):
             run.system(at, text_of(step.get("message")))
         else:
-            run.file.skip(source)
+            run.unread(at, source, step)
         if copied:
             self.totals_overcount = True
             run.file.warn(at.line, COPIED)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tracecheck.formats.base import Reader
-from tracecheck.formats.claude.transcript import MAIN, UNKNOWN_RECORDS, UNNAMED, Transcript, may_hold_calls
+from tracecheck.formats.claude.transcript import MAIN, UNNAMED, Transcript
 from tracecheck.formats.messages.content import text_of
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import TraceFile
@@ -28,6 +28,8 @@ _BOOKKEEPING = frozenset(
 
 
 class SessionReader(Reader):
+    accounts_for_all = True
+
     def __init__(self, file: TraceFile) -> None:
         super().__init__(file)
         self._transcript: Transcript | None = None
@@ -58,8 +60,8 @@ class SessionReader(Reader):
                 transcript.compaction(at)
         elif kind == "permission-mode":
             self._next_mode = record.get("permissionMode")
-        elif kind not in _BOOKKEEPING and self.file.skip(kind) and may_hold_calls(record):
-            (self._transcript or self._open(at, record)).run.lacks("tool_calls", UNKNOWN_RECORDS)
+        elif kind not in _BOOKKEEPING:
+            self.file.unread(at, kind, record)
 
     def finish(self) -> None:
         if (transcript := self._transcript) is not None:

@@ -5,7 +5,7 @@ from typing import Any
 from tracecheck._util.values import other_keys
 from tracecheck.formats.base import Reader
 from tracecheck.formats.claude.prompts import is_notification
-from tracecheck.formats.claude.transcript import MAIN, UNKNOWN_RECORDS, Transcript, may_hold_calls
+from tracecheck.formats.claude.transcript import MAIN, Transcript
 from tracecheck.formats.messages.content import text_of
 from tracecheck.formats.messages.usage import tokens_of
 from tracecheck.trace.gaps import CONTENT
@@ -32,6 +32,8 @@ _ONLY_RESULT = "it holds only Claude Code's result; record with --output-format 
 
 class StreamReader(Reader):
     """The output count on an assistant line is an early snapshot, so the run's comes from its results."""
+
+    accounts_for_all = True
 
     def __init__(self, file: TraceFile) -> None:
         super().__init__(file)
@@ -65,8 +67,8 @@ class StreamReader(Reader):
             self._system(at, record)
         elif kind == "result":
             self._result(at, record)
-        elif kind not in _BOOKKEEPING and self.file.skip(kind) and may_hold_calls(record):
-            (self._transcript or self._open(at, record)).run.lacks("tool_calls", UNKNOWN_RECORDS)
+        elif kind not in _BOOKKEEPING:
+            self.file.unread(at, kind, record)
 
     def finish(self) -> None:
         transcript, ended = self._transcript, self._ended

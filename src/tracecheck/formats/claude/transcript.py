@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from tracecheck._util.values import dig
 from tracecheck.formats.claude.backlog import MAX_HELD, Backlog, Response
 from tracecheck.formats.claude.prompts import INTERRUPT, is_injected, split_context
-from tracecheck.formats.messages.content import parts_of, parts_of_block
-from tracecheck.formats.messages.parts import Answer, Part, Request
-from tracecheck.trace.malformed import SHAPE_ERRORS, Unread, expect, token_count
+from tracecheck.formats.messages.content import parts_of_block
+from tracecheck.formats.messages.parts import Answer, Part, Request, Unread, Unspoken, tell_note
+from tracecheck.trace.malformed import SHAPE_ERRORS, expect, token_count
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
 
@@ -15,7 +14,6 @@ from tracecheck.trace.recorder import Recorder
 MAIN = None
 UNNAMED = ""
 REMEMBERED_RESPONSES = 500
-UNKNOWN_RECORDS = "it has records of an unknown type that may be tool calls"
 _SPAWN_TOOLS = frozenset({"Task", "Agent"})
 _UNATTENDED_MODES = ("bypassPermissions", "auto", "dontAsk")
 _SUBAGENT_ELSEWHERE = "a subagent was started whose steps may not be in this file; only those that are were checked"
@@ -194,8 +192,8 @@ class Transcript:
             self._result(at, part, record.get("toolUseResult") or record.get("tool_use_result"))
         elif type(part) is Request:
             self._call(at, part, set())
-        elif type(part) is Unread:
-            self._hold(self.run.unread, at, part)
+        elif isinstance(part, Unread | Unspoken):
+            tell_note(at, part, self.run)
         else:
             self.compaction(at)
 
@@ -221,9 +219,3 @@ class Transcript:
         """A call that was written twice may have its result written twice too."""
         if self.run.is_open(call_id):
             self.run.result(at, call_id, output, ok, detail)
-
-
-def may_hold_calls(record: dict[str, Any]) -> bool:
-    """For a record of an unknown type."""
-    parts = parts_of(dig(record, "message", "content"))
-    return "tool" in str(record["type"]) or any(type(part) is Request for part in parts)

@@ -24,6 +24,8 @@ _OUTCOMES = {"completed": True, "failed": False, "declined": False}
 
 
 class ExecReader(Reader):
+    accounts_for_all = True
+
     def __init__(self, file: TraceFile) -> None:
         super().__init__(file)
         self._run: Recorder | None = None
@@ -52,7 +54,7 @@ class ExecReader(Reader):
                 self._open(at, thread)
             self._ended = False
         elif kind != "error":
-            self.file.skip(kind)
+            self.file.unread(at, kind, record)
 
     def finish(self) -> None:
         run, self._run = self._run, None
@@ -87,7 +89,7 @@ class ExecReader(Reader):
         elif kind.endswith("_call") or not _SIGNS_OF_A_CALL.isdisjoint(item):
             self._call(run, at, item, completed)
         else:
-            self.file.skip(kind)
+            run.unread(at, kind, item)
 
     def _call(self, run: Recorder, at: Origin, item: dict[str, Any], completed: bool) -> None:
         kind, item_id = item["type"], item.get("id")

@@ -13,6 +13,8 @@ _FORKED = "this rollout is a fork: any steps that it replays from its parent are
 
 
 class RolloutReader(Reader):
+    accounts_for_all = True
+
     def __init__(self, file: TraceFile) -> None:
         super().__init__(file)
         self._session: Rollout | None = None
@@ -42,7 +44,7 @@ class RolloutReader(Reader):
         elif "payload" not in record and record["type"].endswith(_BARE_ITEM_ENDINGS):
             session.item(at, record)
         else:
-            self.file.skip(record["type"])
+            self.file.unread(at, record["type"], record)
 
     def finish(self) -> None:
         session, self._session = self._session, None

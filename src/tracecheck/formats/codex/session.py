@@ -82,7 +82,7 @@ class Rollout:
         elif kind == "agent_message":  # from another agent
             responses.then(self.run.system, at, said(parts_of(item.get("content"))))
         elif kind not in _QUIET_ITEMS:
-            self.run.file.skip(kind)
+            self.run.unread(at, kind, item)
 
     def event(self, at: Origin, event: dict[str, Any]) -> None:
         kind = event["type"]
@@ -111,7 +111,7 @@ class Rollout:
         elif kind in _OUTCOME_EVENTS:
             self._outcome(at, event.get("call_id"), event)
         elif not kind.startswith(_QUIET_EVENT_FAMILIES) and kind not in _QUIET_EVENTS:
-            self.run.file.skip(kind)
+            self.run.unread(at, kind, event)
 
     def context(self, context: dict[str, Any]) -> None:
         self._responses.flush()

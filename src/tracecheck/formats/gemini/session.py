@@ -43,8 +43,8 @@ class Session:
             text = spoken_text(message.get("content"))
             unanswered = kind == "error" and (self._held is None or "API Error" in text)
             self._interrupted |= unanswered or text.startswith("Request cancelled")
-        elif self.run.file.skip(kind) and message.get("toolCalls"):
-            self.run.lacks("tool_calls", "a message of an unknown type holds calls")
+        else:
+            self.run.unread(at, kind, message)
 
     def snapshot_message(self, at: Origin, message: Any) -> None:
         """A message of a replaced history: a copy, unless it has usage of its own or opens the session."""

@@ -18,6 +18,8 @@ _SILENT_FAILURE = re.compile(r"Command (?:exited with code: -?[1-9]|terminated b
 class GeminiStreamReader(Reader):
     """Responses have no id. One starts with the first text or call after a result or a user message."""
 
+    accounts_for_all = True
+
     def __init__(self, file: TraceFile) -> None:
         super().__init__(file)
         self._run: Recorder | None = None
@@ -31,7 +33,7 @@ class GeminiStreamReader(Reader):
         kind = record["type"]
         if kind not in _EVENTS:
             if kind != "error":
-                self.file.skip(kind)
+                self.file.unread(at, kind, record)
             return
         if kind == "init":
             self.finish()

@@ -5,8 +5,9 @@ from collections import defaultdict, deque
 from typing import Any
 
 from tracecheck._util.values import decoded, same_json
-from tracecheck.formats.messages.content import output_of, suggests_call
+from tracecheck.formats.messages.content import output_of
 from tracecheck.formats.messages.heard import Heard
+from tracecheck.formats.messages.parts import tell_note
 from tracecheck.formats.messages.usage import tokens_of
 from tracecheck.trace.events import Call
 from tracecheck.trace.origin import Origin
@@ -41,8 +42,8 @@ class ExportedRun:
             self._add_usage(at, kind, data)
         elif kind == "turn" or (kind == "custom" and data.get("name") == "turn"):
             self._add_usage(at, "turn", data.get("data") or data)
-        elif kind not in _BOOKKEEPING and run.file.skip(kind) and suggests_call(kind):
-            run.lacks("tool_calls", "a span of an unknown type may be a tool call")
+        elif kind not in _BOOKKEEPING:
+            run.unread(at, kind, data)
 
     def close(self) -> None:
         if not self._run.turns:
@@ -62,8 +63,8 @@ class ExportedRun:
             self._requested[request.tool].append(run.call(at, request.tool, request.args, request.id))
         for answer in reply.answers:  # of tools that the server ran
             run.result(at, answer.id, answer.output, answer.ok)
-        for part in reply.unread_parts:
-            run.unread(at, part)
+        for note in reply.notes:
+            tell_note(at, note, run)
 
     def _tool(self, at: Origin, tool: str, args: Any, output: Any, error: Any) -> None:
         call = self._take_request(tool, args) or self._run.call(at, tool, args)

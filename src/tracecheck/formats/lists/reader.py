@@ -17,6 +17,8 @@ _NAME_KEYS = ("run", "run_id", "id", "conversation_id", "session_id", "sessionId
 
 
 class MessageReader(Reader):
+    accounts_for_all = True
+
     def __init__(self, file: TraceFile) -> None:
         super().__init__(file)
         self._loose: tuple[Conversation, Recorder] | None = None  # a run whose messages are records of their own
@@ -78,7 +80,7 @@ class MessageReader(Reader):
         elif "type" not in record:
             raise MalformedError('this record has neither a "role" nor a list of "messages"')
         else:
-            self.file.skip(record["type"])
+            self.file.unread(at, record["type"], record)
 
     def _read_conversation(self, at: Origin, record: dict[str, Any], key: str) -> None:
         if is_simulation(record):

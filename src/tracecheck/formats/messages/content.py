@@ -1,21 +1,33 @@
 """The content of a message: text, or the blocks of Anthropic, OpenAI, LangChain, Bedrock, Gemini, Vercel or OTel."""
 
-import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
-from tracecheck._util.values import compact, first
-from tracecheck.formats.messages.parts import Answer, Part, Request, Summarised
-from tracecheck.trace.malformed import Unread
+from tracecheck._util.values import compact, dig, first
+from tracecheck.formats.messages import keys
+from tracecheck.formats.messages.parts import Answer, Part, Request, Summarised, Unread, Unspoken, unread_keys
 
+THOUGHT, ATTACHMENT = "a thought", "an attachment"
 _TEXTS = frozenset({"text", "input_text", "output_text", "refusal"})
 _THOUGHTS = frozenset(
     {"thinking", "redacted_thinking", "reasoning", "reasoning_content", "reasoning_text", "summary_text"}
 )
-_MEDIA = frozenset(
+_ATTACHMENTS = frozenset(
     {"audio", "blob", "container_upload", "document", "file", "image", "image_url", "media", "uri", "video"}
-    | {"input_audio", "input_file", "input_image", "output_audio", "search_result", "source", "step-start"}
+    | {
+        "input_audio",
+        "input_file",
+        "input_image",
+        "output_audio",
+        "search_result",
+        "source",
+        "resource",
+        "resource_link",
+    }
+)
+_READABLE = ("thinking", "reasoning", "reasoning_content", "summary", "text", "content", "context", "transcript")
+_BOOKKEEPING = frozenset(
+    {"step-start", "fallback", "mcp_tool_listing", "tool_addition", "tool_removal", "tool_reference"}
 )
 _CALLS = frozenset({"tool_call", "server_tool_call", "invalid_tool_call", "tool-call"})
 _RESULTS = ("tool_result", "tool-result", "tool_call_response")
@@ -27,7 +39,11 @@ _ITEM_BOOKKEEPING = frozenset(
     {"type", "id", "call_id", "callId", "name", "status", "container_id", "pending_safety_checks"}
     | {"error", "output", "outputs", "result", "results"}
 )
-_NAMES_A_CALL = re.compile(r"(?i)tool(?!s$|_?(?:set|choice|ref|def))|function|call(?!er)|executable").search
+_ITEM_KEYS = (
+    keys.CALL
+    | _ITEM_BOOKKEEPING
+    | {"action", "actions", "operation", "approval_request_id", "environment", "execution"}
+)
 
 
 def parts_of(content: Any) -> list[Part]:
@@ -46,33 +62,63 @@ def parts_of(content: Any) -> list[Part]:
 
 def parts_of_block(block: dict[str, Any]) -> Sequence[Part]:
     kind = block.get("type")
+    part: Part
     if kind is None:
         return _untyped(block)
     if kind in _TEXTS:
         text = block.get("text")
-        return (text if type(text) is str and text else text_of(text or first(block, "refusal", "content")),)
-    if kind in _THOUGHTS or kind in _MEDIA:
-        return ()
-    if kind.endswith("tool_use") or kind in _CALLS:
-        return (request_of(block),)
-    if kind.endswith(_RESULTS):
-        return (_answer(kind, block),)
+        part = text if type(text) is str and text else text_of(text or first(block, "refusal", "content"))
+        known = keys.TEXT_BLOCK
+    elif kind in _THOUGHTS or kind in _ATTACHMENTS:
+        part, known = unspoken(block), keys.UNSPOKEN_BLOCK
+    elif kind.endswith("tool_use") or kind in _CALLS:
+        part, known = request_of(block), keys.CALL
+    elif kind.endswith(_RESULTS):
+        part, known = _answer(kind, block), keys.RESULT
+    else:
+        return _rare_block(kind, block)
+    return (part,) if known.issuperset(block) else (part, *unread_keys(block, known))
+
+
+def unspoken(block: dict[str, Any]) -> Unspoken:
+    """What can be read of a thought or an attachment. Signatures and encoded media would only look like secrets."""
+    source = block.get("source") or block.get("resource")
+    texts = [block[key] for key in _READABLE if block.get(key)]
+    if type(source) is dict:
+        texts += [source.get("data") if source.get("type") == "text" else first(source, "text", "content")]
+    is_inline = block["type"] == "blob"
+    return Unspoken(
+        THOUGHT if block["type"] in _THOUGHTS else ATTACHMENT, None if is_inline else list(filter(None, texts))
+    )
+
+
+def _rare_block(kind: str, block: dict[str, Any]) -> Sequence[Part]:
     if (parts := parts_of_item(kind, block)) is not None:
         return parts
     if kind == "compaction":
-        return () if block.get("content") is None else (Summarised(),)
+        return () if block.get("content") is None else (Summarised(), Unspoken("a summary", block["content"]))
     if kind == "non_standard":
         return parts_of(block["value"])
+    if kind in _BOOKKEEPING:
+        return ()
     if "name" in block and "input" in block:
-        return (request_of(block),)
-    return (Unread(kind, "call" if suggests_call(kind) else "bookkeeping"),)
+        return (request_of(block), *unread_keys(block, keys.CALL))
+    return (Unread(kind, block),)
 
 
 def parts_of_item(kind: str, item: dict[str, Any]) -> list[Part] | None:
     """A call or an output of the Responses API; with a call that the server ran, its result. None for any other."""
     if kind.endswith(_ITEM_OUTPUTS):
-        return [_item_output(kind, item)]
-    return list(call_in(kind, item)) if kind.endswith("_call") and kind not in _CALLS else None
+        return [_item_output(kind, item), *unread_keys(item, keys.RESULT)]
+    if kind == "program":
+        return [Request(kind, {"code": item.get("code")}, item.get("call_id"))]
+    if kind == "program_output":
+        return [Answer(item.get("call_id"), item.get("result"), item.get("status") != "incomplete" and None)]
+    if not kind.endswith("_call") or kind in _CALLS:
+        return None
+    # Without one of these keys, all the others are its arguments.
+    is_whole = item.keys().isdisjoint(("arguments", "action", "operation", "input"))
+    return [*call_in(kind, item), *(() if is_whole else unread_keys(item, _ITEM_KEYS))]
 
 
 def call_in(kind: str, item: dict[str, Any]) -> tuple[Request] | tuple[Request, Answer]:
@@ -85,7 +131,7 @@ def call_in(kind: str, item: dict[str, Any]) -> tuple[Request] | tuple[Request, 
     status = "completed" if item.get("result") else item.get("status")
     request = Request(tool, args, item.get("id"))
     if status not in (None, "completed", "failed", "incomplete"):
-        return (request,)
+        return request, Answer(request.id, None, None, is_running=True)
     output = output_of(first(item, "error", "output", "outputs", "results"))
     return request, Answer(request.id, output, not item.get("error") and status in (None, "completed"))
 
@@ -132,12 +178,6 @@ def output_of(content: Any) -> Any:
     return (text_of(content) or content or "") if type(content) is list else content
 
 
-@lru_cache(maxsize=512)
-def suggests_call(name: str) -> bool:
-    """Whether a key or a type that no dialect knows may stand for tool use, and so cannot be passed over."""
-    return _NAMES_A_CALL(name) is not None
-
-
 def _answer(kind: str, block: dict[str, Any]) -> Answer:
     failed = block.get("is_error", block.get("isError"))
     if "content" in block:
@@ -150,30 +190,38 @@ def _answer(kind: str, block: dict[str, Any]) -> Answer:
                 output = output.get("value", output)
         elif output is None and kind.endswith("tool_result"):
             output = ""
-    if block.get("status") == "error":
+    if block.get("status") in ("error", "failed"):
         failed = True
     elif failed is None and kind.endswith("_tool_result"):  # a tool that the server ran
         outcome = output if type(output) is dict else block
         failed = bool(str(outcome.get("type")).endswith("_error") or outcome.get("return_code"))
     call_id = block.get("tool_use_id") or first(block, "tool_call_id", "toolCallId", "call_id", "id")
     ok = None if failed is None else not failed
-    return Answer(call_id, output_of(output), ok, block.get("name") or block.get("toolName"))
+    return Answer(
+        call_id, output_of(output), ok, block.get("name") or block.get("toolName"), block.get("status") == "running"
+    )
 
 
 def _untyped(block: dict[str, Any]) -> Sequence[Part]:
+    if "toolName" in block:
+        return (request_of(block), *unread_keys(block, keys.CALL))
+    parts: list[Part] = [Unspoken(THOUGHT, block.get("text"))] if block.get("thought") else parts_of(block.get("text"))
     if call := block.get("toolUse"):
-        return (request_of(call),)
+        parts.append(request_of(call))
     if result := block.get("toolResult"):
         ok = result["status"] != "error" if "status" in result else None
-        return (Answer(result.get("toolUseId"), output_of(result.get("content")), ok),)
+        parts.append(Answer(result.get("toolUseId"), output_of(result.get("content")), ok))
     if call := first(block, "functionCall", "function_call"):
-        return (Request(call["name"], call.get("args", {}), call.get("id") or call["name"]),)
+        parts.append(Request(call["name"], call.get("args", {}), call.get("id") or call["name"]))
     if result := first(block, "functionResponse", "function_response"):
-        return (Answer(result.get("id") or result.get("name"), result.get("response"), None, result.get("name")),)
-    if "toolName" in block:
-        return (request_of(block),)
-    unread: list[Part] = [Unread(key, "call") for key, value in block.items() if value and suggests_call(key)]
-    return unread or ([] if block.get("thought") else parts_of(block.get("text")))
+        parts.append(Answer(result.get("id") or result.get("name"), result.get("response"), None, result.get("name")))
+    if thought := dig(block, "reasoningContent", "reasoningText", "text"):
+        parts.append(Unspoken(THOUGHT, thought))
+    if keys.UNTYPED_BLOCK.issuperset(block):
+        return parts
+    if parts or not keys.UNTYPED_BLOCK.isdisjoint(block.keys() - {"id"}):
+        return [*parts, *unread_keys(block, keys.UNTYPED_BLOCK)]
+    return [Unread(next(iter(block)), block)]
 
 
 def _item_arguments(kind: str, item: dict[str, Any]) -> Any:

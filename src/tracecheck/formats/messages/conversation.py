@@ -3,24 +3,41 @@
 from collections.abc import Iterable
 from typing import Any, Protocol
 
+from msgspec.structs import replace
+
+from tracecheck._util.values import other_keys
+from tracecheck.formats.messages import keys
 from tracecheck.formats.messages.content import is_answer, output_of, parts_of
-from tracecheck.formats.messages.dialects import ROLES, Role, plain_form
-from tracecheck.formats.messages.parts import NO_TOKENS, Answer, Part, Request, Summarised
-from tracecheck.formats.messages.reply import ModelReply, joined, reply_in
+from tracecheck.formats.messages.dialects import CALL_LISTS, ROLES, Role, plain_form
+from tracecheck.formats.messages.parts import (
+    NO_TOKENS,
+    Answer,
+    NoteTaker,
+    Part,
+    Request,
+    Summarised,
+    Unread,
+    Unspoken,
+    tell_note,
+    unread_keys,
+)
+from tracecheck.formats.messages.reply import ModelReply, add_parts, joined, reply_in
+from tracecheck.formats.messages.stops import is_cut_short, is_for_calls
 from tracecheck.trace.gaps import Aspect
-from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, Unread
+from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.run import Tokens
+from tracecheck.trace.unread import sightings
 
-_CUT_SHORT = ("max_tokens", "length", "content_filter", "refusal", "pause_turn", "model_context_window_exceeded")
+_OTHER_CONTENT = ("message", "contents", "blocks", "items")
+_HOLDS_CONTENT = frozenset({"content", "parts", "text", "refusal", "function_call", "functionCall", *CALL_LISTS})
 _REMINDER = "<system-reminder>"
 _BY_REFERENCE = "some items are given only by reference"
 _ERROR_FLAGS = ("is_error", "isError", "error")
-_OUTCOME_KEYS = frozenset({"status", *_ERROR_FLAGS})
 
 
-class Listener(Protocol):
+class Listener(NoteTaker, Protocol):
     """What is told of the messages. A run's Recorder is one, and so is a span that collects its prompt or reply."""
 
     def system(self, at: Origin, text: str) -> None: ...
@@ -31,7 +48,9 @@ class Listener(Protocol):
     def is_open(self, call_id: Any) -> bool: ...
     def compaction(self, at: Origin) -> None: ...
     def lacks(self, aspect: Aspect, reason: str) -> None: ...
-    def unread(self, at: Origin, part: Unread) -> None: ...
+    def unknown_role(self, at: Origin, role: str, message: Any) -> None: ...
+    def stopped_for_no_call(self, at: Origin) -> None: ...
+    def launched(self, at: Origin, call_id: Any, output: Any) -> object: ...
     def reject(self, at: Origin, record: Any, error: Exception) -> None: ...
 
 
@@ -56,7 +75,11 @@ class Conversation:
                     raw := self._with_role(at, raw)
                 ):
                     continue
-                role = ROLES.get(raw["role"]) or self._unusual_role(at, raw["role"])
+                role = ROLES.get(raw["role"]) or self._unusual_role(at, raw)
+                if role is None:
+                    continue
+                if "content" not in raw:
+                    raw = self._with_content(at, raw, role)
                 if role == "assistant":
                     reply = reply_in(at, raw)
                     if reply.is_item or reply.id is not None or self._held is not None:
@@ -72,9 +95,9 @@ class Conversation:
                 if role == "tool":
                     self._results(at, raw, content)
                     continue
-                if type(content) is not str or not content:
-                    content = self._input_text(at, raw, role)
-                if content is None or role is None:
+                if (type(content) is not str or not content or len(raw) > 2) and (
+                    content := self._input_text(at, raw, role)
+                ) is None:
                     continue
                 if role == "user" and not content.startswith(_REMINDER):
                     listener.user(at, content)
@@ -95,6 +118,11 @@ class Conversation:
         self.end_response()
         run.close(False if ended is None and self.cut_short else ended)
 
+    def note_stop(self, at: Origin, reason: Any, *, has_calls: bool) -> None:
+        self.cut_short = is_cut_short(reason)
+        if not has_calls and is_for_calls(reason):
+            self._listener.stopped_for_no_call(at)
+
     def flush(self) -> None:
         """Tell what there is of the response. Items that go on with it add no second turn, unless they have text."""
         if self._held is not None and (self._held.text or self._held.steps):
@@ -113,36 +141,56 @@ class Conversation:
             raise MalformedError('this message has neither a "role" nor a "type"')
         return form if form.get("role") is not None else {**form, "role": self._speaker}
 
-    def _unusual_role(self, at: Origin, name: Any) -> Role | None:
-        role = self._speaker if name is None else ROLES.get(str(name).lower())
+    def _unusual_role(self, at: Origin, raw: dict[str, Any]) -> Role | None:
+        role = self._speaker if raw["role"] is None else ROLES.get(str(raw["role"]).lower())
         if role is None:
-            self._listener.unread(at, Unread(str(name), "message"))
+            self._listener.unknown_role(at, str(raw["role"]), raw)
         return role
 
-    def _input_text(self, at: Origin, raw: dict[str, Any], role: Role | None) -> str | None:
+    def _with_content(self, at: Origin, raw: dict[str, Any], role: Role) -> dict[str, Any]:
+        """Some frameworks have another name for it. A message with nothing but an unknown key may have one more."""
+        for key in _OTHER_CONTENT:
+            if inner := raw.get(key):
+                is_message = type(inner) is dict and not _HOLDS_CONTENT.isdisjoint(inner) and "text" not in inner
+                return other_keys(raw, (key,)) | (inner if is_message else {"content": inner})
+        if role != "tool" and not any(map(raw.get, _HOLDS_CONTENT)):
+            for note in unread_keys(raw, keys.REPLY | keys.THOUGHTS):
+                if type(note.value) is not dict and not sightings(note.value):
+                    self._listener.unread_key(at, note.name, {"role": role, "content": note.value}, None)
+        return raw
+
+    def _input_text(self, at: Origin, raw: dict[str, Any], role: Role) -> str | None:
         """The text of a system or user message, once its other parts are told. None if it has only those."""
         parts = _all_parts(raw)
         texts = [part for part in parts if isinstance(part, str)]
-        for part in parts:
+        for part in parts if keys.MESSAGE.issuperset(raw) else (*parts, *unread_keys(raw, keys.MESSAGE)):
             self._tell(at, part)
-        if role == "user" and parts and not texts:
+        if role != "user":
+            return "\n".join(texts)
+        if not texts and any(type(part) is not Unspoken for part in parts):
             return None
-        return "\n".join([text for text in texts if role != "user" or not text.startswith(_REMINDER)] or texts)
+        typed = [text for text in texts if not text.startswith(_REMINDER)]
+        if typed and len(typed) < len(texts):
+            self._listener.aside(at, "a reminder", [text for text in texts if text.startswith(_REMINDER)])
+        return "\n".join(typed or texts)
 
     def _results(self, at: Origin, raw: dict[str, Any], content: Any) -> None:
-        call_id = raw.get("tool_call_id") or _other_call_id(raw)
+        call_id, ok = raw.get("tool_call_id") or _other_call_id(raw), None
+        if not keys.PLAIN_RESULT.issuperset(raw):
+            ok = outcome_of(raw)
+            for note in unread_keys(raw, keys.TOOL_MESSAGE):
+                tell_note(at, note, self._listener)
         if type(content) is not str:
             content = raw.get("parts") if "content" not in raw else content
-            if type(content) is list and (blocks := list(filter(is_answer, content))):
-                for part in parts_of(blocks):
-                    self._tell(
-                        at,
-                        Answer(part.id or call_id, part.output, part.ok, part.tool) if type(part) is Answer else part,
-                    )
+            if type(content) is list and any(map(is_answer, content)):
+                for part in parts_of(content):
+                    if type(part) is Answer:
+                        part = replace(part, id=part.id or call_id, ok=ok if part.ok is None else part.ok)
+                    self._tell(at, part)
                 return
-            content = output_of(content)
+            content = "" if content is None and "content" in raw else output_of(content)
         if not (self.starts_midway and self._answers_earlier_response(call_id)):
-            self._listener.result(at, call_id, content, None if _OUTCOME_KEYS.isdisjoint(raw) else outcome_of(raw), raw)
+            self._listener.result(at, call_id, content, ok, raw)
 
     def _answers_earlier_response(self, call_id: Any) -> bool:
         if self._listener.is_open(call_id):
@@ -155,7 +203,8 @@ class Conversation:
         if approved is not None and parts and type(parts[0]) is Request and self._was_asked(approved):
             parts = [Answer(approved, part.output, part.ok) for part in parts if type(part) is Answer]
         if raw["type"] == "reasoning" or (parts and type(parts[0]) is Request):
-            self._hold(ModelReply(at, "", [(at, part) for part in parts], is_item=True))
+            add_parts(reply := ModelReply(at, "", [], is_item=True), parts)
+            self._hold(reply)
         elif raw["type"] == "item_reference":
             self._listener.lacks("tool_calls", _BY_REFERENCE)
             self._listener.lacks("model_calls", _BY_REFERENCE)
@@ -186,7 +235,11 @@ class Conversation:
         if is_new_turn or reply.text:
             read, written = reply.tokens
             self._listener.turn(reply.at, reply.text, reply.model or self.model, read, written)
-        self.cut_short = reply.stop_reason is not None and reply.stop_reason in _CUT_SHORT
+        self.cut_short = False
+        if reply.stop_reason is not None:
+            self.note_stop(reply.at, reply.stop_reason, has_calls=bool(reply.steps))
+        for at, note in reply.notes:
+            tell_note(at, note, self._listener)
         if reply.steps and not reply.closes_on_text:
             for at, part in reply.steps:
                 self._tell(at, part)
@@ -198,12 +251,14 @@ class Conversation:
             if type(part) is Request:
                 listener.call(at, part.tool, part.args, part.id)
             elif type(part) is Answer:
-                if not (self.starts_midway and self._answers_earlier_response(part.id)):
+                if part.is_running:
+                    listener.launched(at, part.id, part.output)
+                elif not (self.starts_midway and self._answers_earlier_response(part.id)):
                     listener.result(at, part.id, part.output, part.ok, {"name": part.tool})
             elif type(part) is Summarised:
                 listener.compaction(at)
-            elif type(part) is Unread:
-                listener.unread(at, part)
+            elif isinstance(part, Unread | Unspoken):
+                tell_note(at, part, listener)
         except SHAPE_ERRORS as error:
             listener.reject(at, {}, error)
 

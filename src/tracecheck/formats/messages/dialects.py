@@ -2,10 +2,12 @@
 
 from typing import Any, Literal
 
-from tracecheck._util.values import dig, first
-from tracecheck.formats.messages.content import parts_of_item, suggests_call
-from tracecheck.formats.messages.parts import Answer, Part, Request, Summarised
-from tracecheck.trace.malformed import MalformedError, Unread
+from tracecheck._util.values import dig, first, other_keys
+from tracecheck.formats.messages import keys
+from tracecheck.formats.messages.content import parts_of_item, unspoken
+from tracecheck.formats.messages.parts import Answer, Part, Request, Summarised, Unread, unread_keys
+from tracecheck.trace.malformed import MalformedError
+from tracecheck.trace.unread import sightings
 
 Role = Literal["system", "user", "assistant", "tool"]
 ROLES: dict[Any, Role] = {
@@ -21,8 +23,20 @@ ROLES: dict[Any, Role] = {
     "function": "tool",
 }
 CALL_LISTS = ("tool_calls", "toolCalls", "invalid_tool_calls")
-_BOOKKEEPING = frozenset({"mcp_list_tools", "remove"})
-_TYPES = frozenset({"message", "reasoning", "compaction", "item_reference", "constructor", *ROLES, *_BOOKKEEPING})
+_BOOKKEEPING = frozenset(
+    {
+        "mcp_list_tools",
+        "remove",
+        "additional_tools",
+        "configuration_update",
+        "compaction_trigger",
+        "reasoning_deadline",
+        "current_time_reminder",
+    }
+)
+_TYPES = frozenset(
+    {"message", "reasoning", "compaction", "item_reference", "constructor", "program", *ROLES, *_BOOKKEEPING}
+)
 
 
 def plain_form(raw: dict[str, Any], speaker: Role | None) -> dict[str, Any] | list[Part]:
@@ -31,8 +45,8 @@ def plain_form(raw: dict[str, Any], speaker: Role | None) -> dict[str, Any] | li
     if kind is None or (kind == "message" and (role or speaker)):
         return raw
     if role is not None and "call_id" not in raw:
-        if suggests_call(kind) and ROLES.get(role) != "tool" and not raw.get("tool_calls"):
-            return [Unread(kind, "call")]
+        if ROLES.get(role) != "tool" and not raw.get("tool_calls") and sightings({"type": kind}):
+            return [Unread(kind, raw)]
         return _langchain(kind, raw) or raw
     if (parts := _item(kind, raw)) is not None:
         return parts
@@ -44,13 +58,13 @@ def plain_form(raw: dict[str, Any], speaker: Role | None) -> dict[str, Any] | li
         return []
     if speaker is not None:  # a bare block
         return {"role": speaker, "content": [raw]}
-    return [Unread(kind, "call" if suggests_call(kind) or _has_call_key(raw) else "bookkeeping")]
+    return [Unread(kind, raw)]
 
 
 def is_aside(record: dict[str, Any]) -> bool:
     """Whether a record with no role is of a type that no dialect has, such as a header, and so opens no run."""
     kind = record["type"]
-    return not (kind in _TYPES or "Message" in kind or suggests_call(kind) or _has_call_key(record))
+    return not (kind in _TYPES or "Message" in kind or sightings(record))
 
 
 def _item(kind: str, item: dict[str, Any]) -> list[Part] | None:
@@ -61,7 +75,9 @@ def _item(kind: str, item: dict[str, Any]) -> list[Part] | None:
         return [] if item["approve"] else [Answer(item.get("approval_request_id"), item.get("reason"), False)]
     if kind == "compaction":
         return [Summarised()]
-    if kind in _BOOKKEEPING or kind in ("reasoning", "item_reference"):
+    if kind == "reasoning":
+        return [unspoken(item), *unread_keys(item, keys.UNSPOKEN_BLOCK)]
+    if kind in _BOOKKEEPING or kind == "item_reference":
         return []
     return parts_of_item(kind, item)
 
@@ -84,13 +100,9 @@ def _langchain(kind: str, raw: dict[str, Any]) -> dict[str, Any] | None:
         return {**fields, "role": role}
     response = fields.get("response_metadata") or {}
     return {
+        **other_keys(fields, ("type", "id", "usage_metadata")),
         "role": role,
-        **{key: fields.get(key) for key in ("content", *CALL_LISTS, "function_call", "additional_kwargs")},
         "model": first(response, "model_name", "model"),
         "usage": fields.get("usage_metadata") or first(response, "token_usage", "usage"),
         "finish_reason": first(response, "finish_reason", "stop_reason"),
     }
-
-
-def _has_call_key(record: dict[str, Any]) -> bool:
-    return any(value and value is not True and suggests_call(key) for key, value in record.items())

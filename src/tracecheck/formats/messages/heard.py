@@ -6,9 +6,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 from tracecheck.formats.messages.conversation import Conversation
 from tracecheck.formats.messages.dialects import Role
-from tracecheck.formats.messages.parts import Answer, Request, said
+from tracecheck.formats.messages.parts import Answer, Note, Request, Unread, Unspoken, said
 from tracecheck.trace.gaps import Aspect
-from tracecheck.trace.malformed import Unread
 from tracecheck.trace.origin import Origin
 
 
@@ -20,20 +19,21 @@ class Said(NamedTuple):
 class Heard:
     """A Listener that only collects. `inputs` has the system and user messages and the answers, in their order."""
 
-    __slots__ = ("closes_on_text", "inputs", "requests", "text", "unread_parts")
+    __slots__ = ("closes_on_text", "cut_short", "inputs", "lacks_calls", "notes", "requests", "text")
 
     def __init__(self) -> None:
         self.inputs: list[Said | Answer] = []
         self.text = ""
         self.requests: list[Request] = []
-        self.unread_parts: list[Unread] = []
-        self.closes_on_text = False
+        self.notes: list[Note] = []
+        self.closes_on_text = self.cut_short = self.lacks_calls = False
 
     @classmethod
     def of(cls, at: Origin, messages: Iterable[Any], speaker: Role) -> Self:
         conversation = Conversation(heard := cls(), speaker=speaker)
         conversation.read(zip(repeat(at), messages))
         conversation.end_response()
+        heard.cut_short = conversation.cut_short
         return heard
 
     @property
@@ -66,8 +66,23 @@ class Heard:
     def lacks(self, aspect: Aspect, reason: str) -> None:
         """What a prompt only refers to has steps of its own."""
 
-    def unread(self, at: Origin, part: Unread) -> None:
-        self.unread_parts.append(part)
+    def launched(self, at: Origin, call_id: Any, output: Any) -> None:
+        self.inputs.append(Answer(call_id, output, None, is_running=True))
+
+    def stopped_for_no_call(self, at: Origin) -> None:
+        self.lacks_calls = True
+
+    def unknown_role(self, at: Origin, role: str, message: Any) -> None:
+        self.notes.append(Unread(role, {**message, "role": "user"}))
+
+    def unread(self, at: Origin, name: Any, value: Any, read: Any) -> None:
+        self.notes.append(Unread(name, value, False, read))
+
+    def unread_key(self, at: Origin, key: str, value: Any, read: Any) -> None:
+        self.notes.append(Unread(key, value, True, read))
+
+    def aside(self, at: Origin, what: str, value: Any) -> None:
+        self.notes.append(Unspoken(what, value))
 
     def reject(self, at: Origin, record: Any, error: Exception) -> None:
         raise error

@@ -1,10 +1,10 @@
 """The parts that a message's content is made of, in every API."""
 
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import Struct
 
-from tracecheck.trace.malformed import Unread
+from tracecheck.trace.origin import Origin
 from tracecheck.trace.run import Tokens
 
 NO_TOKENS: Tokens = (None, None)
@@ -25,13 +25,51 @@ class Answer(Struct, frozen=True, gc=False):
     output: Any
     ok: bool | None
     tool: str | None = None
+    is_running: bool = False
 
 
 class Summarised(Struct, frozen=True):
     """The history before this point was replaced by a summary."""
 
 
-Part = str | Request | Answer | Summarised | Unread
+class Unread(Struct, frozen=True):
+    """A block, or with `is_key` a key, that no dialect has. `read` is what it may only repeat."""
+
+    name: str
+    value: Any
+    is_key: bool = False
+    read: Any = None
+
+
+class Unspoken(Struct, frozen=True):
+    """Thoughts and attachments."""
+
+    what: str
+    value: Any
+
+
+Note = Unread | Unspoken
+Part = str | Request | Answer | Summarised | Note
+
+
+class NoteTaker(Protocol):
+    def unread(self, at: Origin, name: Any, value: Any, read: Any) -> None: ...
+    def unread_key(self, at: Origin, key: str, value: Any, read: Any) -> None: ...
+    def aside(self, at: Origin, what: str, value: Any) -> None: ...
+
+
+def tell_note(at: Origin, note: Note, run: NoteTaker) -> None:
+    if isinstance(note, Unspoken):
+        run.aside(at, note.what, note.value)
+    elif note.is_key:
+        run.unread_key(at, note.name, note.value, note.read)
+    else:
+        run.unread(at, note.name, note.value, note.read)
+
+
+def unread_keys(value: dict[str, Any], known: frozenset[str]) -> list[Unread]:
+    read = {key: item for key, item in value.items() if key in known}
+    return [Unread(key, item, True, read) for key, item in value.items() if item and key not in known]
 
 
 def said(parts: list[Part]) -> str:

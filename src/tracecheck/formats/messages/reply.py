@@ -5,18 +5,28 @@ from typing import Any
 
 from msgspec import Struct
 
-from tracecheck._util.values import decoded
-from tracecheck.formats.messages.content import parts_of, request_of, suggests_call
+from tracecheck._util.values import decoded, other_keys
+from tracecheck.formats.messages import keys
+from tracecheck.formats.messages.content import THOUGHT, parts_of, request_of, text_of
 from tracecheck.formats.messages.dialects import CALL_LISTS
-from tracecheck.formats.messages.parts import NO_TOKENS, Answer, Part, Request, said
+from tracecheck.formats.messages.parts import (
+    NO_TOKENS,
+    Answer,
+    Note,
+    Part,
+    Request,
+    Unread,
+    Unspoken,
+    said,
+    unread_keys,
+)
 from tracecheck.formats.messages.usage import tokens_of
-from tracecheck.trace.malformed import Unread
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.run import Tokens
 
 
 class ModelReply(Struct):
-    """A model's response, or one of the items that it is made of. Each step is a part that is not text."""
+    """A model's response, or one of the items that it is made of. Each step is a call, a result or a summary."""
 
     at: Origin
     text: str
@@ -27,6 +37,7 @@ class ModelReply(Struct):
     stop_reason: Any = None
     id: Any = None
     is_item: bool = False
+    notes: tuple[tuple[Origin, Note], ...] = ()
 
 
 def reply_in(at: Origin, raw: dict[str, Any]) -> ModelReply:
@@ -36,7 +47,7 @@ def reply_in(at: Origin, raw: dict[str, Any]) -> ModelReply:
     else:
         reply = ModelReply(at, "", [])
         if content is not None:
-            _add_parts(reply, parts_of(content))
+            add_parts(reply, parts_of(content))
     if len(raw) > 2 or content is None:
         for key in raw:
             if key != "role" and key != "content" and raw[key]:
@@ -49,13 +60,16 @@ def joined(earlier: ModelReply, later: ModelReply) -> ModelReply:
     closes_on_text = earlier.closes_on_text or (bool(later.text) and _ends_on_answer(earlier))
     later.closes_on_text |= closes_on_text and not later.steps
     earlier.steps += later.steps
+    later.notes = earlier.notes + later.notes
     later.at, later.text, later.steps = earlier.at, said([earlier.text, later.text]), earlier.steps
     return later
 
 
-def _add_parts(reply: ModelReply, parts: Sequence[Part]) -> None:
+def add_parts(reply: ModelReply, parts: Sequence[Part]) -> None:
     for part in parts:
-        if not isinstance(part, str):
+        if isinstance(part, Unread | Unspoken):
+            reply.notes += ((reply.at, part),)
+        elif not isinstance(part, str):
             reply.steps.append((reply.at, part))
             reply.closes_on_text = False
         elif part:
@@ -75,6 +89,8 @@ def _add_listed_calls(reply: ModelReply, calls: list[Any]) -> None:
         reply.closes_on_text = False
     for call in calls:
         reply.steps.append((reply.at, request_of(call)))
+        if len(call) > 3 or "type" not in call or "id" not in call:
+            add_parts(reply, unread_keys(call, keys.CALL))
 
 
 def _read_key(reply: ModelReply, key: str, raw: dict[str, Any]) -> None:
@@ -83,7 +99,7 @@ def _read_key(reply: ModelReply, key: str, raw: dict[str, Any]) -> None:
     if key == "tool_calls" or key == "toolCalls":
         _add_listed_calls(reply, value if type(value) is list else decoded(value))
     elif key == "invalid_tool_calls":
-        _add_parts(reply, list(map(request_of, value)))
+        add_parts(reply, list(map(request_of, value)))
     elif key == "usage" or (key in ("usage_metadata", "metrics") and not raw.get("usage")):
         reply.tokens = tokens_of(value)
     elif key == "model":
@@ -99,9 +115,9 @@ def _read_key(reply: ModelReply, key: str, raw: dict[str, Any]) -> None:
     elif key == "parts":
         known = parts_of(raw.get("content"))
         listed = {call.get("id") for call in raw.get("tool_calls") or ()}
-        _add_parts(reply, [part for part in parts_of(value) if not _repeats(part, known, listed)])
+        add_parts(reply, [part for part in parts_of(value) if not _repeats(part, known, listed)])
     elif key in ("text", "refusal"):
-        _add_parts(reply, () if raw.get("content") or "parts" in raw or reply.text else parts_of(value))
+        add_parts(reply, () if raw.get("content") or "parts" in raw or reply.text else parts_of(value))
     elif key in ("function_call", "functionCall"):
         if not any(map(raw.get, CALL_LISTS)):
             _add_listed_calls(reply, [{**value, "id": value["name"]}])
@@ -109,8 +125,12 @@ def _read_key(reply: ModelReply, key: str, raw: dict[str, Any]) -> None:
         for inner in ("tool_calls", "function_call"):
             if value.get(inner) and not any(map(raw.get, (*CALL_LISTS, "function_call"))):
                 _read_key(reply, inner, value)
-    elif key in ("tool", "tool_name") or (type(value) in (list, dict) and suggests_call(key)):
-        _add_parts(reply, [Unread(key, "call")])
+        rest = other_keys(value, ("tool_calls", "function_call", "reasoning"))
+        add_parts(reply, [Unread(key, rest, True, other_keys(raw, (key,)))] if any(rest.values()) else ())
+    elif key in keys.THOUGHTS:
+        add_parts(reply, [Unspoken(THOUGHT, value if type(value) is str else text_of(value))])
+    elif key not in keys.REPLY:
+        add_parts(reply, [Unread(key, value, True, {name: raw[name] for name in keys.REPLY.intersection(raw)})])
 
 
 def _repeats(part: Part, in_content: list[Part], listed_ids: set[Any]) -> bool:

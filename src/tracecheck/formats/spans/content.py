@@ -7,10 +7,11 @@ from tracecheck._util.values import decoded
 from tracecheck.formats.messages.content import text_of
 from tracecheck.formats.messages.dialects import Role
 from tracecheck.formats.messages.heard import Heard
-from tracecheck.formats.messages.parts import Answer, Request
+from tracecheck.formats.messages.parts import Answer, Request, Unread
 from tracecheck.formats.spans.envelopes import REDACTED, answer_in
 from tracecheck.formats.spans.span import Prompt, Span
 from tracecheck.trace.origin import Origin
+from tracecheck.trace.unread import sightings
 
 # A prompt repeats those before it, so it is read once for all the spans that show it.
 _IN_A_SPAN = Origin("", 0)
@@ -54,7 +55,9 @@ def read_reply(span: Span, recorded: Any) -> None:
     reply = Heard.of(span.at, messages, "assistant")
     span.requests = [Request(one.tool, None, one.id) if one.args == REDACTED else one for one in reply.requests]
     span.answers, span.closes_on_text = reply.answers, reply.closes_on_text
-    span.unread = next((part.name for part in reply.unread_parts if part.looks_like != "bookkeeping"), None)
+    span.unread = next(
+        (note.name for note in reply.notes if type(note) is Unread and sightings(note.value, note.read)), None
+    )
     text = reply.text if messages else text_of(recorded)  # or structured output that only looks like messages
     withheld = REDACTED in text if text else bool(messages) and _lacks_its_text(messages[-1])
     span.text = None if withheld else text

@@ -32,6 +32,8 @@ class _Held:
 class SpanReader(Reader):
     """One trace id is one run. A subclass turns each record into spans."""
 
+    accounts_for_all = True
+
     def __init__(self, file: TraceFile) -> None:
         super().__init__(file)
         self._held: dict[str, _Held] = {}

@@ -39,8 +39,8 @@ class MiniRun:
             self.run.system(at, text_of(message.get("content")))
         elif role == "exit":
             self._exit(at, extra.get("exit_status") or self._status, extra.get("submission"))
-        elif self.run.file.skip(role) and (extra.get("actions") or "call" in role):
-            self.run.lacks("tool_calls", "a message of an unknown type holds calls")
+        else:
+            self.run.unread(at, role, message)
 
     def close(self) -> None:
         self.run.close(None if self._status is None else self._status == "Submitted")

@@ -12,6 +12,8 @@ from tracecheck.trace.recorder import TraceFile
 
 
 class SweAgentReader(Reader):
+    accounts_for_all = True
+
     def __init__(self, file: TraceFile) -> None:
         super().__init__(file)
         self._bare: MiniRun | None = None  # a run whose messages are records of their own

@@ -1,0 +1,222 @@
+"""The one test for input that a reader did not read: does it look like a call, a result or a message?
+
+It knows no format. What it finds makes a gap, so that a format which nobody has seen yet cannot pass in silence.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, Literal
+
+from tracecheck._util.values import decoded, from_repr
+from tracecheck.trace.gaps import Aspect
+
+Sighting = Literal["a call", "a result", "a user's message", "a model's message"]
+# A result that was not read may also be all that shows of its call.
+HIDES: dict[Sighting, tuple[Aspect, ...]] = {
+    "a call": ("tool_calls",),
+    "a result": ("tool_calls", "tool_outputs"),
+    "a user's message": ("user",),
+    "a model's message": ("model_text", "model_calls"),
+}
+
+# Keys and types are compared in lower case, with letters only.
+_TYPE_KEY = re.compile(r"(type|kind|event|operation|operationname)$|^(ev|op|action|role|method)$").search
+_CALL_TYPE = re.compile(
+    r"^(tool|function|invoke(async|tool)?|shell|bash|exec|command|action)$|(?<!re)call$|pretool|filechange|executetool"
+    r"|tools?(use(?!r|summary)|call|invo|exec|req|start)|functioncall|commandexec|execcommand|executablecode"
+).search
+_RESULT_TYPE = re.compile(r"(tool|function|call|execution)(use)?(result|response|output|return)|posttool").search
+_CALL_KEY = re.compile(r"(tool|function)(call|use|invocation|request)s?$|^executablecode$|^calls$").search
+_RESULT_KEY = re.compile(r"(tool|function)(use|call)?(result|response|output)s?$").search
+_TOOL_KEY = re.compile(r"(^|genai|aitoolcall)(tool|toolname|functionname|fn|func)$|toolname$").search
+_NAME_KEYS = frozenset({"name", "function", "action", "method"})
+_ARGUMENTS_KEY = re.compile(r"(arguments|args|input|parameters|params)(json)?$").search
+_COMMAND_KEYS = frozenset({"command", "commands", "cmd", "keystrokes"})
+_CALL_ID_KEY = re.compile(r"(tooluse|call)id$").search
+_OUTPUT_KEYS = frozenset({"content", "output", "result", "response", "observation"})
+_TEXT_KEYS = frozenset({"content", "contents", "text", "message", "parts", "blocks", "value", "body"})
+_SPEAKER_KEYS = frozenset({"role", "type", "from", "source", "author", "speaker", "sender", "kind"})
+_SPEAKERS: dict[str, Sighting] = {
+    **dict.fromkeys(("user", "human", "system", "developer", "usermessage", "humanmessage"), "a user's message"),
+    **dict.fromkeys(("assistant", "ai", "model", "agent", "gpt", "gemini", "chatbot"), "a model's message"),
+    **dict.fromkeys(("agentmessage", "assistantmessage", "aimessage"), "a model's message"),
+}
+_LABEL_KEY = re.compile(r"^(type|role|kind|index|status|id|timestamp)$|(call|use)id$|signature$").search
+_DECODER = json.JSONDecoder()
+
+_CODE = re.compile(r"^ *```.*?(?:^ *```|\Z)|`[^`\n]*`", re.MULTILINE | re.DOTALL)
+_MARKUP = re.compile(
+    r"<(?:\w+:)?(?:tool_call|tool_calls|tool_use|tool_code|function_call|function_calls|execute_(?:bash|command))>\s*[^\s.,]"
+    r"|<(?:\w+:)?invoke name=|<function=\w|<\|(?:tool_call|python_tag)|<\uff5ctool\u2581call|\[TOOL_CALLS\]"
+    r"|^Action: *\S+ *\nAction Input:",
+    re.MULTILINE,
+).search
+_MARKUP_ENDS = re.compile(r"(?:</[\w:]+>|\|>|\uff5c>|[}\]])\s*\Z").search
+
+
+class KnownKeys:
+    """The keys of an object that its reader reads, or knows to be bookkeeping, and those of the objects inside it."""
+
+    __slots__ = ("_inside", "names")
+
+    def __init__(self, names: str, /, **inside: "KnownKeys") -> None:
+        self.names = frozenset(names.split()).union(inside)
+        self._inside = tuple(inside.items())
+
+    def covers(self, value: Any) -> bool:
+        """Whether a value, or each in a list, has no other keys."""
+        if type(value) is not dict:
+            return type(value) is not list or all(map(self.covers, value))
+        if not self.names.issuperset(value):
+            return False
+        for key, known in self._inside:  # noqa: SIM110 - a generator would double the cost
+            if key in value and not known.covers(value[key]):
+                return False
+        return True
+
+    def part_of(self, value: Any) -> Any:
+        if type(value) is not dict:
+            return list(map(self.part_of, value)) if type(value) is list else value
+        inside = {key: known.part_of(value.get(key)) for key, known in self._inside}
+        return {key: item for key, item in value.items() if key in self.names} | inside
+
+    def others(self, value: Any, pointer: str = "") -> Iterator[tuple[str, str, Any]]:
+        """Each other key that is not empty: the pointer to its object, the key and its value."""
+        if type(value) is list:
+            for index, item in enumerate(value):
+                yield from self.others(item, f"{pointer}/{index}")
+        elif type(value) is dict:
+            yield from ((pointer, key, item) for key, item in value.items() if item and key not in self.names)
+            for key, known in self._inside:
+                yield from known.others(value.get(key), f"{pointer}/{key}")
+
+
+def sightings(value: Any, read: Any = None) -> list[Sighting]:
+    """What a value looks like, anywhere inside it and in the JSON in its strings. A repeat of `read` is nothing."""
+    found: set[Sighting] = set()
+    seen: set[tuple[bool, Any]] | None = None
+    for node in nodes_of(value):
+        if type(node) is str:
+            if holds_markup(node):
+                found.add("a call")
+            continue
+        for sighting, evidence in _looks_of(node):
+            if sighting not in found:
+                seen = _leaves(read) if seen is None else seen
+                if not seen or not (leaves := _leaves(evidence)) or not leaves <= seen:
+                    found.add(sighting)
+    return sorted(found)
+
+
+def nodes_of(value: Any) -> Iterator[Any]:
+    """Each object and each longer text, other than those in the declaration of a tool."""
+    todo = [value]
+    while todo:
+        node = todo.pop()
+        if type(node) is dict:
+            if not _declares_tool(node):
+                yield node
+                todo += node.values()
+        elif type(node) is list:
+            todo += node
+        elif type(node) is str and len(node) > len('{"a":1}'):
+            if (inner := _value_in(node)) is None:
+                yield node
+            else:
+                todo.append(inner)
+
+
+def holds_markup(text: str) -> bool:
+    """Whether a model wrote a call as text. In code quotes, it only spoke of one."""
+    if text[:1] == "{":
+        call = decoded(text)
+        if type(call) is dict and len(call) <= 3 and _is_named_with_arguments({_plain(key): call[key] for key in call}):
+            return True
+    if "<" not in text and "[TOOL" not in text and "Action Input" not in text:
+        return False
+    return _MARKUP(text) is not None and _MARKUP(_CODE.sub("", text)) is not None
+
+
+def ends_on_markup(text: str) -> bool:
+    return _MARKUP_ENDS(text[-40:]) is not None and holds_markup(text)
+
+
+def _looks_of(node: dict[str, Any]) -> Iterator[tuple[Sighting, Any]]:
+    """With the part that looks so."""
+    fields = {_plain(key): item for key, item in node.items() if item is not None}
+    texts = [fields[key] for key in _TEXT_KEYS.intersection(fields) if fields[key]]
+    if _is_named_with_arguments(fields):
+        yield "a call", {key: item for key, item in fields.items() if _is_name_key(key) or _ARGUMENTS_KEY(key)}
+    for key, item in fields.items():
+        if type(item) is str:
+            word = _plain(item) if len(item) < 60 else ""
+            if texts and key in _SPEAKER_KEYS and word in _SPEAKERS:
+                yield _SPEAKERS[word], texts
+            elif _TYPE_KEY(key) and (_RESULT_TYPE(word) or (key == "role" and word in ("tool", "function"))):
+                yield "a result", node
+            elif (_TYPE_KEY(key) and _CALL_TYPE(word)) or (item and (_TOOL_KEY(key) or key in _COMMAND_KEYS)):
+                yield "a call", node
+            elif _CALL_ID_KEY(key) and not _OUTPUT_KEYS.isdisjoint(fields):
+                yield "a result", node
+        elif item and type(item) in (list, dict):
+            if _CALL_KEY(key) or (key in _COMMAND_KEYS and type(item) is list and type(item[0]) is str):
+                yield "a call", item
+            elif _RESULT_KEY(key):
+                yield "a result", item
+
+
+def _leaves(value: Any) -> set[tuple[bool, Any]]:
+    """What a value says, in whichever dialect. A tool's name is marked: the same word in a text is no repeat."""
+    leaves = set()
+    todo = [("", value)]
+    while todo:
+        key, node = todo.pop()
+        if type(node) is str and node[:1] in "[{":
+            node = decoded(node)
+        if type(node) is dict:
+            todo += [(name, item) for inner, item in node.items() if not _LABEL_KEY(name := _plain(inner))]
+        elif type(node) is list:
+            todo += [(key, item) for item in node]
+        elif node:
+            leaves.add((_is_name_key(key), node))
+    return leaves
+
+
+def _is_name_key(key: str) -> bool:
+    return key in _NAME_KEYS or _TOOL_KEY(key) is not None
+
+
+def _is_named_with_arguments(fields: dict[str, Any]) -> bool:
+    is_named = any(type(item) is str and _is_name_key(key) for key, item in fields.items())
+    return is_named and any(_ARGUMENTS_KEY(key) and type(decoded(item)) is dict for key, item in fields.items())
+
+
+def _declares_tool(node: dict[str, Any]) -> bool:
+    declared = node["function"] if type(node.get("function")) is dict else node
+    if "name" not in declared or "arguments" in declared:
+        return False
+    for key in ("parameters", "input_schema", "inputSchema", "parameters_json_schema"):
+        if type(schema := declared.get(key)) is dict:
+            return "properties" in schema or str(schema.get("type")).lower() == "object" or not schema
+    return declared is not node and len(node) <= 2
+
+
+def _value_in(text: str) -> Any:
+    """The JSON, or its Python repr, that a string holds, perhaps after a logger's prefix."""
+    start = text.find("{", 0, 200)
+    if start < 0 or text[start + 1 : start + 40].lstrip()[:1] not in ('"', "'"):
+        return None
+    if (value := decoded(text)) is not text:
+        return value
+    try:
+        return _DECODER.raw_decode(text, start)[0]
+    except (ValueError, RecursionError):
+        value = from_repr(text if text[0] == "[" else text[start:])
+        return None if type(value) is str else value
+
+
+@lru_cache(maxsize=4096)
+def _plain(word: str) -> str:
+    return re.sub(r"[^a-z]", "", word.lower())
