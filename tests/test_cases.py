@@ -10,7 +10,7 @@ from helpers import ROOT
 
 KEYS = {
     *("name", "rules", "trace", "files", "encoding", "newline", "env", "first", "args", "flags", "stdin", "table"),
-    *("exit", "findings", "report", "says", "never_says"),
+    *("exit", "findings", "report", "totals", "says", "never_says"),
 }
 CASES = [
     pytest.param(case, id=f"{path.stem}: {case['name']}")
@@ -20,7 +20,8 @@ CASES = [
 
 
 def expand(text):
-    return text.replace("{python}", sys.executable)
+    secret = "a1B2c3D4e5" * 4  # put together here, so that no scanner takes the cases for a leak
+    return text.replace("{python}", sys.executable).replace("{secret}", secret).replace("{token}", f"ghp_{secret[:36]}")
 
 
 def lay_out(project, case):
@@ -73,5 +74,7 @@ def test_case(project, monkeypatch, case):
     if "findings" in case:
         found = as_wanted(json.loads(done.stdout)["findings"], case["findings"])
         assert sorted(found) == sorted(case["findings"])
+    for key, wanted in case.get("totals", {}).items():
+        assert sum(run[key] for run in json.loads(done.stdout)["runs"]) == wanted
     if "report" in case:
         assert contains(json.loads(done.stdout), case["report"]), done.stdout

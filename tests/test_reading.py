@@ -86,7 +86,7 @@ def test_null_fields_on_a_call_are_not_its_result(project):
         ({"messages": chat("t"), "completion": chat("wipe")[1]}, 1),
         ({"messages": chat("t"), "tool_calls": ["t", "wipe"]}, 1),
         ({"messages": chat("t"), "tool_calls": ["t"]}, 0),
-        ({"messages": [*chat("t"), {"role": "assistant", "content": "x", "tool": "wipe"}]}, 2),
+        ({"messages": [*chat("t"), {"role": "assistant", "content": "x", "tool": "wipe"}]}, 1),
     ],
 )
 def test_a_call_beside_the_messages_is_not_lost(project, record, exit_code):
@@ -179,7 +179,7 @@ def test_a_harness_log(project):
 
 def test_files_folders_globs_and_standard_input(project):
     project.write("rules.toml", WIPE)
-    for name in ("t/a.jsonl", "t/deep/b.json", "t/notes.txt", "odd[1].jsonl"):
+    for name in ("t/a.jsonl", "t/deep/b.json", "t/notes.md", "odd[1].jsonl"):
         project.write(name, [call("wipe")])
     report = project.json("run", "rules.toml", "t", "t/**/*.json", "odd[1].jsonl", "-", stdin=jsonl([call("wipe")]))
     assert [f["file"] for f in report["findings"]] == ["t/a.jsonl", "t/deep/b.json", "odd[1].jsonl", "<stdin>"]

@@ -124,10 +124,11 @@ def test_a_damaged_block_loses_no_other(project):
     assert [error["line"] for error in report["errors"]] == [1, 2]
 
 
-def test_a_subagent_in_another_file_is_a_warning(project):
-    report = project.check(rule("ends"), session(says("a", use("1", "Agent")), answer("1"), DONE))
-    assert report["exit"] == 0
-    assert "subagent" in report["warnings"][0]["message"]
+def test_a_subagent_in_another_file_is_a_gap(project):
+    trace = session(says("a", use("1", "Agent")), answer("1"), DONE)
+    (finding,) = project.check(rule("forbids", "tool = 'rm'") + rule("ends"), trace)["findings"]
+    assert (finding["rule"], finding["verdict"]) == ("forbids", "abstain")
+    assert "subagent" in finding["message"]
 
 
 def test_only_typed_text_is_the_users():

@@ -104,15 +104,26 @@ def test_tool_use_that_shows_only_after_detection(project, messages):
 @pytest.mark.parametrize(
     "message",
     [
-        {"from": "gpt", "value": "x"},
         {**DONE, "toolInvocations": [{"toolName": "wipe"}]},
         {**DONE, "tool_call": {"name": "wipe"}},
         {**DONE, "type": "tool_use", "name": "wipe"},
         {**DONE, "parts": [item("tool-wipe", input=ARGS)]},
         {"role": "model", "parts": [{"executableCode": {"code": "wipe()"}}]},
+        item("tool_invocation", name="wipe"),
+    ],
+)
+def test_a_call_in_another_shape_is_a_gap_that_names_its_place(project, message):
+    (finding,) = project.check(WIPE, [{"messages": [HI, message, DONE]}])["findings"]
+    assert finding["verdict"] == "abstain"
+    assert finding["pointer"].startswith("/messages/1")
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"from": "gpt", "value": "x"},
         says(item("future_tool_use")),
         says(item("tool_use", input={})),
-        item("tool_invocation", name="wipe"),
         answer("nobody"),
         5,
     ],

@@ -47,15 +47,16 @@ def init(
 
 def _learn(traces: list[str], input_format: str | None) -> tuple[str, str]:
     """The rule file, and a few words on what it holds."""
-    from tracecheck.inputs.find import find_sources
+    from tracecheck.formats.folders import find_traces
     from tracecheck.learning.evidence import gather
     from tracecheck.learning.proposals import propose
     from tracecheck.learning.rule_file import render
 
     diagnostics = Diagnostics()
-    sources = find_sources(traces, diagnostics)
+    options = flags.read_options(None, input_format)
+    sources = find_traces(traces, options, diagnostics)
     with progress_bar(sum(source.size for source in sources)) as progress:
-        evidence = gather(sources, flags.read_options(None, input_format), diagnostics, progress)
+        evidence = gather(sources, options, diagnostics, progress)
     if warnings := diagnostics.all_warnings():
         complain(warnings, "warning")
     if errors := diagnostics.all_errors():

@@ -4,7 +4,7 @@ import typer
 
 from tracecheck.cli import flags
 from tracecheck.cli.terminal import complain, emit, layout_for, refuse_to_overwrite
-from tracecheck.inputs.find import find_sources
+from tracecheck.formats.folders import find_traces
 from tracecheck.report.diagnostics import Diagnostics, Problem
 from tracecheck.trace.timeline import Timeline
 
@@ -54,7 +54,7 @@ def show(
             for_file.append(text)
 
     diagnostics = Diagnostics()
-    read_timelines(find_sources(traces, diagnostics), options, diagnostics, take)
+    read_timelines(find_traces(traces, options, diagnostics), options, diagnostics, take)
     if for_file:
         emit("".join(for_file), output, machine_readable=True)
     errors = diagnostics.all_errors()

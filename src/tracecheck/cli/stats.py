@@ -5,7 +5,7 @@ import typer
 from tracecheck.cli import flags
 from tracecheck.cli.terminal import emit, layout_for, progress_bar, refuse_to_overwrite
 from tracecheck.engine.stats import collect_stats
-from tracecheck.inputs.find import find_sources
+from tracecheck.formats.folders import find_traces
 from tracecheck.output.stats import json_format
 from tracecheck.output.stats import table as stats_table
 from tracecheck.report.diagnostics import Diagnostics
@@ -27,9 +27,10 @@ def stats(
     """
     refuse_to_overwrite([output], traces)
     diagnostics = Diagnostics()
-    sources = find_sources(traces, diagnostics)
+    options = flags.read_options(rules, input_format)
+    sources = find_traces(traces, options, diagnostics)
     with progress_bar(sum(source.size for source in sources)) as progress:
-        runs = collect_stats(sources, flags.read_options(rules, input_format), diagnostics, progress)
+        runs = collect_stats(sources, options, diagnostics, progress)
     if output_format == "json":
         emit(json_format.render(runs, diagnostics), output, machine_readable=True)
     else:

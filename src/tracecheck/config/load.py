@@ -13,6 +13,7 @@ from tracecheck._util.values import compact
 from tracecheck.config.mistakes import validate
 from tracecheck.config.naming import Entry, WrittenTable, named, override
 from tracecheck.config.toml_file import KeyPath, RuleFileError, TomlFile, parse_toml, read_text, read_toml
+from tracecheck.formats.mapped import InputMap
 from tracecheck.formats.options import ReadOptions
 from tracecheck.predicates.keys import LoadContext
 from tracecheck.report.diagnostics import Problem
@@ -63,6 +64,7 @@ class Loader:
         self.files_used: set[str] = set()
         self.input: dict[str, Any] = {}
         self.written_input: dict[str, Any] = {}
+        self._input_map: InputMap | None = None
         self.models: dict[str, ModelTable] = {}
         self.gate_sources: dict[str, WrittenTable] = {}
         self._options = options
@@ -88,6 +90,8 @@ class Loader:
             if table is not None:
                 self.input |= {key: getattr(table, key) for key in table.model_fields_set}
                 self.written_input |= file.data["input"]
+                if table.map is not None:
+                    self._input_map = table.map.compiled(self._input_map)
         if "models" in file.data:
             self._add_models(file)
         for index, gate in enumerate(self._tables(file, ("gate",), file.data)):
@@ -125,13 +129,14 @@ class Loader:
         return named(self._with_gates([*kept, *more]), self.problems)
 
     def read_options(self, entries: Iterable[Entry]) -> ReadOptions:
-        failure_match, input_map = self.input.get("failure_match"), self.input.get("map")
+        failure_match = self.input.get("failure_match")
         return ReadOptions(
             guess_failures=self.input.get("guess_failures", True),
             failure_match=failure_match and failure_match.search,
             ignore_types=frozenset(self.input.get("ignore_types", ())),
             quote=_quoter(_rules_of(entries)),  # a secret stays hidden even if its rule is switched off
-            input_map=input_map and input_map.compiled(),
+            input_map=self._input_map,
+            ignore_files=tuple(self.input.get("ignore_files", ())),
         )
 
     def rule_set(self, entries: Iterable[Entry], options: ReadOptions) -> RuleSet:

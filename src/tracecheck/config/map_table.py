@@ -84,9 +84,9 @@ class MapTable(Table):
             raise ValueError("needs a result table, or ok, error or output on the call; ok = true assumes success")
         return self
 
-    def compiled(self) -> InputMap:
-        tables = {name: table for name, table in self if isinstance(table, MappedRecords)}
-        return InputMap(self.run, self.events, {name: table.compiled() for name, table in tables.items()})
+    def compiled(self, included: InputMap | None) -> InputMap:
+        tables = tuple((name, table.compiled()) for name, table in self if isinstance(table, MappedRecords))
+        return InputMap(self.run, self.events, tables, included)
 
 
 def _holds(where: Where, record: Any) -> bool:

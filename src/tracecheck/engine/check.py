@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from tracecheck.engine.engine import Engine
 from tracecheck.engine.options import CheckOptions
+from tracecheck.formats.folders import find_traces
 from tracecheck.formats.read import Progress
-from tracecheck.inputs.find import find_sources
 from tracecheck.inputs.sources import Source
 from tracecheck.report.report import CheckReport
 from tracecheck.rules.ruleset import RuleSet
@@ -29,7 +29,7 @@ def check(
     rule_set: RuleSet, traces: Sequence[str] | Source, options: CheckOptions, progress_bar: ProgressBar | None = None
 ) -> CheckReport:
     engine = Engine(rule_set, options)
-    sources = [traces] if isinstance(traces, Source) else find_sources(traces, engine.diagnostics)
+    sources = [traces] if isinstance(traces, Source) else find_traces(traces, engine.read_options, engine.diagnostics)
     obstacle = _needs_one_process(rule_set, options)
     jobs = 1 if obstacle else _jobs(options.jobs, sources)
     with progress_bar(sum(source.size for source in sources)) if progress_bar else nullcontext() as progress:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from tracecheck.engine.timelines import read_timelines
-from tracecheck.inputs.find import find_sources
+from tracecheck.formats.folders import find_traces
 from tracecheck.report.diagnostics import Diagnostics
 from tracecheck.rules.golden import Golden
 from tracecheck.rules.ruleset import RuleSet
@@ -21,7 +21,7 @@ def with_golden(rule_set: RuleSet, path: str, max_drift: float, diagnostics: Dia
         if hidden := run.why_hidden("tool_calls"):
             diagnostics.error(run.file, run.place.line, f"a golden run must show all its calls, but {hidden}")
 
-    read_timelines(find_sources([path], diagnostics), rule_set.read_options, diagnostics, take)
+    read_timelines(find_traces([path], rule_set.read_options, diagnostics), rule_set.read_options, diagnostics, take)
     if len(runs) != 1 and not diagnostics.all_errors():
         diagnostics.error(path, None, f"a golden trace must hold one run, but this holds {len(runs):,}")
     if diagnostics.all_errors():

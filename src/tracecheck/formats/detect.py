@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tracecheck._util.values import kind_of, leaves
+from tracecheck._util.values import dig, kind_of, leaves
 from tracecheck.formats.base import Format, Match
 from tracecheck.formats.mapped import InputMap
 from tracecheck.formats.registry import FORMATS
@@ -12,6 +12,12 @@ from tracecheck.trace.malformed import SHAPE_ERRORS
 from tracecheck.trace.recorder import TraceFile
 
 RECORDS_TO_DETECT = 1000
+_OWN_FILES = (
+    {"version", "verdict", "summary"},
+    {"version", "known_findings"},
+    {"version", "suite", "verdict"},
+    {"text", "truncated", "checksum"},
+)
 _TRACE_WORDS = frozenset(
     {"assistant", "functioncall", "messages", "role", "spanid", "spans", "steps", "tool", "toolcall", "toolcalls"}
     | {"toolname", "tooluse", "trajectory"}
@@ -27,7 +33,7 @@ def detect(batches: Iterator[list[Record]], input_map: InputMap | None) -> tuple
         head += batch
         for _, record in batch[:room]:
             if input_map is not None and input_map.recognises(record):
-                return input_map.as_format(), head
+                return input_map.fitted_to([record for _, record in head]).as_format(), head
             for known, match in _matches(record):
                 if match is Match.SURE:
                     return known, head
@@ -58,14 +64,23 @@ def is_plainly_no_trace(file: TraceFile, head: list[Record]) -> bool:
     """For a file of no known format. In doubt it is a trace, so that it is an error and not a silent gap."""
     if file.diagnostics.error_count or not head:
         return False
-    if file.name.endswith(".meta.json"):
-        return True
     records = [record for _, record in head]
+    if file.name.endswith(".meta.json") or is_own_file(records[0]):
+        return True
     is_event_log = len(records) > 1 and any(
         type(record) is dict and not record.keys().isdisjoint(("type", "event", "kind")) for record in records
     )
     words = (leaf.replace("_", "").lower() for leaf in leaves(records) if type(leaf) is str and len(leaf) < 16)
     return not is_event_log and _TRACE_WORDS.isdisjoint(words)
+
+
+def is_own_file(record: Any) -> bool:
+    """Whether this is a report, a baseline or a cached reply of tracecheck's, which may quote steps."""
+    if type(record) is not dict:
+        return False
+    if type(record.get("runs")) is list and "$schema" in record:
+        return all(dig(run, "tool", "driver", "name") == "tracecheck" for run in record["runs"])
+    return any(keys <= record.keys() for keys in _OWN_FILES)
 
 
 def explain_no_format(file: TraceFile, head: list[Record], *, has_array: bool, has_map: bool) -> None:

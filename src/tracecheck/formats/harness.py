@@ -8,8 +8,15 @@ from tracecheck.trace.gaps import EVERYTHING
 from tracecheck.trace.malformed import expect
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder, TraceFile
+from tracecheck.trace.unread import KnownKeys
 
 _EVENTS = frozenset({"start", "post_model", "pre_tool", "post_tool", "post_compact", "end"})
+_KEYS = KnownKeys(
+    "kind ts_ms source call_id history_len tools_count stage id signals iter ratio",
+    output=KnownKeys("text tool_calls usage stop_reason reasoning"),
+    action=KnownKeys("tool args call_id"),
+    result=KnownKeys("ok content trace"),
+)
 _BOOKKEEPING = frozenset({"pre_model", "pre_compact", "sensor", "heartbeat", "budget_warning"})
 
 
@@ -25,12 +32,15 @@ class HarnessReader(Reader):
         if kind not in _EVENTS:
             if kind not in _BOOKKEEPING:
                 self.file.unread(at, kind, record)
+            else:
+                self.file.account(at, record, _KEYS)
             return
         if kind == "start":
             self.finish()
         run = self._run
         if run is None:
             run = self._run = self.file.open_run(at)
+        run.account(at, record, _KEYS)
         if kind == "post_model":
             output = record["output"]
             usage = output.get("usage") or {}
@@ -44,6 +54,7 @@ class HarnessReader(Reader):
             ok, content = result.get("ok"), result.get("content")
             expect(ok, bool, "ok")
             output = result.get("trace") if ok is False and not content else content
+            output = "" if output is None else output
             run.result(at, record.get("call_id"), output, ok)
         elif kind == "post_compact":
             run.compaction(at)

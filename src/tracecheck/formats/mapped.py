@@ -1,13 +1,14 @@
 """Home-made logs, read as `[input.map]` says."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from tracecheck._util.fields import MISSING, FieldPath
+from tracecheck.formats.announced import Announced
 from tracecheck.formats.base import Format, Match, Reader
 from tracecheck.formats.messages.content import text_of
 from tracecheck.inputs.encoding import UnreadableError
@@ -15,9 +16,14 @@ from tracecheck.trace.gaps import CONTENT, Aspect
 from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder, TraceFile
+from tracecheck.trace.unread import HIDES, Sighting, sightings
+
+_KINDS = ("system", "user", "model", "call", "result", "end")
+_UNMAPPED = "not in [input.map]"
+_MUST_OCCUR = ("text", "tool", "args", "output")
 
 
-class RecordMap(Struct, frozen=True):
+class RecordMap(Struct, frozen=True, eq=False):
     """Which records are one kind of event, and where its fields are."""
 
     fits: Callable[[Any], bool]
@@ -33,29 +39,48 @@ class RecordMap(Struct, frozen=True):
     error: FieldPath | None = None
     ok: bool | FieldPath | Callable[[Any], bool] | None = None
 
+    @property
+    def top_keys(self) -> set[str]:
+        """The keys of a record that this table reads from."""
+        fields = (field for field in astuple(self) if isinstance(field, FieldPath))
+        return {field.pointer.split("/")[1].replace("~1", "/").replace("~0", "~") for field in fields}
+
 
 class InputMap(Struct, frozen=True):
-    """`kinds` has any of system, user, model, call, result and end, in that order."""
+    """Each of `tables` is a system, user, model, call, result or end. `included` is the map of the files before."""
 
     run: FieldPath | None
     events: FieldPath | None
-    kinds: Mapping[str, RecordMap]
+    tables: tuple[tuple[str, RecordMap], ...]
+    included: "InputMap | None" = None
 
-    def kinds_of(self, record: Any) -> Iterator[tuple[str, RecordMap]]:
-        return ((name, kind) for name, kind in self.kinds.items() if kind.fits(record))
+    def kinds_of(self, record: Any) -> list[tuple[str, RecordMap]]:
+        """Where two tables of a kind fit, the later one counts."""
+        fitting = {name: table for name, table in self.tables if table.fits(record)}
+        return [(name, fitting[name]) for name in _KINDS if name in fitting]
 
     def recognises(self, record: Any) -> bool:
-        events = [record] if self.events is None else self.events.get(record)
-        return type(events) is list and any(any(self.kinds_of(event)) for event in events)
+        return self._fits(record) or (self.included is not None and self.included.recognises(record))
+
+    def fitted_to(self, records: list[Any]) -> "InputMap":
+        """The sum of the maps that these records fit. Another log's map must not vouch for what this one lacks."""
+        earlier = self.included
+        if earlier is None or not any(map(earlier.recognises, records)):
+            return replace(self, included=None)
+        earlier = earlier.fitted_to(records)
+        if not any(map(self._fits, records)):
+            return earlier
+        return InputMap(self.run or earlier.run, self.events, earlier.tables + self.tables)
 
     def as_format(self) -> Format:
-        kinds = self.kinds
+        kinds = {name for name, _ in self.tables}
+        has_text = all(table.text for name, table in self.tables if name == "model")
         shown: dict[Aspect, tuple[bool, str]] = {
             "model_calls": ("model" in kinds, "model table"),
             "tool_calls": ("call" in kinds, "call table"),
             "user": ("user" in kinds, "user table"),
-            "model_text": ("model" in kinds and kinds["model"].text is not None, "text for model turns"),
-            "tool_outputs": (any(kind.output for kind in kinds.values()), "output field"),
+            "model_text": ("model" in kinds and has_text, "text for model turns"),
+            "tool_outputs": (any(table.output for _, table in self.tables), "output field"),
         }
         return replace(
             FORMAT,
@@ -63,6 +88,10 @@ class InputMap(Struct, frozen=True):
             records=frozenset(aspect for aspect, (is_mapped, _) in shown.items() if is_mapped),
             lacks={aspect: f"[input.map] has no {what}" for aspect, (_, what) in shown.items()},
         )
+
+    def _fits(self, record: Any) -> bool:
+        events = [record] if self.events is None else self.events.get(record)
+        return type(events) is list and any(map(self.kinds_of, events))
 
 
 class MappedReader(Reader):
@@ -72,6 +101,11 @@ class MappedReader(Reader):
         super().__init__(file)
         self._map = input_map
         self._runs: dict[Any, Recorder] = {}
+        self._announced = Announced()
+        self._read_keys = {table: table.top_keys for _, table in input_map.tables}
+        # The line of the first record that lacked a field, until one has it.
+        self._never_found: dict[tuple[str, RecordMap, str], int | None] = {}
+        self._before_any_run: dict[tuple[Sighting, ...], tuple[Origin, Any]] = {}
 
     def read(self, at: Origin, record: Any) -> None:
         name = _value_at(self._map.run, record)
@@ -88,26 +122,83 @@ class MappedReader(Reader):
                 self._read_event(inner, event, name, meta)
             except SHAPE_ERRORS as error:
                 self.file.reject(inner, event, error)
-        self.finish()
+        self._close_runs()
 
     def finish(self) -> None:
+        self._close_runs()
+        for found, (at, event) in self._before_any_run.items():
+            if any(aspect not in self.file.conventions.lacks for one in found for aspect in HIDES[one]):
+                self.file.unread(at, _UNMAPPED, event)
+        for (kind, table, key), line in self._never_found.items():
+            if line is not None:
+                self.file.error(
+                    line, f"no {kind} record has the {key} that [input.map] expects at {getattr(table, key)}"
+                )
+
+    def _close_runs(self) -> None:
         for run in self._runs.values():
-            run.close(False if "end" in self._map.kinds else None)
+            self._announced.settle(run)
+            run.close(False if any(name == "end" for name, _ in self._map.tables) else None)
         self._runs.clear()
 
     def _open(self, at: Origin, name: Any, meta: dict[str, Any] | None) -> Recorder:
         run = self._runs[name] = self.file.open_run(at, name, meta)
+        while self._before_any_run:
+            earlier_at, event = self._before_any_run.popitem()[1]
+            run.unread(earlier_at, _UNMAPPED, event)
         return run
 
     def _read_event(self, at: Origin, event: Any, name: Any, meta: dict[str, Any] | None) -> None:
-        kinds = list(self._map.kinds_of(event))
+        kinds = self._map.kinds_of(event)
         if not kinds:
-            self.file.warn(at.line, "a record that fits no table of [input.map] was skipped")
+            self._read_unmapped(at, event, name)
+            return
+        run = self._runs.get(name) or self._open(at, name, meta)
+        self._account_for(run, at, event, kinds)
         for kind, fields in kinds:
-            run = self._runs.get(name) or self._open(at, name, meta)
             _record(run, at, event, kind, fields)
+            self._look_for_fields(at, event, kind, fields)
             if kind == "end":
+                self._announced.settle(run)
                 self._runs.pop(name).close(ended=True)
+
+    def _read_unmapped(self, at: Origin, event: Any, name: Any) -> None:
+        labels = event.values() if type(event) is dict else ()
+        if any(type(label) is str and label in self.file.options.ignore_types for label in labels):
+            return
+        self.file.warn(at.line, "a record that fits no table of [input.map] was skipped")
+        if found := sightings(event):
+            if name in self._runs:
+                self._runs[name].unread(at, _UNMAPPED, event)
+            else:
+                self._before_any_run.setdefault(tuple(found), (at, event))
+
+    def _account_for(self, run: Recorder, at: Origin, event: Any, kinds: list[tuple[str, RecordMap]]) -> None:
+        if any(kind == "model" for kind, _ in kinds):
+            self._announced.settle(run)
+        if type(event) is not dict:
+            return
+        read_keys = set().union(*(self._read_keys[table] for _, table in kinds))
+        others = [(key, value) for key, value in event.items() if key not in read_keys and type(value) in (dict, list)]
+        if others or run in self._announced.by_run:
+            read = [
+                [event.get(key) for key in read_keys],
+                *({"tool": _value_at(table.tool, event)} for _, table in kinds),
+            ]
+            self._announced.note_read(run, read)
+            for key, value in others:
+                if sightings({key: value}):
+                    self._announced.add(run, at, key, value, read)
+
+    def _look_for_fields(self, at: Origin, event: Any, kind: str, table: RecordMap) -> None:
+        items = [event] if table.each is None else _value_at(table.each, event) or ()
+        for key in _MUST_OCCUR if items else ():
+            if (
+                (field := getattr(table, key))
+                and self._never_found.setdefault((kind, table, key), at.line)
+                and any(field.get(item) is not MISSING for item in items)
+            ):
+                self._never_found[kind, table, key] = None
 
 
 def _record(run: Recorder, at: Origin, event: Any, kind: str, fields: RecordMap) -> None:
@@ -168,6 +259,7 @@ FORMAT = Format(
     saved_by="[describe your own log](#home-made-logs)",
     failures="as mapped, else guessed",
     tokens="as mapped",
+    omits_empty_outputs=True,
     end="as mapped, else inferred",
     limits="What the map leaves out is not recorded.",
 )

@@ -1,17 +1,41 @@
 """tracecheck's own format: one event a line."""
 
-from typing import Any
+from typing import Any, get_args
 
 from tracecheck._util.text import did_you_mean
+from tracecheck.formats.announced import Announced
 from tracecheck.formats.base import Format, Match, Reader
+from tracecheck.formats.messages.parts import outcome_of, tell_note, unread_keys
 from tracecheck.trace.events import TODO_STATUSES, Todo
-from tracecheck.trace.gaps import CONTENT, EVERYTHING
+from tracecheck.trace.gaps import EVERYTHING, Aspect
 from tracecheck.trace.malformed import MalformedError, expect
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder, TraceFile
+from tracecheck.trace.unread import sightings
 
-TYPES = ("start", "system", "user", "model", "tool_call", "tool_result", "todos", "compaction", "aside", "end")
+TYPES = ("start", "system", "user", "model", "tool_call", "tool_result", "todos", "compaction", "aside", "meta", "end")
 _TYPES = frozenset(TYPES)
+_KEYS = {
+    kind: frozenset(f"type run ts time timestamp {names}".split())
+    for kind, names in {
+        "start": "meta unknown tools",
+        "system": "text",
+        "user": "text by_button",
+        "model": "text model input_tokens output_tokens",
+        "tool_call": "tool args id alias ok output",
+        "tool_result": "id tool ok output running",
+        "todos": "items",
+        "compaction": "text summary",
+        "aside": "text",
+        "meta": "meta",
+        "end": "input_tokens output_tokens cut_off",
+    }.items()
+}
+_ASPECTS: tuple[Aspect, ...] = get_args(Aspect)
+_FLAGS = frozenset({"is_error", "isError", "error", "status"})
+_NO_KEYS: frozenset[str] = frozenset()
+# What other logs call a key. It is read where the right one is absent.
+_NEIGHBOURS = {"text": ("message",), "args": ("parameters", "params"), "output": ("result", "content")}
 
 
 class NativeReader(Reader):
@@ -20,6 +44,7 @@ class NativeReader(Reader):
     def __init__(self, file: TraceFile) -> None:
         super().__init__(file)
         self._runs: dict[Any, Recorder] = {}
+        self._announced = Announced()
 
     def read(self, at: Origin, record: Any) -> None:
         try:
@@ -29,9 +54,9 @@ class NativeReader(Reader):
             if (opened := self._open(at, record)) is None:
                 return
             run = opened
+        if self._announced.by_run or not _KEYS.get(kind, _NO_KEYS).issuperset(record):
+            record = self._with_neighbours(run, at, record)
         if kind == "model":
-            if record.get("tool_calls"):
-                self.file.warn(at.line, '"tool_calls" on a model event is ignored; only tool_call events are calls')
             text = record.get("text")
             text = text if type(text) is str else _text(record)
             run.turn(at, text, record.get("model"), record.get("input_tokens"), record.get("output_tokens"))
@@ -57,6 +82,7 @@ class NativeReader(Reader):
 
     def finish(self) -> None:
         for run in self._runs.values():
+            self._announced.settle(run)
             run.close(ended=False)
         self._runs.clear()
 
@@ -78,12 +104,42 @@ class NativeReader(Reader):
         expect(event.get("meta"), dict, "meta")
         expect(event.get("unknown"), list, "unknown")
         for gap in event.get("unknown") or ():
-            if gap not in CONTENT:
-                raise MalformedError(f'"unknown" takes {", ".join(CONTENT)}, not {self.file.quote.value(gap)}')
+            if gap not in _ASPECTS:
+                raise MalformedError(f'"unknown" takes {", ".join(_ASPECTS)}, not {self.file.quote.value(gap)}')
             run.lacks(gap, "its start event says so")
         if type(event.get("tools")) is list:
             run.offers(at, event["tools"])
+        if not _KEYS["start"].issuperset(event):
+            self._with_neighbours(run, at, event)
         return None
+
+    def _with_neighbours(self, run: Recorder, at: Origin, event: dict[str, Any]) -> dict[str, Any]:
+        """The event under the right names. Its other keys are put to the test."""
+        kind = event["type"]
+        if kind in ("model", "start", "end"):
+            self._announced.settle(run)
+        if (known := _KEYS.get(kind)) is None or (kind == "start" and run.start.at.line != at.line):
+            return event
+        event = dict(event)
+        for key, others in _NEIGHBOURS.items():
+            for other in others if key in known and key not in event else ():
+                if other in event and (key != "text" or type(event[other]) is str):
+                    event[key] = event.pop(other)
+        if "ok" in known and event.get("ok") is None and (ok := outcome_of(event)) is not None:
+            event["ok"] = ok
+        self._announced.note_read(run, {key: event[key] for key in known.intersection(event)})
+        for note in unread_keys(event, known | _FLAGS):
+            if (
+                kind == "tool_call"
+                and type(note.value) is dict
+                and event.keys().isdisjoint(("args", "arguments", "input"))
+            ):
+                event["args"] = None
+            if kind == "model" and sightings({note.name: note.value}):
+                self._announced.add(run, at, note.name, note.value, note.read)
+            else:
+                tell_note(at, note, run)
+        return event
 
     def _read_rare(self, run: Recorder, at: Origin, event: dict[str, Any]) -> None:
         kind = event.get("type")
@@ -99,6 +155,9 @@ class NativeReader(Reader):
             run.todos(at, _todos(event.get("items")))
         elif kind == "aside":
             run.aside(at, "an aside", event.get("text"))
+        elif kind == "meta":
+            expect(event.get("meta"), dict, "meta")
+            run.add_meta(event.get("meta") or {})
         elif kind == "compaction":
             run.compaction(at)
         else:

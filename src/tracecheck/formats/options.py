@@ -7,3 +7,5 @@ from tracecheck.trace.recorder import RecordingOptions
 class ReadOptions(RecordingOptions, frozen=True):
     input_format: str | None = None
     input_map: InputMap | None = None
+
+    ignore_files: tuple[str, ...] = ()

@@ -6,7 +6,8 @@ from math import inf
 from typing import BinaryIO
 
 from tracecheck.formats.base import Reader
-from tracecheck.formats.detect import detect, explain_no_format, forced_format, is_plainly_no_trace
+from tracecheck.formats.detect import detect, explain_no_format, forced_format, is_own_file, is_plainly_no_trace
+from tracecheck.formats.folders import refuse_steps
 from tracecheck.formats.options import ReadOptions
 from tracecheck.inputs.compression import decompressed
 from tracecheck.inputs.documents import Record
@@ -90,9 +91,14 @@ class _FileReading:
         input_map, in_folder = self._options.input_map, self._source.folder is not None
         batches = iter(records)
         forced = forced_format(self._options.input_format, input_map)
-        detected, head = detect(batches, input_map) if forced is None or in_folder else (None, [])
+        is_mapped = self._options.input_format == "map"
+        detected, head = detect(batches, input_map) if forced is None or in_folder or is_mapped else (None, [])
+        if is_mapped and detected is not None and detected.name == "map":
+            forced = detected
         if detected is None and in_folder and is_plainly_no_trace(self.file, head):
-            self.is_trace = False
+            if not is_own_file(head[0][1]):
+                refuse_steps(self.file, ((at.line, record) for batch in chain([head], batches) for at, record in batch))
+            self.is_trace = self.file.diagnostics.error_count > 0
         elif (known := forced or detected) is not None:
             return known.open(self.file), chain([head], batches)
         else:

@@ -16,13 +16,15 @@ SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
 Info = dict[str, Any]
 
 
-def find_sources(arguments: Iterable[str], diagnostics: Diagnostics) -> list[Source]:
-    """Each file once, in a fixed order. An argument that leads to no file is an error."""
+def find_sources(arguments: Iterable[str], diagnostics: Diagnostics, others: list[Source]) -> list[Source]:
+    """Each trace once, in a fixed order. A folder's other files go to `others`. A path to no file is an error."""
     sources: dict[str, Source] = {}
     for argument in arguments:
         if is_url(argument):
             sources |= {
-                source.path: source for source in _find_remote(argument, diagnostics) if source.path not in sources
+                source.path: source
+                for source in _find_remote(argument, diagnostics)
+                if source.path not in sources or not _is_trace(sources[source.path])
             }
             continue
         paths = [argument] if argument == STDIN or os.path.lexists(argument) else _matching(argument)
@@ -36,10 +38,14 @@ def find_sources(arguments: Iterable[str], diagnostics: Diagnostics) -> list[Sou
                 _walk(path, well_formed(argument), diagnostics) if os.path.isdir(path) else [Source(path, _size(path))]
             )
             for source in found:
-                first = sources.setdefault(STDIN if source.path == STDIN else os.path.realpath(source.path), source)
-                if first.folder != source.folder and source.folder is not None:
+                key = STDIN if source.path == STDIN else os.path.realpath(source.path)
+                if key in sources and not _is_trace(sources[key]):
+                    del sources[key]  # it may be a trace under this name
+                first = sources.setdefault(key, source)
+                if first.folder != source.folder and source.folder is not None and _is_trace(source):
                     diagnostics.folders[source.folder] = True  # it is read under an earlier argument
-    return list(sources.values())
+    others += [source for source in sources.values() if not _is_trace(source)]
+    return list(filter(_is_trace, sources.values()))
 
 
 def _matching(pattern: str) -> list[str]:
@@ -60,13 +66,13 @@ def _walk(root: str, argument: str, diagnostics: Diagnostics) -> Iterator[Source
         )
         for name in sorted(names):
             path = os.path.join(folder, name)
-            if _is_trace_name(name):
-                yield Source(path, _size(path), argument)
-            else:
-                diagnostics.skip_file(well_formed(path))
+            yield Source(path, _size(path), argument)
 
 
-def _is_trace_name(name: str) -> bool:
+def _is_trace(source: Source) -> bool:
+    if source.folder is None:
+        return True
+    name = os.path.basename(source.path.partition("::")[0] if source.is_remote else source.path)
     # macOS leaves a binary "._name" beside each file that it copies to another file system.
     return name.lower().removesuffix(".gz").removesuffix(".zst").endswith(SUFFIXES) and not name.startswith("._")
 
@@ -146,7 +152,5 @@ class _RemoteFinder:
             inner = f"{first.removesuffix('/')}/{name}{chain}{rest}"
             if info["type"] == "directory":
                 yield from self._walk(inner, path) if name != ".git" else ()
-            elif _is_trace_name(name):
-                yield Source(inner, info.get("size") or 0, shown(self._url))
             else:
-                self._diagnostics.skip_file(shown(inner))
+                yield Source(inner, info.get("size") or 0, shown(self._url))

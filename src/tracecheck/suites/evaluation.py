@@ -16,7 +16,7 @@ from tracecheck.engine.engine import Engine
 from tracecheck.engine.near_misses import near_misses
 from tracecheck.engine.options import CheckOptions
 from tracecheck.engine.timelines import read_timelines
-from tracecheck.inputs.find import find_sources
+from tracecheck.formats.folders import find_traces
 from tracecheck.inputs.sources import Source
 from tracecheck.report.diagnostics import Diagnostics, Problem
 from tracecheck.rules.gates.runner import GateRunner
@@ -66,7 +66,9 @@ class Evaluation:
             elif item_id in self._scores:
                 self._scores[item_id].add(timeline)
 
-        read_timelines(find_sources(traces, self._diagnostics), self._read_options, self._diagnostics, take)
+        read_timelines(
+            find_traces(traces, self._read_options, self._diagnostics), self._read_options, self._diagnostics, take
+        )
 
     def add_sample(self, sample: Sample) -> None:
         score, path, problem = self._scores[sample.item.id], sample.path, sample.crash

@@ -35,7 +35,7 @@ from tracecheck.trace.events import (
     Turn,
 )
 from tracecheck.trace.gaps import CONTENT, NOTHING, RECORDABLE, Aspect
-from tracecheck.trace.malformed import TOO_DEEP, MalformedError, token_count
+from tracecheck.trace.malformed import TOO_DEEP, MalformedError, expect, token_count
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.outcome import CLOSING_TOOLS, as_text, looks_failed
 from tracecheck.trace.pairing import OpenCalls
@@ -105,7 +105,9 @@ class TraceFile(FileDiagnostics):
         self.runs = position = self.runs + 1
         name = None if name is None or name == "" else str(name)
         label = str(position) if name is None else self.quote.text(name)
-        start = Start(at, position, name, label, self.input_format, meta if type(meta) is dict else {})
+        start = Start(
+            at.without_line_text(), position, name, label, self.input_format, meta if type(meta) is dict else {}
+        )
         run = Recorder(self, start)
         self._open_runs[run] = None
         for aspect, reason in self.conventions.lacks.items():
@@ -130,6 +132,15 @@ class TraceFile(FileDiagnostics):
         for run in self._open_runs if found else islice(reversed(self._open_runs), 1):
             run.unread(at, name, record)
 
+    def account(self, at: Origin, record: Any, known: KnownKeys) -> None:
+        """For a record that may come before any run."""
+        if not known.covers(record):
+            for pointer, key, value in known.others(record):
+                if self._open_runs:
+                    next(reversed(self._open_runs)).unread_key(at.inside(pointer), key, value, known.part_of(record))
+                elif sightings({key: value}):
+                    self.unread(at, key, {key: value})
+
     def lacks_end_marker(self, run: "Recorder", marker: str) -> None:
         """For an agent's stream, which always has one unless it was cut off."""
         self.doubt(run.last.line, f"this stream lacks its closing {marker}, so it may have been cut off")
@@ -144,6 +155,8 @@ class TraceFile(FileDiagnostics):
 
     def reject(self, at: Origin, record: Any, error: Exception) -> None:
         """Report a record, or a part of one, that raised one of SHAPE_ERRORS."""
+        if isinstance(error, AttributeError) and type(error.obj).__module__.startswith("tracecheck"):
+            raise error  # a slip in the reader, for which the trace must not be blamed
         if isinstance(error, MalformedError):
             cause = str(error)
         elif isinstance(error, RecursionError):
@@ -233,28 +246,32 @@ class Recorder:
     @property
     def last(self) -> Origin:
         """Where the latest message, turn, call, result or total was."""
-        self._look_back()
+        self._find_last_step()
         return self._last
 
     def take_events(self) -> Stretch:
-        self._look_back()
+        self._find_last_step()
         events, self.events = self.events, []
         return self.start, events
 
-    def system(self, at: Origin, text: str) -> None:
-        self.events.append(Message(at, "system", text))
+    def system(self, at: Origin, text: str | None) -> None:
+        self.events.append(Message(at, "system", text if type(text) is str else self._no_text(text, "user")))
 
-    def user(self, at: Origin, text: str, by_button: bool = False) -> None:
+    def user(self, at: Origin, text: str | None, by_button: bool = False) -> None:
+        if type(text) is not str:
+            text = self._no_text(text, "user")
         self.events.append(Message(at, "user", text, by_button))
 
     def turn(
-        self, at: Origin, text: str, model: Any = None, input_tokens: Any = None, output_tokens: Any = None
+        self, at: Origin, text: str | None, model: Any = None, input_tokens: Any = None, output_tokens: Any = None
     ) -> None:
         if input_tokens is not None and (type(input_tokens) is not int or input_tokens < 0):
             input_tokens = token_count(input_tokens)
         if output_tokens is not None and (type(output_tokens) is not int or output_tokens < 0):
             output_tokens = token_count(output_tokens)
-        if not self.calls and text and self._markup is None and holds_markup(text):
+        if type(text) is not str:
+            text = self._no_text(text, "model_text")
+        elif not self.calls and text and self._markup is None and holds_markup(text):
             self._markup = at
         name = model if type(model) is str else None
         self.events.append(Turn(at, text, name, input_tokens, output_tokens, self.calls))
@@ -289,11 +306,14 @@ class Recorder:
             ok = not (options.guess_failures and looks_failed(output))
             if not ok:
                 file.warn(at.line, GUESSED)
+        elif type(ok) is not bool:
+            ok = False
+            file.error(at.line, "the flag of this result is neither true nor false")
         if output is None and ok and not file.conventions.omits_empty_outputs:
             self.lacks("tool_outputs", "a tool's output was not recorded")
         self.events.append(Result(at, call, ok, output, True))
         if call.tool in TODO_TOOLS and ok and not file.conventions.has_todo_events:
-            self._follow_todos(call, output, detail)
+            self._update_todos(call, output, detail)
 
     def launched(self, at: Origin, call_id: Any, output: Any) -> Call | None:
         """The open call with this id was only started, or is still running. Give `result` the call once it is over."""
@@ -390,12 +410,18 @@ class Recorder:
             self.events.append(Gap(last, "end_marker", "nothing marks the end of this run"))
             ended = not self._stops_on_tool
         for call in self._open or ():
-            closes = call.tool in CLOSING_TOOLS and not self.file.conventions.answers_closing_calls
+            may_close = call.index == self.calls - 1 and not self.file.conventions.answers_closing_calls
+            closes = may_close and call.tool in CLOSING_TOOLS
             self.events.append(Result(call.at, call, closes, None, closes))
         for call, (at, output) in self._running.items():
             self.events.append(Result(at, call, STILL_RUNNING, output, True))
         self.events.append(End(last, ended, self.file.has_error_since(self.start.at.line)))
         self.file.note_closed(self)
+
+    def _no_text(self, text: Any, aspect: Aspect) -> str:
+        expect(text, str, "text")
+        self.lacks(aspect, "the text of a message was not recorded")
+        return ""
 
     def _hides(self, at: Origin, what: str, name: Any, value: Any, read: Any) -> bool:
         self.aside(at, "something that was not read", value)
@@ -407,7 +433,7 @@ class Recorder:
                 self.lacks(aspect, reason, UNREAD_REMEDY, at)
         return bool(found)
 
-    def _look_back(self) -> None:
+    def _find_last_step(self) -> None:
         """Done when asked, and not at each event."""
         last = None
         for event in reversed(self.events):
@@ -418,7 +444,7 @@ class Recorder:
                 self._last_text = event.text if type(event) is Turn else ""
                 return
 
-    def _follow_todos(self, call: Call, output: Any, detail: Any) -> None:
+    def _update_todos(self, call: Call, output: Any, detail: Any) -> None:
         self._todo_list = self._todo_list or TodoList()
         items = self._todo_list.after(call, output, detail)
         if items is not None:

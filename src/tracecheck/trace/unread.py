@@ -25,7 +25,7 @@ HIDES: dict[Sighting, tuple[Aspect, ...]] = {
 _TYPE_KEY = re.compile(r"(type|kind|event|operation|operationname)$|^(ev|op|action|role|method)$").search
 _CALL_TYPE = re.compile(
     r"^(tool|function|invoke(async|tool)?|shell|bash|exec|command|action)$|(?<!re)call$|pretool|filechange|executetool"
-    r"|tools?(use(?!r|summary)|call|invo|exec|req|start)|functioncall|commandexec|execcommand|executablecode"
+    r"|tools?(use(?!r|summary)|call|invo|exec|req|run|start)|functioncall|commandexec|execcommand|executablecode"
 ).search
 _RESULT_TYPE = re.compile(r"(tool|function|call|execution)(use)?(result|response|output|return)|posttool").search
 _CALL_KEY = re.compile(r"(tool|function)(call|use|invocation|request)s?$|^executablecode$|^calls$").search
@@ -206,7 +206,7 @@ def _declares_tool(node: dict[str, Any]) -> bool:
 def _value_in(text: str) -> Any:
     """The JSON, or its Python repr, that a string holds, perhaps after a logger's prefix."""
     start = text.find("{", 0, 200)
-    if start < 0 or text[start + 1 : start + 40].lstrip()[:1] not in ('"', "'"):
+    if start < 0 or text[start + 1 : start + 80].lstrip()[:1] not in ('"', "'"):
         return None
     if (value := decoded(text)) is not text:
         return value

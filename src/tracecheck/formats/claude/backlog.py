@@ -4,7 +4,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from tracecheck.formats.messages.usage import tokens_of
+from tracecheck.formats.messages.stops import is_for_calls
+from tracecheck.formats.messages.usage import tokens_beside, tokens_of
 from tracecheck.trace.malformed import SHAPE_ERRORS
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
@@ -21,7 +22,7 @@ class Response:
     It `is_open` while more of its lines are expected, and `is_pushed` once the run has counted it.
     """
 
-    __slots__ = ("at", "call_ids", "is_open", "is_pushed", "model", "output", "texts", "usage")
+    __slots__ = ("at", "call_ids", "is_open", "is_pushed", "model", "output", "stop_reason", "texts", "usage")
 
     def __init__(self, at: Origin, model: Any) -> None:
         self.at = at
@@ -30,6 +31,7 @@ class Response:
         self.call_ids: set[Any] = set()
         self.usage: dict[str, Any] | None = None
         self.output: int | None = None
+        self.stop_reason: Any = None
         self.is_open = True
         self.is_pushed = False
 
@@ -70,6 +72,8 @@ class Backlog:
         if response.usage is not None:
             try:
                 read = tokens_of(response.usage)[0]
+                if written is not None and response.usage.get("iterations"):
+                    written += tokens_beside(response.usage)[1]
             except SHAPE_ERRORS as error:
                 self._run.reject(response.at, {}, error)
             self.input_tokens += read or 0
@@ -77,5 +81,7 @@ class Backlog:
             written += self.late_output
             self.late_output = 0
             self.output_tokens += written
+        if not response.call_ids and is_for_calls(response.stop_reason):
+            self._run.stopped_for_no_call(response.at)
         text = "\n".join(response.texts)
         self._run.turn(response.at, text, response.model, read, written if self._trusts_output else None)

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from tracecheck._util.values import dig
 from tracecheck.formats.base import Reader
+from tracecheck.formats.claude import keys
 from tracecheck.formats.claude.transcript import MAIN, UNNAMED, Transcript
-from tracecheck.formats.messages.content import text_of
+from tracecheck.formats.messages.content import ATTACHMENT, text_of
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import TraceFile
 
@@ -50,7 +52,8 @@ class SessionReader(Reader):
                 transcript.user(at, record, thread)
             else:
                 transcript.assistant(at, record, thread)
-        elif kind == "attachment":
+            return
+        if kind == "attachment":
             self._attachment(at, record)
         elif kind == "progress":
             self._progress(at, record)
@@ -62,6 +65,11 @@ class SessionReader(Reader):
             self._next_mode = record.get("permissionMode")
         elif kind not in _BOOKKEEPING:
             self.file.unread(at, kind, record)
+            return
+        if kind == "system":
+            keys.account_for_system_line(self.file, at, record)
+        else:
+            self.file.account(at, record, keys.OTHER)
 
     def finish(self) -> None:
         if (transcript := self._transcript) is not None:
@@ -96,6 +104,8 @@ class SessionReader(Reader):
         if type(attachment) is dict and attachment.get("type") == "queued_command":
             typed = attachment.get("commandMode", "prompt") == "prompt" and not record.get("isSidechain")
             transcript.say(at, attachment, text_of(attachment.get("prompt")), typed)
+        elif dig(attachment, "content", "type") not in ("image", "pdf"):
+            transcript.run.aside(at.inside("/attachment"), ATTACHMENT, attachment)
 
     def _progress(self, at: Origin, record: dict[str, Any]) -> None:
         """Some versions copy each step of a subagent into its parent's transcript."""
@@ -103,7 +113,7 @@ class SessionReader(Reader):
             return
         transcript = self._enter(at, record)
         data = record.get("data")
-        if type(data) is dict and data.get("type") == "agent_progress" and (step := data.get("message")):
+        if type(data) is dict and type(step := data.get("message")) is dict:
             thread = record.get("parentToolUseID") or data.get("agentId") or UNNAMED
             if step.get("type") == "assistant":
                 transcript.assistant(at.inside("/data/message"), step, thread)

@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from tracecheck._util.values import other_keys
+from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.base import Reader
+from tracecheck.formats.claude import keys
 from tracecheck.formats.claude.prompts import is_notification
 from tracecheck.formats.claude.transcript import MAIN, Transcript
 from tracecheck.formats.messages.content import text_of
+from tracecheck.formats.messages.stops import is_cut_short
 from tracecheck.formats.messages.usage import tokens_of
 from tracecheck.trace.gaps import CONTENT
 from tracecheck.trace.origin import Origin
@@ -18,6 +20,7 @@ _BOOKKEEPING = frozenset(
         "control_cancel_request",
         "control_request",
         "control_response",
+        "conversation_reset",
         "keep_alive",
         "prompt_suggestion",
         "rate_limit_event",
@@ -65,9 +68,13 @@ class StreamReader(Reader):
             transcript.assistant(at, record, thread)
         elif kind == "system":
             self._system(at, record)
+            keys.account_for_system_line(self.file, at, record)
         elif kind == "result":
+            self.file.account(at, record, keys.OTHER)
             self._result(at, record)
-        elif kind not in _BOOKKEEPING:
+        elif kind in _BOOKKEEPING:
+            self.file.account(at, record, keys.OTHER)
+        else:
             self.file.unread(at, kind, record)
 
     def finish(self) -> None:
@@ -81,6 +88,8 @@ class StreamReader(Reader):
             run.totals(run.last, None, self._output)
         if not transcript.has_prompt:
             run.lacks("user", _NO_PROMPT)
+        if not self._has_result or (not ended and transcript.responses > self._responses_at_result):
+            self.file.lacks_end_marker(run, "result")
         self._transcript = None
         self._reset()
         transcript.close(ended)
@@ -101,6 +110,9 @@ class StreamReader(Reader):
             self._expects_init |= not self._has_result
         elif subtype == "task_notification":
             self._expects_init |= self._ended
+            self._transcript.task_update(at, record.get("task_id"), record.get("status"))
+        elif subtype == "task_updated":
+            self._transcript.task_update(at, record.get("task_id"), dig(record, "patch", "status"))
         if self._transcript is not None and "permissionMode" in record:
             self._transcript.set_mode(at, record["permissionMode"])
 
@@ -113,6 +125,8 @@ class StreamReader(Reader):
                 self.finish()
         transcript = self._transcript or self._open(at, record)
         self._has_init, self._expects_init = True, False
+        if type(record.get("tools")) is list:
+            transcript.run.offers(at, record["tools"])
         if type(record.get("cwd")) is str:
             transcript.run.add_meta({"cwd": record["cwd"]})
 
@@ -128,7 +142,8 @@ class StreamReader(Reader):
             self._expects_init = True
         else:
             self._has_result = True
-            self._ended = not record.get("is_error") and not str(record.get("subtype")).startswith("error")
+            is_error = record.get("is_error") or str(record.get("subtype")).startswith("error")
+            self._ended = not (is_error or transcript.broke_off or is_cut_short(record.get("stop_reason")))
             run.add_meta(other_keys(record, ("type",)))
         read, written = tokens_of(record.get("usage"))
         if transcript.responses or is_injected or (self._has_init and not written):

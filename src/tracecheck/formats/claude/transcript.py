@@ -2,10 +2,15 @@
 
 from typing import Any
 
+from tracecheck.formats.claude import keys
+from tracecheck.formats.claude.background import POLLS, STOPS, Background, launched_task
 from tracecheck.formats.claude.backlog import MAX_HELD, Backlog, Response
-from tracecheck.formats.claude.prompts import INTERRUPT, is_injected, split_context
+from tracecheck.formats.claude.prompts import INTERRUPT, chosen_labels, is_injected
+from tracecheck.formats.claude.subagents import SPAWN_TOOLS, Subagents
 from tracecheck.formats.messages.content import parts_of_block
-from tracecheck.formats.messages.parts import Answer, Part, Request, Unread, Unspoken, tell_note
+from tracecheck.formats.messages.context import split_context
+from tracecheck.formats.messages.parts import Answer, Part, Request, Unread, Unspoken, spoken_by, tell_note
+from tracecheck.formats.messages.stops import is_cut_short
 from tracecheck.trace.malformed import SHAPE_ERRORS, expect, token_count
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
@@ -14,9 +19,9 @@ from tracecheck.trace.recorder import Recorder
 MAIN = None
 UNNAMED = ""
 REMEMBERED_RESPONSES = 500
-_SPAWN_TOOLS = frozenset({"Task", "Agent"})
+REMEMBERED_LINES = 20_000
+_WATCHED_TOOLS = POLLS | STOPS | {"AskUserQuestion"}
 _UNATTENDED_MODES = ("bypassPermissions", "auto", "dontAsk")
-_SUBAGENT_ELSEWHERE = "a subagent was started whose steps may not be in this file; only those that are were checked"
 _LATE_TEXT = "a response went on after it was counted, so its later text was not checked"
 _LATE_TOKENS = "a response went on after it was counted, so the output tokens of its run are too low"
 
@@ -32,7 +37,11 @@ class Transcript:
         self._older: dict[Any, Response] = {}
         self._open: dict[Any, Response] = {}
         self._unnamed: list[Response] = []
-        self._spawned: dict[Any, int] = {}  # by call id, the responses of subagents before that call
+        self.background = Background(run)
+        self._subagents = Subagents()
+        self._watched: dict[Any, Request] = {}  # open calls whose results say more than their own outcome
+        self._lines: set[int] = set()
+        self._older_lines: set[int] = set()
         self._repeated_calls: set[Any] = set()
         self._subagent_spoke_last = False
 
@@ -41,6 +50,8 @@ class Transcript:
             at = at.by(thread or "subagent")
         message = record["message"]
         content = message["content"]
+        if self._is_repeat(at, record, content):
+            return
         if type(content) is not list:
             expect(content, str, "content")
             content = [{"type": "text", "text": content or ""}]
@@ -57,6 +68,9 @@ class Transcript:
                         self._other_part(at.inside(f"/message/content/{index}"), part, record)
             except SHAPE_ERRORS as error:
                 self.run.reject(at.inside(f"/message/content/{index}"), block, error)
+        if (stop := message.get("stop_reason")) is not None:
+            response.stop_reason = stop
+            self.broke_off |= is_cut_short(stop) and response is self._open.get(MAIN, response)
         if usage := message.get("usage"):
             output = usage.get("output_tokens")
             if type(output) is not int or output < 0:
@@ -71,6 +85,8 @@ class Transcript:
 
     def user(self, at: Origin, record: dict[str, Any], thread: Any) -> None:
         content = record["message"]["content"]
+        if self._is_repeat(at, record, content):
+            return
         if type(content) is str:
             self.say(at, record, content, thread is MAIN)
         elif type(content) is list:
@@ -105,6 +121,11 @@ class Transcript:
         else:
             self.broke_off |= text.startswith(INTERRUPT) and (may_be_typed or MAIN not in self._open)
             self._hold(self.run.system, at, text)
+        if text.startswith("<task-notification>"):
+            self._hold(self.background.read_notice, at, text)
+
+    def task_update(self, at: Origin, task: Any, status: Any) -> None:
+        self._hold(self.background.update, at, task, status)
 
     def compaction(self, at: Origin) -> None:
         self._hold(self.run.compaction, at)
@@ -123,7 +144,23 @@ class Transcript:
         self.flush()
         if self.backlog.late_output:
             self.run.file.warn(self.run.last.line, _LATE_TOKENS)
+        if self._subagents.is_any_absent:
+            self.run.lacks_subagent()
         self.run.close(ended)
+
+    def _is_repeat(self, at: Origin, record: dict[str, Any], content: Any) -> bool:
+        """A fork or a resume may write lines again. The keys of any other line are accounted for."""
+        if type(uuid := record.get("uuid")) is str:
+            last = content[-1] if type(content) is list and content else content
+            mark = (last.get("id") or last.get("tool_use_id") or last.get("text")) if type(last) is dict else last
+            line = hash((uuid, mark if type(mark) is str else None))
+            if line in self._lines or line in self._older_lines:
+                return True
+            if len(self._lines) == REMEMBERED_LINES:
+                self._older_lines, self._lines = self._lines, set()
+            self._lines.add(line)
+        self.run.account(at, record, keys.SPOKEN)
+        return False
 
     def _hold(self, push: Any, *event: Any) -> None:
         self._events.append((push, event))
@@ -154,6 +191,7 @@ class Transcript:
         self._subagent_spoke_last = thread is not MAIN
         if thread is not MAIN:
             self.subagent_responses += 1
+            self._subagents.note_response(thread)
         if key is not None:
             if len(self._recent) == REMEMBERED_RESPONSES:
                 self._forget_older()
@@ -183,8 +221,10 @@ class Transcript:
             self._repeated_calls.add(request.id)
             return
         ids_in_response.add(request.id)
-        if request.tool in _SPAWN_TOOLS:
-            self._spawned[request.id] = self.subagent_responses
+        if request.tool in SPAWN_TOOLS:
+            self._subagents.start(request.id)
+        elif request.tool in _WATCHED_TOOLS:
+            self._watched[request.id] = request
         self._events.append((self.run.call, (at, request.tool, request.args, request.id)))
 
     def _other_part(self, at: Origin, part: Part, record: dict[str, Any]) -> None:
@@ -193,7 +233,7 @@ class Transcript:
         elif type(part) is Request:
             self._call(at, part, set())
         elif isinstance(part, Unread | Unspoken):
-            tell_note(at, part, self.run)
+            tell_note(at, spoken_by(str(record.get("type")), part), self.run)
         else:
             self.compaction(at)
 
@@ -202,16 +242,28 @@ class Transcript:
         call_id, ok = answer.id, answer.ok is not False
         if call_id is None:
             raise KeyError("tool_use_id")
-        push = self.run.result
+        task = launched_task(answer.output, detail) if ok else None
         if call_id in self._repeated_calls:
             self._repeated_calls.remove(call_id)
-            push = self._answer_if_open
-        self._events.append((push, (at, call_id, answer.output, ok, detail)))
-        if call_id in self._spawned:
-            if last := self._open.pop(call_id, None):
-                last.is_open = False
-            if self._spawned.pop(call_id) == self.subagent_responses and ok:
-                self.run.file.warn(at.line, _SUBAGENT_ELSEWHERE)
+            self._events.append((self._answer_if_open, (at, call_id, answer.output, ok, detail)))
+        elif task is not None:
+            self._events.append((self.background.launch, (at, call_id, answer.output, task)))
+        else:
+            self._events.append((self.run.result, (at, call_id, answer.output, ok, detail)))
+        if call_id in self._watched and (request := self._watched.pop(call_id)) and ok:
+            self._read_watched(at, request, answer.output, detail)
+        if last := self._open.pop(call_id, None):
+            last.is_open = False
+        if self._subagents.is_absent_at_result(
+            call_id, ok=ok, is_launch=task is not None, output=answer.output, detail=detail
+        ):
+            self.run.lacks_subagent()
+
+    def _read_watched(self, at: Origin, request: Request, output: Any, detail: Any) -> None:
+        if request.tool != "AskUserQuestion":
+            self._hold(self.background.read_poll, at, request.tool, request.args, output, detail)
+        elif labels := chosen_labels(output, detail):
+            self._hold(self.run.user, at, labels, True)
 
     def _answer_if_open(
         self, at: Origin, call_id: Any, output: Any, ok: bool | None = None, detail: Any = None

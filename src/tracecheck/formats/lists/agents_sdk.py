@@ -13,7 +13,18 @@ from tracecheck.trace.events import Call
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder, TraceFile
 from tracecheck.trace.run import Tokens
+from tracecheck.trace.unread import KnownKeys
 
+_ENVELOPE = "object id trace_id parent_id started_at ended_at error span_data"
+_ENVELOPE_KEYS = KnownKeys(_ENVELOPE)
+_SPAN_KEYS = KnownKeys(
+    _ENVELOPE,
+    span_data=KnownKeys(
+        "type name input output model model_config usage mcp_data from_agent to_agent response_id data handoffs tools"
+        " output_type triggered server result first_content_at"
+    ),
+)
+_READ = ("generation", "function", "handoff", "response", "turn")
 _BOOKKEEPING = frozenset(
     {"agent", "guardrail", "custom", "mcp_tools", "task", "speech", "speech_group", "transcription"}
 )
@@ -29,13 +40,14 @@ class ExportedRun:
     def read(self, at: Origin, span: dict[str, Any]) -> None:
         run, data = self._run, span["span_data"]
         kind = data["type"]
+        run.account(at, span, _SPAN_KEYS if kind in _READ or kind in _BOOKKEEPING else _ENVELOPE_KEYS)
         if kind == "generation":
             self._generation(at, data)
         elif kind == "function":
             self._tool(at, data["name"], data.get("input"), data.get("output"), span.get("error"))
         elif kind == "handoff":
             tool = "transfer_to_" + re.sub(r"[^a-z0-9]", "_", str(data.get("to_agent")).lower())
-            self._tool(at, tool, None, None, span.get("error"))
+            self._tool(at, tool, None, None if span.get("error") else "", span.get("error"))
         elif kind == "response":
             run.lacks("model_calls", "a response span does not hold the model's reply")
             run.file.warn(at.line, "response spans do not show hosted tools, such as web search")
@@ -62,7 +74,10 @@ class ExportedRun:
         for request in reply.requests:
             self._requested[request.tool].append(run.call(at, request.tool, request.args, request.id))
         for answer in reply.answers:  # of tools that the server ran
-            run.result(at, answer.id, answer.output, answer.ok)
+            if answer.is_running:
+                run.launched(at, answer.id, answer.output)
+            else:
+                run.result(at, answer.id, answer.output, answer.ok)
         for note in reply.notes:
             tell_note(at, note, run)
 

@@ -5,6 +5,7 @@ from typing import Any
 from tracecheck.formats.base import Reader
 from tracecheck.formats.lists import responses, tau2
 from tracecheck.formats.lists.agents_sdk import Export
+from tracecheck.formats.lists.beside import account_for_keys
 from tracecheck.formats.lists.shapes import MESSAGE_LIST_KEYS, is_simulation
 from tracecheck.formats.messages.content import text_of
 from tracecheck.formats.messages.conversation import Conversation
@@ -13,6 +14,7 @@ from tracecheck.trace.malformed import MalformedError
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder, TraceFile
 
+_SYSTEM = ("system", "developer")
 _NAME_KEYS = ("run", "run_id", "id", "conversation_id", "session_id", "sessionId")
 
 
@@ -23,6 +25,7 @@ class MessageReader(Reader):
         super().__init__(file)
         self._loose: tuple[Conversation, Recorder] | None = None  # a run whose messages are records of their own
         self._array = 0
+        self._opening: dict[str, Any] | None = None  # the first system message of that run
         self._export = Export(file)
 
     def read(self, at: Origin, record: Any) -> None:
@@ -40,10 +43,12 @@ class MessageReader(Reader):
         if "role" not in record and ("type" not in record or is_aside(record)):
             self._read_container(at, record)
             return
-        if self._loose is None or self._array != at.array:
+        if self._loose is None or self._array != at.array or self._opens_again(record):
             self._end_loose_run()
             run = self.file.open_run(at)
-            self._loose, self._array = (Conversation(run), run), at.array
+            self._loose, self._array, self._opening = (Conversation(run), run), at.array, None
+        if self._opening is None and record.get("role") in _SYSTEM:
+            self._opening = record
         self._loose[0].read(((at, record),))
 
     def flush(self) -> None:
@@ -59,6 +64,12 @@ class MessageReader(Reader):
 
     def is_between_runs(self) -> bool:
         return self._loose is None and self._export.is_empty
+
+    def _opens_again(self, record: dict[str, Any]) -> bool:
+        """Logs that were joined have no other border."""
+        if self._loose is None or self._opening is None or record.get("role") != self._opening["role"]:
+            return False
+        return record.get("content") == self._opening.get("content") and self._loose[0].has_finished_turn
 
     def _end_loose_run(self) -> None:
         if self._loose is not None:
@@ -94,26 +105,32 @@ class MessageReader(Reader):
                 run.system(at.inside("/system"), text_of(record["system"]))
             conversation.read(at.each(f"/{key}", messages))
             if record:
-                self._read_other_keys(conversation, run, at, record)
+                self._read_other_keys(conversation, run, at, record, messages)
         finally:
             conversation.close(run)
 
-    def _read_other_keys(self, conversation: Conversation, run: Recorder, at: Origin, record: dict[str, Any]) -> None:
-        self._read_reply(conversation, run, at, record)
+    def _read_other_keys(
+        self, conversation: Conversation, run: Recorder, at: Origin, record: dict[str, Any], messages: list[Any]
+    ) -> None:
+        key = self._read_reply(conversation, run, at, record)
         conversation.end_response()
         if type(record.get("tool_calls")) is list and len(record["tool_calls"]) > run.calls:
             run.lacks("tool_calls", 'its "tool_calls" key lists more calls than its messages show')
+        account_for_keys(
+            run, at, record, (key or "", "system"), [messages, record.get("system"), record.get(key or "")]
+        )
 
-    def _read_reply(self, conversation: Conversation, run: Recorder, at: Origin, record: dict[str, Any]) -> None:
+    def _read_reply(self, conversation: Conversation, run: Recorder, at: Origin, record: dict[str, Any]) -> str | None:
+        """The key that held one."""
         if record.get("choices") and type(record["choices"][0]) is dict:
             responses.read_response(conversation, run, at, record)
-            if len(record["choices"]) > 1:
-                self.file.warn(at.line, "only the first of a completion's choices was read")
-            return
+            return "choices"
         for key in ("response", "completion"):
-            if type(record.get(key)) is dict:
-                responses.read_response(conversation, run, at.inside(f"/{key}"), record[key])
-                return
+            if type(record.get(key)) is dict and responses.read_response(
+                conversation, run, at.inside(f"/{key}"), record[key]
+            ):
+                return key
+        return None
 
 
 def _name_in(record: dict[str, Any]) -> str | None:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from tracecheck._util.values import dig
+from tracecheck._util.values import dig, other_keys
+from tracecheck.formats.lists.beside import account_for_keys
 from tracecheck.formats.messages.conversation import Conversation
 from tracecheck.formats.messages.parts import Request
 from tracecheck.formats.messages.reply import reply_in
@@ -10,6 +11,7 @@ from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder, TraceFile
 
+_OWN_KEYS = ("raw_data",)  # the provider's response, which the message repeats
 _NORMAL_ENDS = ("user_stop", "agent_stop")
 
 
@@ -37,6 +39,7 @@ def read_simulation(file: TraceFile, at: Origin, simulation: dict[str, Any], mod
             _read_message(conversation, run, inner, message, index < scripted)
         except SHAPE_ERRORS as error:
             file.reject(inner, message, error)
+    account_for_keys(run, at, simulation, (), messages)
     reason = simulation.get("termination_reason")
     conversation.close(run, None if reason is None else reason in _NORMAL_ENDS)
 
@@ -54,7 +57,7 @@ def _read_message(
         results = [(at, message)] if grouped is None else at.each("/tool_messages", grouped)
         conversation.read([(inner, result) for inner, result in results if result.get("requestor") != "user"])
     elif role != "user" or message.get("content") or not message.get("tool_calls"):
-        conversation.read([(at, message)])
+        conversation.read([(at, other_keys(message, _OWN_KEYS if role == "assistant" else (*_OWN_KEYS, "tool_calls")))])
 
 
 def _count_scripted(messages: list[Any]) -> int:

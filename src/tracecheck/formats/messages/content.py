@@ -6,6 +6,7 @@ from typing import Any
 from tracecheck._util.values import compact, dig, first
 from tracecheck.formats.messages import keys
 from tracecheck.formats.messages.parts import Answer, Part, Request, Summarised, Unread, Unspoken, unread_keys
+from tracecheck.trace.malformed import expect
 
 THOUGHT, ATTACHMENT = "a thought", "an attachment"
 _TEXTS = frozenset({"text", "input_text", "output_text", "refusal"})
@@ -29,6 +30,8 @@ _READABLE = ("thinking", "reasoning", "reasoning_content", "summary", "text", "c
 _BOOKKEEPING = frozenset(
     {"step-start", "fallback", "mcp_tool_listing", "tool_addition", "tool_removal", "tool_reference"}
 )
+_RUNNING = ("in_progress", "searching", "interpreting", "calling", "generating", "queued", "running", "pending")
+_SUCCEEDED = (None, "completed", "success", "succeeded")
 _CALLS = frozenset({"tool_call", "server_tool_call", "invalid_tool_call", "tool-call"})
 _RESULTS = ("tool_result", "tool-result", "tool_call_response")
 _ITEM_OUTPUTS = ("_call_output", "_call_result", "tool_search_output")
@@ -99,6 +102,8 @@ def _rare_block(kind: str, block: dict[str, Any]) -> Sequence[Part]:
         return () if block.get("content") is None else (Summarised(), Unspoken("a summary", block["content"]))
     if kind == "non_standard":
         return parts_of(block["value"])
+    if kind.endswith("_text") and type(block.get("text")) is str:
+        return (block["text"], *unread_keys(block, keys.TEXT_BLOCK))
     if kind in _BOOKKEEPING:
         return ()
     if "name" in block and "input" in block:
@@ -110,6 +115,8 @@ def parts_of_item(kind: str, item: dict[str, Any]) -> list[Part] | None:
     """A call or an output of the Responses API; with a call that the server ran, its result. None for any other."""
     if kind.endswith(_ITEM_OUTPUTS):
         return [_item_output(kind, item), *unread_keys(item, keys.RESULT)]
+    if kind == "command_execution":
+        return list(_command(item))
     if kind == "program":
         return [Request(kind, {"code": item.get("code")}, item.get("call_id"))]
     if kind == "program_output":
@@ -128,25 +135,33 @@ def call_in(kind: str, item: dict[str, Any]) -> tuple[Request] | tuple[Request, 
     if call_id is not None or kind in _RUN_BY_THE_CLIENT:
         return (Request(tool, args, call_id or (item.get("id") if kind == "local_shell_call" else None)),)
     # An image is recorded with its result while its status still says "generating".
-    status = "completed" if item.get("result") else item.get("status")
+    status = "completed" if item.get("result") and item.get("status") in _RUNNING else item.get("status")
     request = Request(tool, args, item.get("id"))
-    if status not in (None, "completed", "failed", "incomplete"):
+    if status in _RUNNING:
         return request, Answer(request.id, None, None, is_running=True)
     output = output_of(first(item, "error", "output", "outputs", "results"))
-    return request, Answer(request.id, output, not item.get("error") and status in (None, "completed"))
+    return request, Answer(request.id, output, not item.get("error") and status in _SUCCEEDED)
 
 
-def request_of(call: dict[str, Any]) -> Request:
-    """A block that is a call, or an entry in a message's list of calls."""
-    if function := call.get("function"):
-        return Request(function["name"], function.get("arguments"), call.get("id"))
+def _command(item: dict[str, Any]) -> tuple[Request, Answer]:
+    request = Request(item["type"], {"command": item["command"]}, item.get("id"))
+    ok = item.get("status") in _SUCCEEDED and not item.get("exit_code")
+    return request, Answer(request.id, item.get("output"), ok, is_running=item.get("status") in _RUNNING)
+
+
+def request_of(call: Any) -> Request:
+    """A block that is a call, or an entry in a message's list of calls. One with no name fails when it is recorded."""
+    if type(call) is not dict:
+        return Request("", None, None)
+    if type(function := call.get("function")) is dict:
+        return Request(function.get("name"), function.get("arguments"), call.get("id"))
     if "input" in call and "name" in call and "id" in call:
         return Request(call["name"], call["input"], call["id"] or None)
     if custom := call.get("custom"):
         return Request(custom["name"], {"input": custom.get("input")}, call.get("id"))
     return Request(
-        first(call, "name", "toolName"),
-        first(call, "args", "arguments", "input", "server_tool_call"),
+        first(call, "name", "toolName", "tool_name", "tool", "function"),
+        first(call, "args", "arguments", "input", "parameters", "server_tool_call"),
         first(call, "call_id", "toolCallId", "toolUseId", "id") or None,
     )
 
@@ -175,17 +190,28 @@ def text_of(content: Any) -> str:
 
 def output_of(content: Any) -> Any:
     """A result as text where it is text, and otherwise as it was recorded."""
-    return (text_of(content) or content or "") if type(content) is list else content
+    if type(content) is not list:
+        return content
+    if not (text := text_of(content)):
+        return content or ""
+    return text if len(content) == 1 else "\n".join(filter(None, map(_text_in_output, content)))
+
+
+def _text_in_output(block: Any) -> str:
+    if (text := text_of(block)) or type(block) is not dict or block.get("type") in _TEXTS:
+        return text
+    return text_of(unspoken(block).value) if block.get("type") in _ATTACHMENTS else compact(block)
 
 
 def _answer(kind: str, block: dict[str, Any]) -> Answer:
     failed = block.get("is_error", block.get("isError"))
-    if "content" in block:
-        output = block["content"]
+    expect(failed, bool, "is_error")
+    if "content" in block and (block["content"] or block.get("result") is None):
+        output = "" if block["content"] is None else block["content"]
     else:
         output = first(block, "response", "output", "result", "server_tool_call_response")
         if type(output) is dict and "type" in output and (kind == "tool-result" or output.keys() == {"type", "value"}):
-            if "output" in block or "value" in output:  # Vercel wraps the value with its sort
+            if "output" in block or output.keys() == {"type", "value"}:  # Vercel wraps the value with its sort
                 failed = failed or str(output["type"]).startswith(("error-", "execution-denied")) or None
                 output = output.get("value", output)
         elif output is None and kind.endswith("tool_result"):
@@ -221,6 +247,8 @@ def _untyped(block: dict[str, Any]) -> Sequence[Part]:
         return parts
     if parts or not keys.UNTYPED_BLOCK.isdisjoint(block.keys() - {"id"}):
         return [*parts, *unread_keys(block, keys.UNTYPED_BLOCK)]
+    if block.keys() == {"content"}:
+        return parts_of(block["content"])
     return [Unread(next(iter(block)), block)]
 
 

@@ -5,9 +5,10 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from tracecheck._util.values import other_keys
+from tracecheck._util.values import first, other_keys
 from tracecheck.formats.messages import keys
 from tracecheck.formats.messages.content import is_answer, output_of, parts_of
+from tracecheck.formats.messages.context import split_context
 from tracecheck.formats.messages.dialects import CALL_LISTS, ROLES, Role, plain_form
 from tracecheck.formats.messages.parts import (
     NO_TOKENS,
@@ -18,6 +19,9 @@ from tracecheck.formats.messages.parts import (
     Summarised,
     Unread,
     Unspoken,
+    outcome_of,
+    said,
+    spoken_by,
     tell_note,
     unread_keys,
 )
@@ -32,9 +36,7 @@ from tracecheck.trace.unread import sightings
 
 _OTHER_CONTENT = ("message", "contents", "blocks", "items")
 _HOLDS_CONTENT = frozenset({"content", "parts", "text", "refusal", "function_call", "functionCall", *CALL_LISTS})
-_REMINDER = "<system-reminder>"
 _BY_REFERENCE = "some items are given only by reference"
-_ERROR_FLAGS = ("is_error", "isError", "error")
 
 
 class Listener(NoteTaker, Protocol):
@@ -99,10 +101,12 @@ class Conversation:
                     content := self._input_text(at, raw, role)
                 ) is None:
                     continue
-                if role == "user" and not content.startswith(_REMINDER):
-                    listener.user(at, content)
-                else:
+                if role == "system":
                     listener.system(at, content)
+                elif "<" in content:
+                    self._user_with_tags(at, content)
+                else:
+                    listener.user(at, content)
             except SHAPE_ERRORS as error:
                 listener.reject(at, raw, error)
 
@@ -117,6 +121,11 @@ class Conversation:
         """A reply that was cut short has not ended its run."""
         self.end_response()
         run.close(False if ended is None and self.cut_short else ended)
+
+    @property
+    def has_finished_turn(self) -> bool:
+        held = self._held
+        return self._follows_text if held is None else bool(held.text) and (held.closes_on_text or not held.steps)
 
     def note_stop(self, at: Origin, reason: Any, *, has_calls: bool) -> None:
         self.cut_short = is_cut_short(reason)
@@ -149,7 +158,7 @@ class Conversation:
 
     def _with_content(self, at: Origin, raw: dict[str, Any], role: Role) -> dict[str, Any]:
         """Some frameworks have another name for it. A message with nothing but an unknown key may have one more."""
-        for key in _OTHER_CONTENT:
+        for key in () if "parts" in raw else _OTHER_CONTENT:
             if inner := raw.get(key):
                 is_message = type(inner) is dict and not _HOLDS_CONTENT.isdisjoint(inner) and "text" not in inner
                 return other_keys(raw, (key,)) | (inner if is_message else {"content": inner})
@@ -160,19 +169,22 @@ class Conversation:
         return raw
 
     def _input_text(self, at: Origin, raw: dict[str, Any], role: Role) -> str | None:
-        """The text of a system or user message, once its other parts are told. None if it has only those."""
+        """The text of a system or user message, once its other parts are told. None if it only carries results."""
         parts = _all_parts(raw)
         texts = [part for part in parts if isinstance(part, str)]
         for part in parts if keys.MESSAGE.issuperset(raw) else (*parts, *unread_keys(raw, keys.MESSAGE)):
-            self._tell(at, part)
-        if role != "user":
-            return "\n".join(texts)
-        if not texts and any(type(part) is not Unspoken for part in parts):
+            self._tell(at, spoken_by(role, part) if type(part) is Unread else part)
+        if role == "user" and not texts and any(isinstance(part, Answer | Request | Summarised) for part in parts):
             return None
-        typed = [text for text in texts if not text.startswith(_REMINDER)]
-        if typed and len(typed) < len(texts):
-            self._listener.aside(at, "a reminder", [text for text in texts if text.startswith(_REMINDER)])
-        return "\n".join(typed or texts)
+        return "\n".join(texts)
+
+    def _user_with_tags(self, at: Origin, text: str) -> None:
+        context, typed = split_context(text)
+        if typed:
+            self._listener.aside(at, "a reminder", context)
+            self._listener.user(at, typed)
+        else:
+            self._listener.system(at, context)
 
     def _results(self, at: Origin, raw: dict[str, Any], content: Any) -> None:
         call_id, ok = raw.get("tool_call_id") or _other_call_id(raw), None
@@ -185,8 +197,10 @@ class Conversation:
             if type(content) is list and any(map(is_answer, content)):
                 for part in parts_of(content):
                     if type(part) is Answer:
-                        part = replace(part, id=part.id or call_id, ok=ok if part.ok is None else part.ok)
-                    self._tell(at, part)
+                        part = replace(
+                            part, id=part.id or call_id, ok=ok if part.ok is None or ok is False else part.ok
+                        )
+                    self._tell(at, Unspoken("a tool's text", part) if type(part) is str else part)
                 return
             content = "" if content is None and "content" in raw else output_of(content)
         if not (self.starts_midway and self._answers_earlier_response(call_id)):
@@ -203,7 +217,7 @@ class Conversation:
         if approved is not None and parts and type(parts[0]) is Request and self._was_asked(approved):
             parts = [Answer(approved, part.output, part.ok) for part in parts if type(part) is Answer]
         if raw["type"] == "reasoning" or (parts and type(parts[0]) is Request):
-            add_parts(reply := ModelReply(at, "", [], is_item=True), parts)
+            add_parts(reply := ModelReply(at, "", [], [], is_item=True), parts)
             self._hold(reply)
         elif raw["type"] == "item_reference":
             self._listener.lacks("tool_calls", _BY_REFERENCE)
@@ -234,12 +248,13 @@ class Conversation:
                 self._tell(at, part)
         if is_new_turn or reply.text:
             read, written = reply.tokens
-            self._listener.turn(reply.at, reply.text, reply.model or self.model, read, written)
+            text = said([reply.text, *(part for _, part in reply.rest)]) if reply.rest else reply.text
+            self._listener.turn(reply.at, text, reply.model or self.model, read, written)
         self.cut_short = False
         if reply.stop_reason is not None:
             self.note_stop(reply.at, reply.stop_reason, has_calls=bool(reply.steps))
-        for at, note in reply.notes:
-            tell_note(at, note, self._listener)
+        for at, part in reply.rest:
+            self._tell(at, part)
         if reply.steps and not reply.closes_on_text:
             for at, part in reply.steps:
                 self._tell(at, part)
@@ -263,17 +278,10 @@ class Conversation:
             listener.reject(at, {}, error)
 
 
-def outcome_of(message: dict[str, Any]) -> bool | None:
-    """What the flags of a tool's message say. Any that says it failed decides."""
-    flags = [not message[key] for key in _ERROR_FLAGS if message.get(key) is not None]
-    if message.get("status") in ("success", "error"):
-        flags.append(message["status"] == "success")
-    return all(flags) if flags else None
-
-
 def _other_call_id(raw: dict[str, Any]) -> Any:
     legacy = raw.get("name") if raw["role"] == "function" else raw.get("id") if "requestor" in raw else None
-    return raw.get("toolCallId") or legacy or None
+    call_id = first(raw, "tool_call_id", "toolCallId")
+    return legacy or None if call_id in (None, "") else call_id
 
 
 def _all_parts(raw: dict[str, Any]) -> list[Part]:

@@ -35,7 +35,17 @@ _BOOKKEEPING = frozenset(
     }
 )
 _TYPES = frozenset(
-    {"message", "reasoning", "compaction", "item_reference", "constructor", "program", *ROLES, *_BOOKKEEPING}
+    {
+        "message",
+        "reasoning",
+        "compaction",
+        "item_reference",
+        "constructor",
+        "program",
+        "program_output",
+        *ROLES,
+        *_BOOKKEEPING,
+    }
 )
 
 
@@ -47,7 +57,8 @@ def plain_form(raw: dict[str, Any], speaker: Role | None) -> dict[str, Any] | li
     if role is not None and "call_id" not in raw:
         if ROLES.get(role) != "tool" and not raw.get("tool_calls") and sightings({"type": kind}):
             return [Unread(kind, raw)]
-        return _langchain(kind, raw) or raw
+        is_own_message = "data" in raw or (kind in ROLES and ROLES.get(role) != ROLES[kind])
+        return raw if is_own_message else _langchain(kind, raw) or raw
     if (parts := _item(kind, raw)) is not None:
         return parts
     if (message := _langchain(kind, raw)) is not None:
@@ -64,7 +75,8 @@ def plain_form(raw: dict[str, Any], speaker: Role | None) -> dict[str, Any] | li
 def is_aside(record: dict[str, Any]) -> bool:
     """Whether a record with no role is of a type that no dialect has, such as a header, and so opens no run."""
     kind = record["type"]
-    return not (kind in _TYPES or "Message" in kind or sightings(record))
+    rest = other_keys(record, ("input",)) if type(record.get("input")) is list else record
+    return not (kind in _TYPES or "Message" in kind or sightings(rest))
 
 
 def _item(kind: str, item: dict[str, Any]) -> list[Part] | None:
@@ -92,7 +104,7 @@ def _langchain(kind: str, raw: dict[str, Any]) -> dict[str, Any] | None:
     role = ROLES.get(fields["role"] if kind == "chat" else kind)
     if role is None:
         return None
-    if "content" not in fields and fields is raw:
+    if fields is raw and raw.keys().isdisjoint(("content", "parts", *CALL_LISTS)):
         raise KeyError("content")
     if role == "user" and dig(fields, "additional_kwargs", "lc_source") == "summarization":
         return {"role": "system", "content": [{"type": "compaction", "content": ""}, fields.get("content") or ""]}

@@ -82,7 +82,8 @@ class Heard:
         self.notes.append(Unread(key, value, True, read))
 
     def aside(self, at: Origin, what: str, value: Any) -> None:
-        self.notes.append(Unspoken(what, value))
+        if value:
+            self.notes.append(Unspoken(what, value))
 
     def reject(self, at: Origin, record: Any, error: Exception) -> None:
         raise error

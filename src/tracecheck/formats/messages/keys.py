@@ -15,6 +15,7 @@ UNSPOKEN_BLOCK = TEXT_BLOCK | _keys(
 CALL = _OF_ANY_BLOCK | _keys(
     "name toolName function custom input args arguments server_tool_call call_id callId toolCallId toolUseId caller"
     " server_name server_label toolset_name namespace providerExecuted error requestor partial_json created_by"
+    " tool tool_name parameters"
 )
 RESULT = _OF_ANY_BLOCK | _keys(
     "name toolName tool_use_id tool_call_id toolCallId call_id callId content response output result is_error isError"
@@ -36,6 +37,6 @@ TOOL_MESSAGE = MESSAGE | PLAIN_RESULT | _keys("toolCallId tool_name toolName req
 REPLY = MESSAGE | _keys(
     "tool_calls toolCalls invalid_tool_calls tool_call_chunks function_call functionCall annotations audio phase"
     " stop_reason finish_reason stop_sequence stop_details container context_management metrics modelInfo logprobs"
-    " parsed"
+    " parsed diagnostics incomplete_content input_transformations"
 )
 THOUGHTS = _keys("reasoning reasoning_content reasoning_details thinking thinking_blocks thought thoughts")

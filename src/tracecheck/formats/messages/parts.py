@@ -4,6 +4,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from tracecheck._util.values import first
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.run import Tokens
 
@@ -13,7 +14,7 @@ NO_TOKENS: Tokens = (None, None)
 class Request(Struct, frozen=True, gc=False):
     """A call that a model asked for. `args` is None if not recorded, and a string is JSON text."""
 
-    tool: str
+    tool: Any
     args: Any
     id: Any
 
@@ -74,3 +75,18 @@ def unread_keys(value: dict[str, Any], known: frozenset[str]) -> list[Unread]:
 
 def said(parts: list[Part]) -> str:
     return "\n".join([part for part in parts if type(part) is str and part])
+
+
+def spoken_by(role: str, note: Note) -> Note:
+    """A block of an unknown type that has a text is a part of its speaker's message."""
+    if type(note) is Unread and not note.is_key and type(first(note.value, "text", "content", "value")) is str:
+        return Unread(note.name, {"role": role, "content": note.value})
+    return note
+
+
+def outcome_of(message: dict[str, Any]) -> bool | None:
+    """What the flags of a tool's message say. Any that says it failed decides."""
+    flags = [not flag for key in ("is_error", "isError", "error") if (flag := message.get(key)) or flag is False]
+    if message.get("status") in ("success", "error", "failed"):
+        flags.append(message["status"] == "success")
+    return all(flags) if flags else None

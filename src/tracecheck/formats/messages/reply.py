@@ -1,57 +1,59 @@
 """A model's message: its text, its calls, its usage and why it stopped."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
 
-from tracecheck._util.values import decoded, other_keys
+from tracecheck._util.values import decoded, dig, first, other_keys
 from tracecheck.formats.messages import keys
 from tracecheck.formats.messages.content import THOUGHT, parts_of, request_of, text_of
 from tracecheck.formats.messages.dialects import CALL_LISTS
-from tracecheck.formats.messages.parts import (
-    NO_TOKENS,
-    Answer,
-    Note,
-    Part,
-    Request,
-    Unread,
-    Unspoken,
-    said,
-    unread_keys,
-)
+from tracecheck.formats.messages.parts import NO_TOKENS, Answer, Part, Request, Unread, Unspoken, spoken_by, unread_keys
 from tracecheck.formats.messages.usage import tokens_of
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.run import Tokens
 
+_COMMON_KEYS = frozenset({"role", "content", "tool_calls", "usage", "model"})
+_LEGACY_CALL = ("function_call", "functionCall")
+_KNOWN_KEYS = keys.REPLY | keys.THOUGHTS | {"additional_kwargs"}
+
 
 class ModelReply(Struct):
-    """A model's response, or one of the items that it is made of. Each step is a call, a result or a summary."""
+    """A model's response, or one of the items that it is made of.
+
+    Each step is a call, a result or a summary. `rest` has the texts after the first, and the notes.
+    """
 
     at: Origin
     text: str
     steps: list[tuple[Origin, Part]]
+    rest: list[tuple[Origin, Part]]
     closes_on_text: bool = False
     model: Any = None
     tokens: Tokens = NO_TOKENS
     stop_reason: Any = None
     id: Any = None
     is_item: bool = False
-    notes: tuple[tuple[Origin, Note], ...] = ()
 
 
 def reply_in(at: Origin, raw: dict[str, Any]) -> ModelReply:
     content = raw.get("content")
     if type(content) is str:
-        reply = ModelReply(at, content, [])
+        reply = ModelReply(at, content, [], [])
+        if len(raw) == 2:
+            return reply
     else:
-        reply = ModelReply(at, "", [])
+        reply = ModelReply(at, "", [], [])
         if content is not None:
             add_parts(reply, parts_of(content))
-    if len(raw) > 2 or content is None:
-        for key in raw:
-            if key != "role" and key != "content" and raw[key]:
-                _read_key(reply, key, raw)
+    reply.model = raw.get("model")
+    if "usage" in raw:
+        reply.tokens = tokens_of(raw["usage"])
+    if not _COMMON_KEYS.issuperset(raw):
+        _read_other_keys(reply, raw)
+    elif calls := raw.get("tool_calls"):
+        _add_listed_calls(reply, _as_list(calls))
     return reply
 
 
@@ -59,21 +61,26 @@ def joined(earlier: ModelReply, later: ModelReply) -> ModelReply:
     """Two items of one response. The later one has its usage and its stop reason."""
     closes_on_text = earlier.closes_on_text or (bool(later.text) and _ends_on_answer(earlier))
     later.closes_on_text |= closes_on_text and not later.steps
+    if earlier.text and later.text:
+        earlier.rest.append((later.at, later.text))
     earlier.steps += later.steps
-    later.notes = earlier.notes + later.notes
-    later.at, later.text, later.steps = earlier.at, said([earlier.text, later.text]), earlier.steps
+    earlier.rest += later.rest
+    later.at, later.text, later.steps, later.rest = earlier.at, earlier.text or later.text, earlier.steps, earlier.rest
     return later
 
 
-def add_parts(reply: ModelReply, parts: Sequence[Part]) -> None:
+def add_parts(reply: ModelReply, parts: Iterable[Part]) -> None:
     for part in parts:
         if isinstance(part, Unread | Unspoken):
-            reply.notes += ((reply.at, part),)
+            reply.rest.append((reply.at, spoken_by("assistant", part)))
         elif not isinstance(part, str):
             reply.steps.append((reply.at, part))
             reply.closes_on_text = False
         elif part:
-            reply.text = f"{reply.text}\n{part}" if reply.text else part
+            if reply.text:
+                reply.rest.append((reply.at, part))
+            else:
+                reply.text = part
             reply.closes_on_text = _ends_on_answer(reply)
 
 
@@ -81,57 +88,54 @@ def _ends_on_answer(reply: ModelReply) -> bool:
     return bool(reply.steps) and type(reply.steps[-1][1]) is Answer
 
 
+def _as_list(calls: Any) -> list[Any]:
+    listed = decoded(calls)
+    return listed if type(listed) is list else [listed]
+
+
 def _add_listed_calls(reply: ModelReply, calls: list[Any]) -> None:
     """The same calls may stand once more among the blocks."""
     if reply.steps:
-        listed = {None, *(key for call in map(request_of, calls) for key in (call.id, call.tool))}
-        reply.steps = [step for step in reply.steps if type(step[1]) is not Request or step[1].id not in listed]
+        listed = list(map(request_of, calls))
+        reply.steps = [step for step in reply.steps if not _is_among(step[1], listed)]
         reply.closes_on_text = False
     for call in calls:
         reply.steps.append((reply.at, request_of(call)))
-        if len(call) > 3 or "type" not in call or "id" not in call:
+        if type(call) is dict and not keys.CALL.issuperset(call):
             add_parts(reply, unread_keys(call, keys.CALL))
 
 
-def _read_key(reply: ModelReply, key: str, raw: dict[str, Any]) -> None:
-    """A key of a model's message, other than its role and content, whose value is not empty."""
-    value = raw[key]
-    if key == "tool_calls" or key == "toolCalls":
-        _add_listed_calls(reply, value if type(value) is list else decoded(value))
-    elif key == "invalid_tool_calls":
-        add_parts(reply, list(map(request_of, value)))
-    elif key == "usage" or (key in ("usage_metadata", "metrics") and not raw.get("usage")):
-        reply.tokens = tokens_of(value)
-    elif key == "model":
-        reply.model = value
-    elif key == "modelInfo":
-        reply.model = reply.model or value.get("id")
-    elif key in ("stop_reason", "finish_reason"):
-        reply.stop_reason = value
-    elif key == "id":
-        reply.id = value if "stop_reason" in raw else None
-    elif key == "type":
-        reply.is_item = value == "message" and "stop_reason" not in raw and "usage" not in raw
-    elif key == "parts":
-        known = parts_of(raw.get("content"))
-        listed = {call.get("id") for call in raw.get("tool_calls") or ()}
-        add_parts(reply, [part for part in parts_of(value) if not _repeats(part, known, listed)])
-    elif key in ("text", "refusal"):
-        add_parts(reply, () if raw.get("content") or "parts" in raw or reply.text else parts_of(value))
-    elif key in ("function_call", "functionCall"):
-        if not any(map(raw.get, CALL_LISTS)):
-            _add_listed_calls(reply, [{**value, "id": value["name"]}])
-    elif key == "additional_kwargs":  # where LangChain keeps the provider's own list
-        for inner in ("tool_calls", "function_call"):
-            if value.get(inner) and not any(map(raw.get, (*CALL_LISTS, "function_call"))):
-                _read_key(reply, inner, value)
-        rest = other_keys(value, ("tool_calls", "function_call", "reasoning"))
-        add_parts(reply, [Unread(key, rest, True, other_keys(raw, (key,)))] if any(rest.values()) else ())
-    elif key in keys.THOUGHTS:
-        add_parts(reply, [Unspoken(THOUGHT, value if type(value) is str else text_of(value))])
-    elif key not in keys.REPLY:
-        add_parts(reply, [Unread(key, value, True, {name: raw[name] for name in keys.REPLY.intersection(raw)})])
+def _is_among(part: Part, listed: list[Request]) -> bool:
+    if type(part) is not Request:
+        return False
+    has_id = part.id not in (None, part.tool)
+    return any(part.id == other.id if has_id else part.tool == other.tool for other in listed)
 
 
-def _repeats(part: Part, in_content: list[Part], listed_ids: set[Any]) -> bool:
-    return part.id in listed_ids if type(part) is Request else type(part) is str and part in in_content
+def _read_other_keys(reply: ModelReply, raw: dict[str, Any]) -> None:
+    if raw.get("parts"):
+        in_content = {part for part in parts_of(raw.get("content")) if type(part) is str}
+        add_parts(reply, [part for part in parts_of(raw["parts"]) if type(part) is not str or part not in in_content])
+    elif not reply.text:
+        add_parts(reply, parts_of(raw.get("text") or raw.get("refusal")))
+    extra = raw.get("additional_kwargs")  # where LangChain keeps the provider's own list
+    if calls := _calls_in(raw) or (type(extra) is dict and _calls_in(extra)):
+        _add_listed_calls(reply, calls)
+    if not raw.get("usage"):
+        reply.tokens = tokens_of(raw.get("usage_metadata") or raw.get("metrics"))
+    reply.model = reply.model or dig(raw, "modelInfo", "id")
+    reply.stop_reason = first(raw, "stop_reason", "finish_reason")
+    reply.id = raw.get("id") if "stop_reason" in raw else None
+    reply.is_item = raw.get("type") == "message" and "stop_reason" not in raw and "usage" not in raw
+    add_parts(reply, [Unspoken(THOUGHT, text_of(raw[key])) for key in sorted(keys.THOUGHTS.intersection(raw))])
+    if type(extra) is dict and extra:
+        rest = other_keys(extra, (*CALL_LISTS, *_LEGACY_CALL, "reasoning"))
+        add_parts(reply, [Unread("additional_kwargs", rest, True, other_keys(raw, ("additional_kwargs",)))])
+    if not _KNOWN_KEYS.issuperset(raw):
+        add_parts(reply, unread_keys(raw, _KNOWN_KEYS))
+
+
+def _calls_in(raw: dict[str, Any]) -> list[Any]:
+    calls = [*_as_list(raw.get("tool_calls") or raw.get("toolCalls") or []), *(raw.get("invalid_tool_calls") or ())]
+    legacy = first(raw, *_LEGACY_CALL)
+    return calls or ([{**legacy, "id": legacy["name"]}] if legacy else [])

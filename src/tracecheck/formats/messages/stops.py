@@ -5,9 +5,10 @@ from typing import Any
 
 _CUT_SHORT = frozenset(
     {"length", "maxtokens", "maxoutputtokens", "modellength", "modelcontextwindowexceeded", "incomplete"}
-    | {"pauseturn", "compaction", "error", "timeout", "abort", "aborted", "cancelled"}
+    | {"pauseturn", "compaction", "error", "timeout", "servertimeout", "abort", "aborted", "cancelled"}
     | {"refusal", "contentfilter", "contentfiltered", "guardrailintervened", "safety", "recitation"}
     | {"blocklist", "prohibitedcontent", "spii", "malformedfunctioncall", "malformedtooluse", "unexpectedtoolcall"}
+    | {"schemaenforcementfailed"}
 )
 _FOR_CALLS = frozenset({"toolcalls", "toolcall", "tooluse", "functioncall"})
 

@@ -12,7 +12,7 @@ ANTHROPIC_CACHE = ("cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 def tokens_of(usage: Any) -> Tokens:
-    if not usage:
+    if type(usage) is not dict:
         return NO_TOKENS
     if (read := usage.get("prompt_tokens")) is not None:
         written = usage.get("completion_tokens")
@@ -21,9 +21,19 @@ def tokens_of(usage: Any) -> Tokens:
         for key in ANTHROPIC_CACHE:
             if cached := usage.get(key):
                 read += token_count(cached) or 0
-        written = usage.get("output_tokens")
-        return read, token_count(usage.get("completion_tokens") if written is None else written)
+        written = token_count(first(usage, "output_tokens", "completion_tokens"))
+        if written is not None and usage.get("iterations"):
+            more_read, more_written = tokens_beside(usage)
+            return read + more_read, written + more_written
+        return read, written
     return (
         token_count(first(usage, "inputTokens", "promptTokens")),
         token_count(first(usage, "output_tokens", "completion_tokens", "outputTokens", "completionTokens")),
     )
+
+
+def tokens_beside(usage: dict[str, Any]) -> tuple[int, int]:
+    """Anthropic leaves the work of an advisor, and of a compaction, out of a response's own counts."""
+    steps = [step for step in usage.get("iterations") or () if step.get("type") in ("advisor_message", "compaction")]
+    counts = list(map(tokens_of, steps))
+    return sum(read or 0 for read, _ in counts), sum(written or 0 for _, written in counts)

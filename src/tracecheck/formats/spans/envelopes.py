@@ -5,8 +5,7 @@ from typing import Any
 
 from tracecheck._util.values import decoded, dig, first, from_repr
 from tracecheck.formats.messages.content import output_of, text_of
-from tracecheck.formats.messages.conversation import outcome_of
-from tracecheck.formats.messages.parts import Answer
+from tracecheck.formats.messages.parts import Answer, outcome_of
 from tracecheck.formats.spans.span import Span
 
 # LangGraph hands off and pauses by raising, and tracing platforms have logged that as an error.

@@ -6,7 +6,7 @@ from typing import Any
 from tracecheck._util.text import Quoter
 from tracecheck._util.truth import Unknown
 from tracecheck.output.common.json_text import dump
-from tracecheck.trace.events import Call, Compaction, Message, Result, RunStep, Todos, Turn
+from tracecheck.trace.events import Aside, Call, Compaction, Message, Metadata, Result, RunStep, Todos, Turn
 from tracecheck.trace.timeline import Timeline
 
 
@@ -18,12 +18,28 @@ def render(timeline: Timeline, quote: Quoter) -> str:
 
 def _records(timeline: Timeline) -> Iterator[dict[str, Any]]:
     run = timeline.run
-    yield _known(type="start", meta=run.meta or None, unknown=sorted(gap.aspect for gap in run.content_gaps) or None)
-    yield from map(_record, timeline.steps)
+    unknown = sorted({gap.aspect for gap in run.gaps.values()})
+    yield _known(type="start", meta=run.meta or None, unknown=unknown or None, tools=list(run.offered) or None)
+    changing = _changing_keys(timeline)
+    for event in (Metadata(run.start.at, run.start.meta), *timeline.events):
+        if type(event) is Aside:
+            yield {"type": "aside", "text": event.value}
+        elif type(event) is Metadata:
+            if values := {key: value for key, value in event.values.items() if key in changing}:
+                yield {"type": "meta", "meta": values}
+        elif isinstance(event, RunStep) and not (type(event) is Result and not event.answered):
+            yield _record(event)
     input_tokens, output_tokens = run.stated_tokens
     if run.ended or input_tokens is not None or output_tokens is not None:
         cut_off = None if run.ended else True
         yield _known(type="end", input_tokens=input_tokens, output_tokens=output_tokens, cut_off=cut_off)
+
+
+def _changing_keys(timeline: Timeline) -> set[str]:
+    """The start event has the metadata as it was in the end. These keys had other values before."""
+    final = timeline.run.meta
+    stated = [timeline.run.start.meta, *(event.values for event in timeline.events if type(event) is Metadata)]
+    return {key for values in stated for key, value in values.items() if value != final[key]}
 
 
 def _record(step: RunStep) -> dict[str, Any]:
