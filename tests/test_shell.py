@@ -127,7 +127,12 @@ def test_doubts_only_what_cannot_be_read(text, doubt):
     ],
 )
 def test_writes_each_command_and_pipeline(command, commands):
-    assert read_command(command) == Reading(commands, None)
+    reading = read_command(command)
+    assert (reading.commands, reading.doubt) == (commands, None)
+
+
+def test_programs_with_a_folder_are_also_written_as_they_were():
+    assert read_command("A=b ./x y | z").with_folders == ("A=b ./x y", "./x y", "A=b ./x y | z", "./x y | z")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Every command and pipeline in a piece of shell, with wrappers, substitutions and nested scripts opened up."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
@@ -16,6 +16,8 @@ from tracecheck.actions.shell.tokens import Token, Word
 from tracecheck.actions.shell.wrappers import FROM_INPUT, LOGIN_SHELL, WRAPPERS, unwrap
 
 _FILE_NAME = re.compile(r"[\w.+-]+")
+# A command with its program's base name, and with the program as it was written.
+_Form = tuple[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +25,15 @@ class Reading:
     commands: tuple[str, ...]
     doubt: str | None
     """Why other commands may run too. It holds no trace text."""
+    with_folders: tuple[str, ...] = ()
+    """Those of the commands that name a program's folder, as they were written."""
+
+    def find(self, matches: Callable[[str], bool]) -> str | None:
+        """A match on a folder has to reach its slash, so that `node` does not find `node_modules/.bin/jest`."""
+        for command in self.commands:
+            if matches(command):
+                return command
+        return next((one for one in self.with_folders if matches(one) and not matches(one.partition("/")[0])), None)
 
 
 @lru_cache(maxsize=8)
@@ -39,7 +50,7 @@ def read_command(command: str | tuple[str, ...]) -> Reading:
             reader.read_words([Word(argument) for argument in command], Stream.FILE, 0)
     except ShellSyntaxError as error:
         reader.note(error.doubt)
-    return Reading(tuple(reader.commands), reader.doubt)
+    return Reading(tuple(reader.commands), reader.doubt, tuple(reader.with_folders))
 
 
 class _Reader:
@@ -48,6 +59,7 @@ class _Reader:
     def __init__(self, budget: WorkLimit) -> None:
         self.budget = budget
         self.commands: dict[str, None] = {}
+        self.with_folders: dict[str, None] = {}
         self.doubt: str | None = None
 
     def note(self, doubt: str | None) -> None:
@@ -58,25 +70,27 @@ class _Reader:
         self.note(doubt)
         self._read_tokens(tokens, stdin, depth)
 
-    def read_words(self, words: list[Word], stdin: Source, depth: int) -> list[str]:
+    def read_words(self, words: list[Word], stdin: Source, depth: int) -> list[_Form]:
         forms = []
         while words:
             program, arguments = _base_name(words[0]), words[1:]
             if not words[0].literal or words[0].is_pattern:
                 self.note(doubts.PROGRAM_NOT_LITERAL)
             if words[0] is not FROM_INPUT:
-                form = _joined(words)
-                forms.append(form if words[0] is LOGIN_SHELL else self._add(form))
+                form = _form(words)
+                forms.append(form if words[0] is LOGIN_SHELL else self._add(*form))
             if program not in WRAPPERS:
                 self._read_script(script_of(program, arguments, stdin), stdin, depth)
                 break
             words, depth = unwrap(program, arguments, self.budget), deeper(depth)
         return forms
 
-    def _add(self, command: str) -> str:
-        self.budget.spend(len(command) + 1)
+    def _add(self, command: str, as_written: str) -> _Form:
+        self.budget.spend(max(len(command), len(as_written)) + 1)
         self.commands[command] = None
-        return command
+        if as_written != command:
+            self.with_folders[as_written] = None
+        return command, as_written
 
     def _read_script(self, script: Source, stdin: Source, depth: int) -> None:
         if script is Stream.PIPE:
@@ -99,16 +113,17 @@ class _Reader:
             self._read_pipeline(pipeline, outline, stdin, depth)
         self._read_substitutions(outline.other_words, stdin, depth)
 
-    def _read_pipeline(self, pipeline: Pipeline, outline: Outline, stdin: Source, depth: int) -> list[str]:
+    def _read_pipeline(self, pipeline: Pipeline, outline: Outline, stdin: Source, depth: int) -> list[_Form]:
         stages = [
             self._read_stage(stage, outline, Stream.PIPE if index else stdin, depth)
             for index, stage in enumerate(pipeline)
         ]
         if len(stages) == 1:
             return stages[0]
-        return [self._add(" | ".join(forms)) for forms in product(*(forms or [""] for forms in stages))]
+        choices = product(*(forms or [("", "")] for forms in stages))
+        return [self._add(*map(" | ".join, zip(*forms, strict=True))) for forms in choices]
 
-    def _read_stage(self, stage: Stage, outline: Outline, inherited: Source, depth: int) -> list[str]:
+    def _read_stage(self, stage: Stage, outline: Outline, inherited: Source, depth: int) -> list[_Form]:
         command = outline.commands[stage.piece]
         stdin = redirected(inherited, command.redirects)
         forms = self._read_simple(command, stdin, depth)
@@ -118,11 +133,12 @@ class _Reader:
         self._read_substitutions(command.assignments + command.words + targets, inherited, depth)
         return list(dict.fromkeys(forms))
 
-    def _read_simple(self, command: Command, stdin: Source, depth: int) -> list[str]:
+    def _read_simple(self, command: Command, stdin: Source, depth: int) -> list[_Form]:
         forms = []
         if command.assignments:
             assignments = " ".join(word.text for word in command.assignments)
-            forms.append(self._add(f"{assignments} {_joined(command.words)}" if command.words else assignments))
+            rests = [f" {rest}" for rest in _form(command.words)] if command.words else ["", ""]
+            forms.append(self._add(*(assignments + rest for rest in rests)))
         return forms + self.read_words(command.words, stdin, depth)
 
     def _read_substitutions(self, words: Iterable[Word], stdin: Source, depth: int) -> None:
@@ -147,5 +163,6 @@ def _base_name(program: Word) -> str:
     return name if name and (program.literal or _FILE_NAME.fullmatch(name)) else program.text
 
 
-def _joined(words: list[Word]) -> str:
-    return " ".join([_base_name(words[0]), *(word.text for word in words[1:] if word is not FROM_INPUT)])
+def _form(words: list[Word]) -> _Form:
+    arguments = "".join([f" {word.text}" for word in words[1:] if word is not FROM_INPUT])
+    return _base_name(words[0]) + arguments, words[0].text + arguments
