@@ -4,7 +4,6 @@ import datetime
 import operator
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
@@ -14,6 +13,7 @@ from tracecheck._util.truth import Truth, Unknown, all_of, any_of, negate
 from tracecheck._util.values import canonical, compact, kind_of
 from tracecheck.actions.paths import Glob, is_same, is_under, spellings
 from tracecheck.predicates.keys import RegexKey, Table, from_texts
+from tracecheck.predicates.ordering import Compare, ordering
 
 Check = Callable[[Any, Any], Truth]
 _ORDERINGS = {"gt": (">", operator.gt), "ge": (">=", operator.ge), "lt": ("<", operator.lt), "le": ("<=", operator.le)}
@@ -57,7 +57,7 @@ class TestKeys(Table):
     equals: Any = Field(default=None, description="Equal as JSON, so `1` is `1.0` but not `true`.")
     one_of: list[Any] | None = Field(default=None, min_length=1, description="Equal to one of these.")
     matches: RegexKey | None = Field(default=None, description="A string that this regex matches.")
-    gt: Bound = Field(default=None, description="Greater: two numbers, or two strings such as ISO dates.")
+    gt: Bound = Field(default=None, description="Greater: two numbers, or two strings such as ISO times or decimals.")
     ge: Bound = Field(default=None, description="Greater or equal.")
     lt: Bound = Field(default=None, description="Less.")
     le: Bound = Field(default=None, description="Less or equal.")
@@ -100,7 +100,7 @@ def _compile(keys: TestKeys, on_paths: bool) -> Iterator[tuple[str, Check]]:
         )
     for key, (sign, compare) in _ORDERINGS.items():
         if (bound := getattr(keys, key)) is not None:
-            yield f"{sign} {compact(bound)}", partial(_ordered, compare, bound)
+            yield f"{sign} {compact(bound)}", _ordered(compare, bound)
     if (globs := keys.glob) is not None:
         in_glob = _on_text(lambda path, cwd: any_of(glob.matches(path, cwd) for glob in globs.values()))
         yield f"matching {' or '.join(map(compact, globs))}", in_glob
@@ -133,12 +133,9 @@ def _on_text(check: Check) -> Check:
     return guarded
 
 
-def _ordered(compare: Callable[[Any, Any], bool], bound: Any, value: Any, cwd: Any) -> Truth:
-    if value is None:
-        return False
-    if kind_of(value) != kind_of(bound) or value != value:
-        return Unknown(f"{'NaN' if value != value else kind_of(value)} cannot be ordered against {kind_of(bound)}")
-    return compare(value, bound)
+def _ordered(compare: Compare, bound: Any) -> Check:
+    test = ordering(compare, bound)
+    return lambda value, cwd: test(value)
 
 
 class Mismatch(NamedTuple):
@@ -152,29 +149,29 @@ class Mismatch(NamedTuple):
 class Where:
     """Holds if every test of some table does. A missing field never matches, even under `not`."""
 
-    __slots__ = ("_tables", "description", "has_long_integer")
+    __slots__ = ("description", "has_long_integer", "tables")
 
     def __init__(self, tables: list[dict[str, ValueTest]]) -> None:
         if not tables or not all(tables):
             raise ValueError("needs at least one field to test")
-        self._tables = [[(FieldPath(name), test) for name, test in table.items()] for table in tables]
+        self.tables = [[(FieldPath(name), test) for name, test in table.items()] for table in tables]
         self.description = ", or ".join(
             " and ".join(f"{name} {test.description}" for name, test in table.items()) for table in tables
         )
         self.has_long_integer = re.search(r"\d{19}", self.description) is not None
 
     def holds(self, record: Any, cwd: Any = None) -> Truth:
-        return any_of(_all_hold(table, record, cwd) for table in self._tables)
+        return any_of(_all_hold(table, record, cwd) for table in self.tables)
 
     def values(self, record: Any) -> dict[str, Any]:
         """What the record has in the fields that are tested; MISSING where it has nothing."""
-        return {field.name: field.get(record) for table in self._tables for field, _ in table}
+        return {field.name: field.get(record) for table in self.tables for field, _ in table}
 
     def explain(self, record: Any, cwd: Any, quote: Callable[[Any], str]) -> str:
         """What a record that fails has, and what was expected."""
         values = self.values(record)
         expected = self.description
-        if len(self._tables) == 1:
+        if len(self.tables) == 1:
             misses = self.mismatches(record, cwd)
             values = {miss.field: miss.actual for miss in misses}
             expected = " and ".join(f"{miss.field} {miss.expected}" for miss in misses)
@@ -191,7 +188,7 @@ class Where:
                 for field, test in table
                 if _all_hold([(field, test)], record, cwd) is not True
             ]
-            for table in self._tables
+            for table in self.tables
         )
         return min(misses, key=len)
 
