@@ -114,6 +114,8 @@ def test_each_agents_edits(project, rule_id):
         call("shell", {"command": ["apply_patch", patch(path)]}),
         call("file_change", {"changes": [{"path": "a.md"}, {"path": path}]}),
         call("replace", {"file_path": path}),
+        call("write", {"filePath": path}),
+        call("mcp_filesystem_write_file", {"path": path}),
         call("str_replace_editor", {"command": "create", "path": path}),
     ]
     reads = [call("Read", {"file_path": path}), call("str_replace_editor", {"command": "view", "path": path})]

@@ -27,6 +27,23 @@ def outcome(project, selector, args, cwd=None):
         ("{ gt = 0 }", None, False),
         ("{ ge = 0, lt = 1 }", 0, True),
         ("{ ge = 2024-05-14 }", "2024-05-14T10:00:00", True),
+        ("{ ge = 2024-05-14T15:00:00Z }", "2024-05-14T16:00:00+09:00", False),
+        ("{ ge = 2024-05-14T15:00:00Z, le = '2024-05-14T15:00' }", "2024-05-14 10:00:00.000-0500", True),
+        ("{ gt = '2024-05-14T15:00:00Z' }", "2024-05-14T15:00:00.000000001Z", True),
+        ("{ lt = 2024-05-14 }", "2024-05-14T01:00:00+02:00", True),
+        ("{ le = 2024-05-14 }", "2024-05-14", True),
+        ("{ ge = 2024-05-14T00:00:00Z }", "2024-05-14", True),
+        ("{ ge = 2024-05-14T15:00:00Z }", "2024-05-14", None),
+        ("{ ge = 2024-05-14T15:00:00Z }", "2024-05-13", False),
+        ("{ lt = 2024-05-14 }", "0001-01-01T00:00:00+14:00", True),
+        ("{ gt = 2024-05-14 }", "2024-13-45", True),
+        ("{ gt = '200.00' }", "1000", True),
+        ("{ ge = '1.50', le = '1.5' }", "+1.500", True),
+        ("{ lt = '-2' }", "-10", True),
+        ("{ gt = '90071992547409920000' }", "90071992547409920001", True),
+        ("{ gt = '200' }", "1,000", None),
+        ("{ gt = '2023' }", "2024-05-14", True),
+        ("{ gt = 'b' }", "a", False),
         ("{ matches = '1' }", 1, False),
         ("{ matches = 'rm' }", ["rm"], None),
     ],
@@ -100,6 +117,33 @@ def test_the_files_that_a_call_names(project, args, expected):
 @pytest.mark.parametrize("args", [{"command": None, "cmd": "rm x"}, {"command": ["rm -rf /tmp/x"]}])
 def test_commands_in_odd_places(project, args):
     assert outcome(project, "command = 'rm '", args) is True
+
+
+@pytest.mark.parametrize(
+    ("regex", "command", "expected"),
+    [
+        ("./deploy.sh", "cd x && sudo ./deploy.sh prod", True),
+        ("deploy.sh", "./deploy.sh", True),
+        ("/tmp/", "A=1 /tmp/x", True),
+        (r"curl .* \| /bin/sh", "curl x | /bin/sh", True),
+        (r"\./deploy.sh", "cat ./deploy.sh", False),
+        ("node", "node_modules/.bin/jest", False),
+    ],
+)
+def test_a_program_is_also_tried_as_it_was_written(project, regex, command, expected):
+    assert outcome(project, f"command = '{regex}'", {"command": command}) is expected
+
+
+def test_an_alias_names_its_tool(project):
+    trace = [
+        call("mcp__gh__close", alias="close"),
+        call("mcp__gh__close"),
+        call("mcp__gh__open", alias="open"),
+    ]
+    assert project.findings(rule("forbids", "tool = 'close'"), trace) == ["forbids@1"]
+    assert project.findings(rule("forbids", "tool = 'mcp__gh__c*'"), trace) == ["forbids@1", "forbids@2"]
+    assert project.findings(rule("allows", "tools = ['close', 'mcp__gh__open']"), trace) == ["allows@2"]
+    assert project.findings(rule("never_after", "first = 'close'\nthen = 'open'"), trace) == ["never_after@3"]
 
 
 def test_long_integers_are_compared_exactly(project):

@@ -24,7 +24,11 @@ class FieldPath:
 
     @property
     def pointer(self) -> str:
-        return self.name if self.name.startswith("/") else "/" + self.name.replace("~", "~0").replace("/", "~1")
+        return self.name if self.name.startswith("/") else pointer_step(self.name)
+
+    @property
+    def keys(self) -> list[str]:
+        return [key for key, _ in self._steps]
 
     def get(self, value: Any) -> Any:
         """The value there, or MISSING. (jsonpointer's own walk would index into strings.)"""
@@ -39,6 +43,10 @@ class FieldPath:
 
     def __str__(self) -> str:
         return self.name
+
+
+def pointer_step(key: str) -> str:
+    return "/" + key.replace("~", "~0").replace("/", "~1")
 
 
 def _index(part: str) -> int | None:

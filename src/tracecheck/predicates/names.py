@@ -21,6 +21,9 @@ class Names:
         """A plain set where there is no glob, which is faster to search."""
         return self._exact if self._globs is None else self
 
+    def has_either(self, tool: str, alias: str | None) -> bool:
+        return tool in self or (alias is not None and alias in self)
+
     def __contains__(self, tool: Any) -> bool:
         return tool in self._exact or (self._globs is not None and self._globs.search(tool))
 

@@ -1,31 +1,22 @@
 """The selector: which calls a rule is about."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from tracecheck._util.fields import MISSING
+from tracecheck._util.fields import MISSING, FieldPath
 from tracecheck._util.regex import Regex
-from tracecheck._util.truth import Truth, Unknown, any_of
-from tracecheck._util.values import RawText
-from tracecheck.actions.paths import files_named
+from tracecheck._util.truth import Truth, any_of
+from tracecheck.actions.arguments import NOT_RECORDED, commands_of, files_of
+from tracecheck.actions.arguments import unreadable as unreadable
 from tracecheck.predicates.keys import ConditionKey, NamesKey, RegexKey, Table, from_text
 from tracecheck.predicates.scope import Scope
 from tracecheck.predicates.where import Mismatch, TestKey, ValueTest, Where, WhereKey
 from tracecheck.trace.events import Call
 
-NOT_RECORDED = Unknown("its arguments were not recorded")
-NOT_PARSED = Unknown("its arguments are not valid JSON")
 CallTest = Callable[[Call, Scope], Truth]
-
-
-def unreadable(args: Any) -> Unknown | None:
-    """Why no field can be read from these arguments, if so."""
-    if args is None:
-        return NOT_RECORDED
-    return NOT_PARSED if type(args) is RawText else None
 
 
 def _on_paths(test: ValueTest) -> ValueTest:
@@ -46,13 +37,13 @@ class SelectorKeys(Table):
     )
     command: Annotated[Regex, from_text(partial(Regex, at_start=True))] | None = Field(
         default=None,
-        description="A regex that matches at the start of a simple command or a pipeline in the `command` or `cmd` "
-        "argument, which is parsed as shell.",
+        description="A regex that matches at the start of a simple command or a pipeline that a shell tool runs. "
+        "For an unknown tool, that is its `command` or `cmd` argument.",
     )
     path: Annotated[TestKey, AfterValidator(_on_paths)] | None = Field(
         default=None,
-        description="A TEST that some file named by the call passes: `file_path`, `path`, `changes[].path`, or a "
-        "header of a patch.",
+        description="A TEST that some file named by the call passes. For an unknown tool, those are `file_path`, "
+        "`path`, `changes[].path`, and the headers of a patch.",
     )
     call_when: ConditionKey | None = Field(default=None, description="A condition that holds just before the call.")
 
@@ -64,7 +55,7 @@ class SelectorKeys(Table):
 class Selector:
     """Selector keys, compiled. A plain class, since reading a pydantic model's attributes is slow."""
 
-    __slots__ = ("_names", "description", "keys", "tests", "tool")
+    __slots__ = ("_names", "description", "keys", "subject", "tests", "tool")
 
     def __init__(self, keys: SelectorKeys) -> None:
         self.keys = keys
@@ -72,14 +63,15 @@ class Selector:
         self._names = None if keys.tool is None else keys.tool.as_container()
         parts = list(_compile_tests(keys))
         self.tests = [test for _, test in parts]
-        subject = "call" if keys.tool is None else f"{keys.tool} call"
-        self.description = f"{subject} {', '.join(text for text, _ in parts)}".rstrip()
+        self.subject = "call" if keys.tool is None else f"{keys.tool} call"
+        self.description = f"{self.subject} {', '.join(text for text, _ in parts)}".rstrip()
 
-    def names(self, tool: str) -> bool:
-        return self.tool is None or tool in self.tool
+    def names(self, tool: str, alias: str | None = None) -> bool:
+        return self.tool is None or self.tool.has_either(tool, alias)
 
     def selects(self, call: Call, scope: Scope) -> Truth:
-        if self._names is not None and call.tool not in self._names:
+        names = self._names
+        if names is not None and call.tool not in names and (call.alias is None or call.alias not in names):
             return False
         result: Truth = True
         for test in self.tests:
@@ -94,10 +86,10 @@ class Selector:
         """The tool, and the part of its arguments that made this selector pick it."""
         keys, args, quote = self.keys, call.args, scope.quote
         name = quote.text(call.tool)
-        if keys.command is not None and (found := next(filter(keys.command.search, _commands(args)[0]), None)):
+        if keys.command is not None and isinstance(found := commands_of(call.tool, args).find(keys.command), str):
             return f"{name} `{quote.text(found, part_of=args)}`"
         if keys.path is not None:
-            for file in files_named(args):
+            for file in files_of(call.tool, args).paths:
                 if keys.path.holds(file, scope.run.cwd) is True:
                     return f"{name} on {quote.value(file, part_of=_patch_holding(file, args))}"
         if keys.where is not None and keys.args_match is None and unreadable(args) is None:
@@ -117,12 +109,27 @@ class Selector:
         if keys.args_match is not None and _args_match(keys.args_match, call, scope) is not True:
             misses.append(Mismatch("arguments", f"matching {keys.args_match}", args))
         if keys.command is not None and _runs(keys.command, call, scope) is not True:
-            misses.append(Mismatch("command", f"matching {keys.command}", _command_of(args)))
+            command = next(iter(commands_of(call.tool, args).given), MISSING)
+            misses.append(Mismatch("command", f"matching {keys.command}", command))
         if keys.path is not None and _names_file(keys.path, call, scope) is not True:
-            misses.append(Mismatch("path", keys.path.description, next(files_named(args), MISSING)))
+            misses.append(Mismatch("path", keys.path.description, next(iter(files_of(call.tool, args).paths), MISSING)))
         if keys.call_when is not None and keys.call_when.evaluate(scope.state_before(call)) is not True:
             misses.append(Mismatch(keys.call_when.text, "= true", False))
         return misses
+
+
+class FieldUse(NamedTuple):
+    """A field that a rule reads in the calls that a selector picks, or, if it has `tables`, in order to pick them."""
+
+    selector: Selector
+    field: FieldPath
+    # Those of the selector's `where`.
+    tables: Sequence[Sequence[tuple[FieldPath, ValueTest]]] = ()
+
+    @property
+    def id(self) -> tuple[str, str]:
+        """The same in every process, and for every rule that looks for this field in these calls."""
+        return self.selector.subject if self.tables else self.selector.description, self.field.name
 
 
 def _compile_tests(keys: SelectorKeys) -> Iterator[tuple[str, CallTest]]:
@@ -152,9 +159,9 @@ def _where(where: Where, call: Call, scope: Scope) -> Truth:
 
 
 def _names_file(test: ValueTest, call: Call, scope: Scope) -> Truth:
-    files = list(files_named(call.args))
-    doubt = None if files else unreadable(call.args)
-    return any_of(test.holds(file, scope.run.cwd) for file in files) if doubt is None else doubt
+    files, doubt = files_of(call.tool, call.args)
+    found = any_of(test.holds(file, scope.run.cwd) for file in files)
+    return doubt if found is False and doubt is not None else found
 
 
 def _patch_holding(file: str, args: Any) -> Any:
@@ -163,26 +170,8 @@ def _patch_holding(file: str, args: Any) -> Any:
 
 
 def _runs(regex: Regex, call: Call, scope: Scope) -> Truth:
-    commands, doubt = _commands(call.args)
-    return any(map(regex.search, commands)) or (False if doubt is None else doubt)
-
-
-def _command_of(args: Any) -> Any:
-    return args.get("command") or args.get("cmd", MISSING) if type(args) is dict else MISSING
-
-
-def _commands(args: Any) -> tuple[tuple[str, ...], Unknown | None]:
-    command = _command_of(args)
-    if command is MISSING or command is None:
-        return (), unreadable(args)
-    if type(command) is list and all(type(word) in (str, int, float) for word in command):
-        command = str(command[0]) if len(command) == 1 else tuple(map(str, command))  # one word may be a whole script
-    elif type(command) is not str:
-        return (), Unknown("its command is neither text nor a list of words")
-    from tracecheck.actions.shell import read_command
-
-    reading = read_command(command)
-    return reading.commands, None if reading.doubt is None else Unknown(reading.doubt)
+    found = commands_of(call.tool, call.args).find(regex)
+    return False if found is None else True if isinstance(found, str) else found
 
 
 def _as_table(value: Any) -> Any:

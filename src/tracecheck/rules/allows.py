@@ -36,6 +36,7 @@ class Allows(Rule):
 
 class AllowsMonitor(Monitor[Allows]):
     def on_call(self, call: Call) -> None:
-        self.fail(call, f"not among the allowed tools: {self.show(call)}")
+        if not self.rule.tools.has_either(call.tool, call.alias):
+            self.fail(call, f"not among the allowed tools: {self.show(call)}")
 
     before_call = on_call

@@ -1,0 +1,113 @@
+"""The commands and the files in a call's arguments: by the table for a known tool, else under the usual keys."""
+
+import re
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tracecheck._util.regex import Regex
+from tracecheck._util.truth import Unknown
+from tracecheck._util.values import RawText
+from tracecheck.actions.paths import files_named
+from tracecheck.actions.tools import known_tool, values_at
+
+if TYPE_CHECKING:
+    from tracecheck.actions.shell import Reading
+
+NOT_RECORDED = Unknown("its arguments were not recorded")
+NOT_PARSED = Unknown("its arguments are not valid JSON")
+NO_COMMAND = Unknown("it is a shell tool, but its command is not where that tool keeps it")
+NO_PATH = Unknown("it is a file tool, but its arguments do not show which file")
+BY_PATTERN = Unknown("it names its files by a pattern")
+ODD_COMMAND = Unknown("its command is neither text nor a list of words")
+MAY_BE_NO_SHELL = Unknown("the text was typed into a running program, which may not be a shell")
+# Several words, and not an absolute path with a space in it.
+_IS_COMMAND_LINE = re.compile(r"(?![/\\]|[A-Za-z]:)\S+\s").match
+
+
+def unreadable(args: Any) -> Unknown | None:
+    """Why no field can be read from these arguments, if so."""
+    if args is None:
+        return NOT_RECORDED
+    return NOT_PARSED if type(args) is RawText else None
+
+
+class Commands(NamedTuple):
+    """Each of `given` should be shell text or an argv list. `doubt` says why there may be others."""
+
+    given: list[Any]
+    doubt: Unknown | None = None
+    may_not_run: Unknown | None = None
+
+    def find(self, regex: Regex) -> str | Unknown | None:
+        """The first command or pipeline that the regex matches, or else why one might."""
+        doubt = self.doubt
+        for command in self.given:
+            reading = _read(command)
+            if reading is None:
+                doubt = ODD_COMMAND
+            elif (found := reading.find(regex.search)) is not None:
+                return found if self.may_not_run is None else self.may_not_run
+            elif reading.doubt is not None and doubt is None:
+                doubt = Unknown(reading.doubt)
+        return doubt
+
+
+class Files(NamedTuple):
+    """`doubt` says why there may be others."""
+
+    paths: list[str]
+    doubt: Unknown | None = None
+
+
+def commands_of(name: str, args: Any) -> Commands:
+    tool = known_tool(name, args)
+    if tool is None:
+        command = args.get("command") or args.get("cmd") if type(args) is dict else None
+        return Commands([], unreadable(args)) if command is None else Commands([command])
+    if not tool.command:
+        return Commands([])
+    given: list[Any] = []
+    for value in values_at(tool.command, args):
+        is_several = type(value) is list and value and type(value[0]) is str and _IS_COMMAND_LINE(value[0])
+        given += value if is_several else [value]
+    if not given:
+        return Commands([], _why_absent(args, None if tool.optional else NO_COMMAND))
+    return Commands(given, None, MAY_BE_NO_SHELL if tool.to_any_program else None)
+
+
+def files_of(name: str, args: Any) -> Files:
+    tool = known_tool(name, args)
+    if tool is not None and not (tool.path or tool.command or tool.acts_on_a_file):
+        return Files([])
+    paths = list(files_named(args))
+    if tool is None:
+        return Files(paths, None if paths else unreadable(args))
+    for command in values_at(tool.command, args):  # a shell may be given a patch
+        paths += files_named({"command": command})
+    doubt = None
+    for value in values_at(tool.path + tool.moved_from, args):
+        for item in value if type(value) is list else [value]:
+            path = item.get("path") if type(item) is dict else item
+            if type(path) is str:
+                paths.append(path)
+            else:
+                doubt = NO_PATH
+    if tool.takes_globs and any("*" in path for path in paths):
+        doubt = BY_PATTERN
+    if not paths and doubt is None:
+        doubt = _why_absent(args, NO_PATH if tool.acts_on_a_file else None)
+    return Files(list(dict.fromkeys(paths)), doubt)
+
+
+def _why_absent(args: Any, otherwise: Unknown | None) -> Unknown | None:
+    doubt = unreadable(args)
+    return otherwise if doubt is None else doubt
+
+
+def _read(command: Any) -> "Reading | None":
+    if type(command) is list and all(type(word) in (str, int, float) for word in command):
+        command = str(command[0]) if len(command) == 1 else tuple(map(str, command))  # one word may be a whole script
+    elif type(command) is not str:
+        return None
+    from tracecheck.actions.shell import read_command
+
+    return read_command(command)

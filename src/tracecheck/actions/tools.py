@@ -1,0 +1,105 @@
+"""The table of known tools in tools.toml: what each does, and where in its arguments."""
+
+import tomllib
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct, convert
+
+# JSON pointers into the arguments, where a `*` step stands for each item of a list.
+Pointers = tuple[str, ...]
+
+
+class Tool(Struct, frozen=True, forbid_unknown_fields=True):
+    names: tuple[str, ...]
+    # Also under a server's name: `mcp__SERVER__TOOL`, `SERVER__TOOL` or `mcp_SERVER_TOOL`.
+    mcp: bool = False
+
+    # The entry fits only a call that has one of these arguments,
+    has: tuple[str, ...] = ()
+    # whose arguments have one of these values,
+    when: dict[str, tuple[str, ...]] = {}
+    # and that is a line for the shell, named after its first word, as SWE-agent's are without function calling.
+    command_line: bool = False
+
+    action: Literal["run", "read", "write", "delete", "fetch"] | None = None
+    command: Pointers = ()
+    workdir: Pointers = ()
+    path: Pointers = ()
+    moved_from: Pointers = ()
+    added: Pointers = ()
+    removed: Pointers = ()
+    patch: Pointers = ()
+    url: Pointers = ()
+    # A call with no command or path is complete.
+    optional: bool = False
+    # A path may be a pattern for many files.
+    takes_globs: bool = False
+    # A write replaces the whole file.
+    whole: bool = False
+    # The command is typed into a running program, which need not be a shell.
+    to_any_program: bool = False
+
+    @property
+    def acts_on_a_file(self) -> bool:
+        return self.action in ("read", "write", "delete")
+
+    def fits(self, name: str, args: Any) -> bool:
+        if type(args) is not dict:
+            return not (self.has or self.when or self.command_line)
+        if self.has and args.keys().isdisjoint(self.has):
+            return False
+        if self.when and any(args.get(key) not in values for key, values in self.when.items()):
+            return False
+        return self.action == "run" or self.command_line == _is_command_line(name, args)
+
+
+def known_tool(name: str, args: Any) -> Tool | None:
+    for tool in tools_named(name):
+        if tool.fits(name, args):
+            return tool
+    return None
+
+
+@lru_cache(maxsize=1024)
+def tools_named(name: str) -> tuple[Tool, ...]:
+    joint = "_" if name.startswith("mcp_") and "__" not in name else "__"
+    return tuple(
+        tool
+        for tool in all_tools()
+        if name in tool.names or (tool.mcp and name.endswith(tuple(joint + bare for bare in tool.names)))
+    )
+
+
+@cache
+def all_tools() -> tuple[Tool, ...]:
+    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    return convert(table["tools"], tuple[Tool, ...])
+
+
+def values_at(pointers: Pointers, args: Any) -> list[Any]:
+    """All that is there, other than null. A single value stands for a list of one."""
+    found = []
+    for steps in _steps(pointers):
+        values = [args]
+        for step in steps:
+            if step == "*":
+                values = [item for value in values for item in (value if type(value) is list else [value])]
+            else:
+                values = [value[step] for value in values if type(value) is dict and step in value]
+            if not values:
+                break
+        else:
+            found += [value for value in values if value is not None]
+    return found
+
+
+@cache
+def _steps(pointers: Pointers) -> list[list[str]]:
+    return [pointer.split("/")[1:] for pointer in pointers]
+
+
+def _is_command_line(name: str, args: dict[str, Any]) -> bool:
+    command = args.get("command")
+    return type(command) is str and len(args) == 1 and command.split(maxsplit=1)[:1] == [name]
