@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from tracecheck.engine.sightings import MAX_TOOLS, Sightings
+from tracecheck.predicates.selector import FieldUse
 from tracecheck.rules.base import Rule
 from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Aside, Call, Compaction, Event, Message, Result, Todos, Turn
@@ -12,15 +14,15 @@ from tracecheck.trace.run import RunState
 # Each with the position of its rule.
 Hooks = tuple[tuple[int, Callable[[Any, Any], None]], ...]
 IdleTest = Callable[[RunState], bool] | None
-MAX_TOOLS = 10_000
 
 
 class Route(NamedTuple):
-    """The hooks that one tool's calls go to."""
+    """The hooks that one tool's calls go to, and the fields that they have yet to show."""
 
     started: Hooks
     succeeded: Hooks
     failed: Hooks
+    unseen: list[FieldUse]
 
 
 class Closing(NamedTuple):
@@ -50,8 +52,10 @@ class Dispatch:
         self.progress_hooks = self._overriding("on_progress")
         self.conditional = [(slot, rule.when) for slot, rule in enumerate(rules) if rule.when is not None]
         self.needs_state_before_calls = any(one.keys.call_when for rule in rules for one in rule.selectors())
-        self.routes: dict[str, Route] = {}
-        self.tools_called: set[str] = set()
+        self.routes: dict[str | tuple[str, str], Route] = {}
+        self.sightings = Sightings()
+        self.tools_called = self.sightings.tools
+        self._field_uses = list({use.id: use for rule in rules for use in rule.field_uses()}.values())
         self._of_tools = (
             self._overriding("on_call") + every_step,
             self._overriding("on_result") + every_step,
@@ -60,19 +64,27 @@ class Dispatch:
         self._closings: dict[tuple[Aspect, ...], Closing] = {}
         self._refuse_deaf_monitors()
 
-    def sees(self, slot: int, tool: str) -> bool:
+    def sees(self, slot: int, call: Call) -> bool:
         sees = self.traits[slot].sees
-        return sees is None or sees(tool)
+        return sees is None or sees(call.tool) or (call.alias is not None and sees(call.alias))
 
-    def add_route(self, tool: str) -> Route:
-        """For a tool that `routes` does not hold."""
+    def route(self, call: Call) -> Route:
+        """`routes` holds it under the tool's name if the call has no alias, where it is quicker to look first."""
+        tool, alias = call.tool, call.alias
+        key = tool if alias is None else (tool, alias)
+        if key in self.routes:
+            return self.routes[key]
         started, answered, failed = (
-            tuple(hook for hook in hooks if self.sees(hook[0], tool)) for hooks in self._of_tools
+            tuple(hook for hook in hooks if self.sees(hook[0], call)) for hooks in self._of_tools
         )
-        route = Route(started, answered, answered + failed)
+        unseen = [use for use in self._field_uses if use.selector.names(tool, alias)]
+        route = Route(started, answered, answered + failed, unseen)
         if len(self.routes) < MAX_TOOLS:
-            self.routes[tool] = route
-            self.tools_called.add(tool)
+            self.routes[key] = route
+            self.sightings.tools.add(tool)
+            if alias is not None:
+                self.sightings.tools.add(alias)
+                self.sightings.aliases[tool] = alias
         return route
 
     def closing(self, gaps: tuple[Aspect, ...]) -> Closing:

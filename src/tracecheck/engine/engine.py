@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tracecheck.engine.dispatch import MAX_TOOLS, Dispatch
-from tracecheck.engine.near_misses import near_misses
+from tracecheck.engine.dead_rules import warn_of_dead_rules
+from tracecheck.engine.dispatch import Dispatch
 from tracecheck.engine.options import CheckOptions
 from tracecheck.engine.run_check import RunCheck
+from tracecheck.engine.sightings import Sightings
 from tracecheck.engine.tally import FINDINGS_ALWAYS_KEPT, Tally
 from tracecheck.formats.read import Progress, read_source
 from tracecheck.inputs.sources import Source
@@ -58,7 +59,7 @@ class Engine:
             identities=options.identities or options.uses_baseline,
         )
         self._options = options
-        self._left_out = rule_set.left_out
+        self._rule_set = rule_set
         self._waiting: deque[RunCheck] = deque()
 
     def begin(self, run: RunState) -> RunCheck:
@@ -82,14 +83,11 @@ class Engine:
         self.tally.merge(part.report)
         self.tally.active_runs += part.active_runs
         self.diagnostics.merge(part.diagnostics)
-        called = self.dispatch.tools_called
-        called.update(part.tools[: max(MAX_TOOLS - len(called), 0)])
+        self.dispatch.sightings.merge(part.sightings)
 
     def as_part(self, lines: int | None = 0) -> "PartialCheck":
         tally = self.tally
-        return PartialCheck(
-            tally.report, tally.diagnostics, tally.active_runs, sorted(self.dispatch.tools_called), lines
-        )
+        return PartialCheck(tally.report, tally.diagnostics, tally.active_runs, self.dispatch.sightings, lines)
 
     def wait_for_gates(self, leaving: int = 0) -> None:
         """Count the runs that wait for gates, in their order, and wait until only `leaving` of them are left."""
@@ -109,11 +107,10 @@ class Engine:
             self.services.gates.close(self.diagnostics, interrupted=interrupted)
 
     def report(self) -> CheckReport:
-        for message in near_misses(self.rules, self.dispatch.tools_called, self.services.quote):
-            self.diagnostics.warn(None, None, message)
+        warn_of_dead_rules(self._rule_set, self.dispatch.sightings, self.diagnostics)
         if baseline := self._options.baseline:
             files = {portable(file) for file, result in self.tally.report.by_file.items() if not result.has_errors}
-            for message in stale_warnings(baseline - self.tally.report.known, files, self._left_out):
+            for message in stale_warnings(baseline - self.tally.report.known, files, self._rule_set.left_out):
                 self.diagnostics.warn(None, None, message)
         return self.tally.finish()
 
@@ -139,7 +136,7 @@ class PartialCheck(Struct):
     report: CheckReport
     diagnostics: Diagnostics
     active_runs: int
-    tools: list[str]
+    sightings: Sightings
     lines: int | None = 0
 
     def shift(self, lines: int, runs: int) -> None:

@@ -38,9 +38,13 @@ class RunCheck(Follower):
         hooks: Hooks
         for event in self.run.follow(self._noting(events) if takes_notes else events, dispatch.wanted):
             if type(event) is Call:
-                hooks = (routes.get(event.tool) or dispatch.add_route(event.tool)).started
+                route = (event.alias is None and routes.get(event.tool)) or dispatch.route(event)
+                hooks = route.started
+                if route.unseen:
+                    dispatch.sightings.look_for(route.unseen, event, self._context)
             elif type(event) is Result:
-                route = routes.get(event.call.tool) or dispatch.add_route(event.call.tool)
+                call = event.call
+                route = (call.alias is None and routes.get(call.tool)) or dispatch.route(call)
                 hooks = route.failed if event.ok is False else route.succeeded
             else:
                 hooks = dispatch.hooks[type(event)]
@@ -51,6 +55,8 @@ class RunCheck(Follower):
                 hook(self.monitor(slot), events)
 
     def close(self) -> None:
+        if self.run.offered:
+            self._dispatch.sightings.add_tools(self.run.offered)
         self._closing = closing = self._dispatch.closing(tuple(self.run.gaps))
         for slot, passes in closing.needed:
             if slot not in self.monitors and (passes is None or not passes(self.run)):
@@ -78,7 +84,7 @@ class RunCheck(Follower):
         call = Call(at, self.run.tool_calls, tool, None, args)
         found: list[tuple[int, Hit]] = []
         for slot, (rule, traits) in enumerate(zip(dispatch.rules, dispatch.traits, strict=True)):
-            if traits.judges_calls and rule.when is None and dispatch.sees(slot, tool):
+            if traits.judges_calls and rule.when is None and dispatch.sees(slot, call):
                 monitor = self.monitors.get(slot) or dispatch.monitors[slot](rule, self._context)
                 found += ((slot, hit) for hit in monitor.ask(partial(_judge, monitor, call, traits)))
         return found

@@ -7,11 +7,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
+from tracecheck._util.fields import FieldPath
 from tracecheck._util.text import Test
 from tracecheck.predicates.conditions.condition import Condition
 from tracecheck.predicates.keys import ConditionKey, Table
 from tracecheck.predicates.names import Names
-from tracecheck.predicates.selector import Selector, SelectorKeys
+from tracecheck.predicates.selector import FieldUse, Selector, SelectorKeys
 from tracecheck.report.findings import OnAbstain, Severity
 from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.gaps import CALLS, EVERYTHING, NOTHING, Aspect
@@ -32,7 +33,7 @@ class Example(NamedTuple):
 class Traits(NamedTuple):
     """All that the engine knows of a rule. Each default is the safe one, and the others only make it exact or fast."""
 
-    # The tools whose calls and results the monitor is shown. None is all of them.
+    # The tools whose calls and results the monitor is shown, by name or by alias. None is all of them.
     sees: Callable[[str], bool] | None = None
     # Whether a run passes if none of its steps reach a hook, or a quick test that says so of most such runs.
     # No monitor is made for those, so the rule costs nothing on runs that do not concern it.
@@ -87,6 +88,14 @@ class Rule(Table):
 
     def tool_names(self) -> Iterator[Names]:
         yield from (selector.tool for selector in self.selectors() if selector.tool is not None)
+
+    def field_uses(self) -> Iterator[FieldUse]:
+        """The fields of each `where`, and the rule's own, which are taken to be read in all the calls it selects."""
+        own = [value for value in self._values() if isinstance(value, FieldPath)]
+        for selector in self.selectors():
+            tables = () if selector.keys.where is None else selector.keys.where.tables
+            yield from (FieldUse(selector, field, tables) for table in tables for field, _ in table)
+            yield from (FieldUse(selector, field) for field in own)
 
     def secret_test(self) -> Test | None:
         """Strings that pass this are hidden in every output."""
