@@ -67,6 +67,7 @@ def test_a_doubt_says_what_was_meant(rules, advice):
     [
         (rule("forbids", "tool = 'refunds'"), [start(tools=["refunds"]), REFUND]),
         (rule("forbids", "tool = 'github.*'"), [REFUND]),
+        (rule("allows", "tools = ['get_*']"), [call("mcp__gh__get_issue")]),
         (rule("forbids", "tool = 'a|b'"), [call("a|b")]),
         (rule("forbids", "tool = 'close'"), [call("mcp__gh__close", alias="close")]),
         (rule("forbids", "tool = ['mcp__gh__close', 'mcp__gl__close']"), [call("mcp__gh__close", alias="close")]),

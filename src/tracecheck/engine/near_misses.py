@@ -22,6 +22,8 @@ def near_misses(
         for names in rule.tool_names():
             covered = {one for pair in (aliases or {}).items() if names.has_either(*pair) for one in pair}
             for name in _suspects(names, tools):
+                if rule.names_permit and "*" in name:
+                    continue
                 others = (tool for tool in tools if tool not in names and tool not in covered)
                 # A tool that the rules name elsewhere is known to their author; only its spelling can betray a slip.
                 close = [tool for tool in others if _is_close(name, tool, tool in written)]

@@ -16,6 +16,7 @@ class Allows(Rule):
     One finding a call, whether it failed or not.
     """
 
+    names_permit = True
     example = Example(
         rule='tools = ["search", "get_*"]',
         failing='{"type":"tool_call","tool":"delete_order","ok":true}',

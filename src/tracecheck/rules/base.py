@@ -53,6 +53,8 @@ class Rule(Table):
     """A subclass's docstring is its explanation for users."""
 
     example: ClassVar[Example]
+    # Its tool names only permit calls, so one that matches nothing hides nothing.
+    names_permit: ClassVar[bool] = False
 
     rule: str = Field(description="The kind of rule.")
     id: str = Field(
