@@ -62,7 +62,7 @@ def test_missing_evidence_and_edges(project, rules, trace, expected):
         ({"error": {"code": 1}}, True),
         ([{"type": "text", "text": "Error: no"}], True),
         ('{"error": ""}', False),
-        ('{"result": {"error": "no"}}', False),
+        ('{"job": {"error": "no"}}', False),
         ("Errors: 0", False),
         ("No error", False),
         ("", False),
