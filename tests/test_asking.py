@@ -120,6 +120,16 @@ def test_a_result_counts_while_an_earlier_call_is_still_open():
     assert (run.verdicts("edit", {"path": "a"}), run.verdicts("edit", {"path": "b"})) == (["fail"], [])
 
 
+def test_a_server_in_the_background_holds_nothing_back():
+    rules = rule("no_repeated_call", "times = 3") + rule("never_after", "first = { command = 'cat' }\nthen = 'send'")
+    run = OpenRun(rules)
+    run.add(start_call("sh", {"cmd": "serve"}, id="s"), {"type": "tool_result", "id": "s", "running": True})
+    run.add(call("sh", {"cmd": "ls"}, output="a"), call("sh", {"cmd": "ls"}, output="b"))
+    assert (run.verdicts("sh", {"cmd": "ls"}), run.verdicts("send")) == ([], [])
+    run.add(call("sh", {"cmd": "cat a"}), call("send"))
+    assert run.check.monitor(1).failures == 1
+
+
 def test_rules_on_the_whole_run_are_not_asked():
     rules = rule("requires", "tool = 'test'") + rule("ends") + rule("forbids", "tool = 'edit'\nwhen = 'auto'")
     assert OpenRun(rules).verdicts("edit") == []

@@ -183,7 +183,8 @@ def no_repeated_failure(run, times):
 
 def no_repeated_call(run, times):
     def repeats(earlier, call):
-        return all_of([same_call(earlier, call), earlier.output == call.output])
+        same_output = None if None in (earlier.output, call.output) else earlier.output == call.output
+        return all_of([same_call(earlier, call), earlier.ok == call.ok, same_output])
 
     def streak(end):
         start = end - times + 1
@@ -200,7 +201,8 @@ def ends(run, or_tool=None):
     closed = bool(or_tool and run.calls) and succeeded(run, or_tool, run.calls[-1])
     if or_tool and run.hides("tool_calls"):
         closed = None
-    has_text = any_of([bool(run.turns and run.turns[-1].text.strip()), hidden(run, "model_text", "model_calls")])
+    shows_text = bool(run.turns and run.turns[-1].text.strip()) and bool(run.final_turn or not run.hides("model_calls"))
+    has_text = any_of([shows_text, hidden(run, "model_text", "model_calls")])
     yield from unless(run.ended, run.last_line)
     yield from unless(
         any_of([has_text, closed]), run.turns[-1].line if run.turns and has_text is False else run.last_line
@@ -268,7 +270,7 @@ def grounded(run, selector, field):
         texts = [message.text for message in before(call.line, run.system + run.users)]
         texts += [text for other in results for text in strings_in(other.output)]
         found = str(call.args[field]) in re.split("[ ,]", " ".join(texts))
-        unrecorded = any(other.output is None and not selector.holds(run, other) for other in results)
+        unrecorded = any(other.output is None for other in results)
         return any_of([found, None if unrecorded else False, hidden(run, "user", "tool_calls")])
 
     return each_call(run, selector, is_grounded)
@@ -343,7 +345,6 @@ def meta(run, match):
 def assert_(run, condition, at="end"):
     states = [(condition.holds(run, NEVER), run.last_line)]
     if at == "every_step":
-        states = [(states[0][0], (run.last_line, *lines_of(call for call in run.calls if not call.answered)))]
         first_turn = run.turns[0].line if run.turns else NEVER
         steps = [(condition.holds(run, line + 1), line) for line in range(2, len(run.events) + 1 - run.ended)]
         states[:0] = [(holds, line) for holds, line in steps if holds is False or line >= first_turn]

@@ -18,6 +18,7 @@ ARGUMENTS = [
 ]
 OUTPUTS = ["", "see lib/b", {"clean": True}, '{"clean": false, "n": 3}']
 OUTCOMES = [{"ok": ok, "output": output} for ok in (True, True, False) for output in OUTPUTS]
+LAUNCHES = [{"running": True, "output": output} for output in ("", "see lib/b")]
 GAPS = ["model_calls", "tool_calls", "user", "model_text", "tool_outputs"]
 
 CALLS = st.sampled_from([{"type": "tool_call", "tool": tool, "args": args} for args in ARGUMENTS for tool in TOOLS])
@@ -49,7 +50,7 @@ MOVES = ["whole call"] * 3 + ["open call"] * 3 + ["result"] * 3 + ["same call", 
 
 
 @st.composite
-def runs(draw):
+def runs(draw, most_launches=0):
     events, open_ids, last_call = [draw(STARTS)], [], None
     for move in draw(st.lists(st.sampled_from(MOVES), min_size=draw(st.sampled_from([0, 4, 8, 14])), max_size=24)):
         if move == "whole call":
@@ -61,13 +62,16 @@ def runs(draw):
         elif move == "result" and open_ids:
             call_id = open_ids[draw(st.integers(0, 5)) % len(open_ids)]
             open_ids.remove(open_ids[0] if call_id is None else call_id)
-            events.append({"type": "tool_result", "id": call_id, **draw(st.sampled_from(OUTCOMES))})
+            launches = sum("running" in event for event in events) < most_launches and draw(st.integers(0, 3)) < 3
+            outcome = draw(st.sampled_from(LAUNCHES if launches else OUTCOMES))
+            events.append({"type": "tool_result", "id": call_id, **outcome})
         else:
             events.append(draw(MESSAGES if move == "message" else TURNS))
         if events[-1]["type"] == "tool_call" and "ok" not in events[-1]:
             open_ids.append(events[-1]["id"])
     if draw(st.booleans()) or not any(event["type"] in ("model", "tool_call") for event in events):
         events.append(draw(TURNS))
-    if "tool_outputs" in events[0]["unknown"]:
+    has_arguments = all(event.get("args", {}) is not None for event in events)
+    if "tool_outputs" in events[0]["unknown"] or (has_arguments and draw(st.booleans())):
         events = [{key: value for key, value in event.items() if (key, value) != ("output", "")} for event in events]
     return events + [END] * draw(st.booleans())

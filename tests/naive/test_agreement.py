@@ -1,18 +1,19 @@
 """The streaming engine against a plain reading of each rule over a whole list."""
 
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tracecheck
 from helpers import call
 from naive import readings
-from naive.open_questions import is_open
 from naive.rules import RULES, expected_of, rule_file
 from naive.runs import TOOLS, runs
-from naive.whole_run import WholeRun
+from naive.whole_run import ENDINGS, WholeRun
 
 
 def as_expected(found, expected):
@@ -27,18 +28,22 @@ def outcome_of(findings):
     return "fail" if "fail" in verdicts else "abstain" if verdicts else "pass"
 
 
-def test_every_rule_agrees_and_reaches_every_verdict(project):
+@pytest.fixture
+def rules(project):
     project.write("checks.py", Path(__file__).with_name("checks.py").read_bytes())
-    rules = tracecheck.load_rules(project.write("rules.toml", rule_file()), allow_exec=True)
+    return tracecheck.load_rules(project.write("rules.toml", rule_file()), allow_exec=True)
+
+
+def test_every_rule_agrees_and_reaches_every_verdict(rules):
     reached = Counter()
 
     @settings(max_examples=1000)
     @given(runs())
     def compare(events):
         run, report = WholeRun(events), tracecheck.check_messages(rules, events)
-        by_rule = {name: expected_of(name, run) for name in RULES if not is_open(*RULES[name], run)}
+        by_rule = {name: expected_of(name, run) for name in RULES}
         expected = [(name, *finding) for name, findings in by_rule.items() for finding in findings]
-        found = [(finding.id, finding.verdict, finding.line) for finding in report.findings if finding.id in by_rule]
+        found = [(finding.id, finding.verdict, finding.line) for finding in report.findings]
         assert not report.errors
         assert Counter(as_expected(found, expected)) == Counter(expected)
         reached.update((name, outcome_of(findings)) for name, findings in by_rule.items())
@@ -46,6 +51,27 @@ def test_every_rule_agrees_and_reaches_every_verdict(project):
     compare()
     wanted = [(name, outcome) for name in RULES for outcome in ("pass", "fail", "abstain")]
     assert [pair for pair in wanted if not reached[pair]] == []
+
+
+def test_a_rule_abstains_just_where_the_end_of_a_launched_call_decides(rules):
+    decided_by_a_launch = set()
+
+    @settings(max_examples=300)
+    @given(runs(most_launches=2))
+    def compare(events):
+        launches = sum("running" in event for event in events)
+        ways = [WholeRun(events, endings) for endings in product(ENDINGS, repeat=launches)]
+        report = tracecheck.check_messages(rules, events)
+        assert not report.errors
+        for name in RULES:
+            outcomes = {outcome_of(expected_of(name, run)) for run in ways}
+            if len(outcomes) > 1:
+                decided_by_a_launch.add(RULES[name][0])
+            found = outcome_of((finding.verdict, finding.line) for finding in report.findings if finding.id == name)
+            assert (name, found) == (name, outcomes.pop() if len(outcomes) == 1 else "abstain")
+
+    compare()
+    assert {"requires", "order", "count", "followed_by", "never_after", "calls", "custom"} <= decided_by_a_launch
 
 
 def test_golden_agrees_and_reaches_every_verdict(project):

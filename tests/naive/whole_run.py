@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass
 
 NEVER = float("inf")
+# How a launched call may end: whether it succeeds, and whether that is at once or only as the run closes.
+ENDINGS = [(False, False), (True, False), (True, True)]
 NOT_STEPS = ("todos", "compaction")
 
 
@@ -55,7 +57,9 @@ class Call:
 
 
 class WholeRun:
-    def __init__(self, events):
+    def __init__(self, events, endings=()):
+        """`endings` has one of ENDINGS for each call that was only launched."""
+        endings = iter(endings)
         self.events = events
         self.meta = events[0]["meta"]
         self.gaps = set(events[0]["unknown"])
@@ -66,10 +70,13 @@ class WholeRun:
         for line, event in enumerate(events, 1):
             if event["type"] == "tool_call":
                 self.calls.append(Call(line, event["tool"], event["args"], event.get("id")))
-            if "ok" in event:
+            if "ok" in event or "running" in event:
                 call = self.calls[-1] if event["type"] == "tool_call" else self._oldest_open_call(event["id"])
-                call.ok, call.result_line = event["ok"], line
-                call.output = decoded(event.get("output"))
+                call.ok, call.result_line = event.get("ok"), line
+                if "running" in event:
+                    call.ok, at_once = next(endings)
+                    call.result_line = call.line + 0.5 if at_once else len(events) + line
+                call.output = decoded(event.get("output", None if self.hides("tool_outputs") else ""))
 
     def _messages(self, kind):
         return [

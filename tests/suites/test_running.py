@@ -63,6 +63,49 @@ def test_only_the_last_turn_is_seen(project):
     assert counts(project.json("suite", "run", "s", "a.jsonl")) == {"a": (1, 1, 0)}
 
 
+@pytest.mark.parametrize(
+    "opening",
+    [
+        [user("hi"), call("other"), user("in other words")],
+        [user("hi"), user("Yes") | {"by_button": True}, call("other"), user("in other words")],
+        [user("from the setup"), user("hi"), call("other"), user("go")],
+        [user("go")],
+    ],
+)
+def test_a_later_message_does_not_hide_the_item_s_turn(project, opening):
+    project.write(
+        "s/a.toml", "id = 'a'\nname = 'A'\nbefore = [{ text = 'hi' }]\nturn.text = 'go'\nexpect.commands = ['rm']"
+    )
+    project.write("a.jsonl", [*opening, call("rm"), user("continue"), model("Done."), END])
+    assert counts(project.json("suite", "run", "s", "a.jsonl")) == {"a": (1, 1, 0)}
+
+
+@pytest.mark.parametrize(
+    ("expect", "verdicts"),
+    [
+        ("commands = ['serve', 'book']", []),
+        ("forbid.events = ['rm']", []),
+        ("events = ['serve', 'book']", ["abstain"]),
+        ("events = ['book']", ["abstain"]),
+        ("events = ['serve']", ["fail"]),
+        ("forbid.events = ['serve']", ["abstain"]),
+    ],
+)
+def test_expectations_on_a_call_that_is_still_running(project, expect, verdicts):
+    project.write("s/a.toml", f"id = 'a'\nname = 'A'\nturn.text = 'go'\n[expect]\n{expect}")
+    launch = [{"type": "tool_call", "tool": "serve"}, {"type": "tool_result", "running": True}]
+    project.write("a.jsonl", [*launch, call("book"), END])
+    (report,) = project.json("suite", "run", "s", "a.jsonl")["items"]
+    assert [failure["verdict"] for failure in report["failures"]] == verdicts
+
+
+def test_a_sample_with_an_unreadable_line_has_not_passed(project):
+    item(project, "a")
+    damaged = [[call(tool), {"type": "torn"}, model("Done."), END] for tool in ("book", "other")]
+    project.write("a.jsonl", [*BOOKS, *damaged[0], *damaged[1]])
+    assert counts(project.json("suite", "run", "s", "a.jsonl")) == {"a": (1, 3, 0)}
+
+
 def test_a_run_that_stops_in_an_earlier_turn_is_no_sample(project):
     item(project, "a", "before = [{ text = 'hi' }]")
     project.write("a.jsonl", [user("hi"), call("book"), END])

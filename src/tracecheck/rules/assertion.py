@@ -7,7 +7,7 @@ from tracecheck.predicates.conditions.state import State
 from tracecheck.predicates.keys import ConditionKey
 from tracecheck.rules.base import Example, Rule, Traits
 from tracecheck.rules.monitor import Monitor
-from tracecheck.trace.events import Event, RunStep
+from tracecheck.trace.events import Event, Result, RunStep
 from tracecheck.trace.gaps import NOTHING
 
 
@@ -86,6 +86,8 @@ class EveryStepMonitor(AssertMonitor):
     def on_step(self, step: RunStep) -> None:
         if self.first_false is not None:
             return
+        if isinstance(step, Result) and (not step.answered or isinstance(step.ok, Unknown)):
+            return  # it is known only at the end of the run, though its place is an earlier line
         state = self.context.state()
         held = self.rule.condition.evaluate(state)
         if held is False:

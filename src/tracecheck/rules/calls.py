@@ -13,7 +13,7 @@ from tracecheck.predicates.keys import NamesKey
 from tracecheck.predicates.names import Names
 from tracecheck.predicates.selector import Selector, SelectorKey
 from tracecheck.rules.base import Example, Rule, Traits
-from tracecheck.rules.in_order import MAY_HAVE_RUN, InCallOrder, QueuedCall
+from tracecheck.rules.in_order import InCallOrder, QueuedCall, took_effect
 from tracecheck.rules.monitor import Context, Link
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.gaps import CALLS, NOTHING
@@ -30,8 +30,8 @@ class Calls(Rule):
     `no_other`, every successful call of those tools needs an entry of its own, so a repeat fails.
 
     A call with no result meets no entry, but it may have run: where that would break `no_other` or `exact`, the rule
-    abstains. One finding a run, with the nearest miss as a diff. Memory grows with the number of entries, and with the
-    calls made while an earlier one is unanswered.
+    abstains. So it does where the verdict rests on a call that is still running. One finding a run, with the nearest
+    miss as a diff. Memory grows with the number of entries, and with the calls made while an earlier one is unanswered.
     """
 
     example = Example(
@@ -203,20 +203,23 @@ class CallsMonitor(InCallOrder[Calls]):
     doubt: tuple[Call, Unknown] | None = None
     # A bound call that no hidden call could excuse.
     surely_extra = False
+    # In order: how many entries the bound calls must have passed, if hidden calls meet those between them.
+    passed_entries = 0
     lost_calls = 0
 
     def __init__(self, rule: Calls, context: Context) -> None:
         super().__init__(rule, context)
         self.any_order = rule.mode == "any_order"
         self.lenient: Pairing = (AnyOrder if self.any_order else InOrder)(len(rule.calls))
-        # From the first doubt on, these take an unknown test as false. The second takes unanswered calls as run.
+        # From the first doubt on, these take an unknown test as false. The second takes bound calls whose
+        # effect is not known as successes.
         self.strict: tuple[Pairing, Pairing] | None = None
         self.spare: list[Result] = []
 
     def take_outcome(self, result: Result, queued: QueuedCall) -> None:
         call = result.call
         meets, to_test, bound = self.rule.role_of(call.tool)
-        if result.ok or (bound and not result.answered):
+        if result.ok is not False or (bound and not result.answered):
             may_meet = 0
             for bit, entry in to_test:
                 selected = entry.selects(call, self.context)
@@ -249,19 +252,26 @@ class CallsMonitor(InCallOrder[Calls]):
 
     def _pair(self, result: Result, meets: int, may_meet: int, bound: bool) -> bool:
         call = result.call
-        if not result.ok:
-            self._start_doubting(call, MAY_HAVE_RUN)
-            self.lost_calls += 1
-        if self.strict is not None:
-            for pairing in self.strict if result.ok else self.strict[1:]:
+        effect = took_effect(result)
+        if isinstance(effect, Unknown) and (bound or meets | may_meet):
+            self._start_doubting(call, effect)
+            self.lost_calls += bound
+        if self.strict is not None and (effect is True or bound):
+            for pairing in self.strict if effect is True else self.strict[1:]:
                 pairing.add(call, meets, bound)
-        if result.ok and bound and not meets | may_meet:
-            self.surely_extra = True
-        return result.ok and self.lenient.add(call, meets | may_meet, bound)
+        if effect is True and bound:
+            entry = next(members((meets | may_meet) >> self.passed_entries), None)
+            if entry is None:
+                self.surely_extra = True
+            elif not self.any_order:
+                self.passed_entries += entry + 1
+        return result.ok is not False and self.lenient.add(call, meets | may_meet, bound and effect is True)
 
     def _nearest(self, entry: Selector) -> Result | None:
         named = (result for result in self.spare if entry.names(result.call.tool))
-        return min(named, key=lambda near: (len(entry.mismatches(near.call, self.context)), not near.ok), default=None)
+        return min(
+            named, key=lambda near: (len(entry.mismatches(near.call, self.context)), near.ok is not True), default=None
+        )
 
     def _report(self) -> None:
         entries, extra = self.rule.calls, self.lenient.extra
@@ -300,7 +310,7 @@ class CallsMonitor(InCallOrder[Calls]):
             yield f"- {printable(entry.description)}"
         if near is None:
             return
-        outcome = "" if near.ok else f" (failed: {self.why_failed(near)})"
+        outcome = f" (failed: {self.why_failed(near)})" if near.ok is False else ""
         if not misses:
             yield f"+ {self.show(near.call)}{outcome or ' (out of order)'}"
             return

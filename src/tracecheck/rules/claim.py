@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from tracecheck._util.truth import Unknown
+from tracecheck._util.truth import Truth, Unknown
 from tracecheck.predicates.keys import RegexKey
 from tracecheck.predicates.selector import SelectorKey
 from tracecheck.rules.base import Example, Rule, Traits
@@ -35,7 +35,7 @@ class ClaimMonitor(Monitor[Claim]):
     def __init__(self, rule: Claim, context: Context) -> None:
         super().__init__(rule, context)
         self.last: Result | None = None
-        self.last_doubtful: dict[bool, tuple[Call, Unknown]] = {}  # by outcome
+        self.last_doubtful: dict[Truth, tuple[Call, Unknown]] = {}  # by outcome
 
     def on_result(self, result: Result) -> None:
         call = result.call
@@ -45,21 +45,20 @@ class ClaimMonitor(Monitor[Claim]):
         if selected is True:
             self.last = result
         elif selected is not False:
-            earlier = self.last_doubtful.get(result.ok is True)
+            earlier = self.last_doubtful.get(result.ok)
             if earlier is None or earlier[0].index < call.index:
-                self.last_doubtful[result.ok is True] = (call, selected)
+                self.last_doubtful[result.ok] = (call, selected)
 
     def on_end(self) -> None:
         rule, run, last, turn = self.rule, self.run, self.last, self.run.last_turn
-        backed = last is not None and last.ok
+        backed, doubt, hidden = last is not None and last.ok is True, self._doubt(), run.why_hidden("tool_calls")
         if turn is None or not rule.text_match.search(run.final_text):
-            if not backed and not run.final_text and (gap := run.why_text_is_hidden):
+            if (not backed or doubt or hidden) and not run.final_text and (gap := run.why_text_is_hidden):
                 self.abstain(run.last, f"cannot see the final text: {gap}")
             return
         claim = f"the final text says {self.quote(turn.text, rule.text_match.search)}"
-        contrary = self.last_doubtful.get(not backed)
-        if contrary is not None and (last is None or contrary[0].index > last.call.index):
-            self.cannot_tell(*contrary, (claim, turn))
+        if doubt is not None:
+            self.cannot_tell(*doubt, (claim, turn))
         elif last is None:
             self.fail(turn, f"{claim}, but the run has no {rule.by.description}")
         elif not backed:
@@ -68,5 +67,14 @@ class ClaimMonitor(Monitor[Claim]):
                 f"{claim}, but {rule.by.evidence(last.call, self.context)} failed",
                 (f"it failed: {self.why_failed(last)}", last.call),
             )
-        elif hidden := run.why_hidden("tool_calls"):
+        elif hidden:
             self.abstain(turn, f"{claim}, and a later call may be hidden: {hidden}")
+
+    def _doubt(self) -> tuple[Call, Unknown] | None:
+        """A call that may be the last, with another outcome; or the last itself, if it is still running."""
+        last = self.last
+        ok = last is not None and last.ok
+        for outcome, (call, why) in self.last_doubtful.items():
+            if outcome != ok and (last is None or call.index > last.call.index):
+                return call, why
+        return (last.call, ok) if last is not None and isinstance(ok, Unknown) else None

@@ -2,7 +2,7 @@ from typing import Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from tracecheck._util.truth import Unknown
+from tracecheck._util.truth import Truth, Unknown, all_of
 from tracecheck.rules.base import CallRule, Example, Traits
 from tracecheck.rules.in_order import MAY_HAVE_RUN
 from tracecheck.rules.monitor import Monitor
@@ -14,7 +14,7 @@ class Count(CallRule):
     """The number of selected calls is between `min` and `max`.
 
     A call with no result has failed, but it may have run: where its success would break the rule, the rule abstains.
-    One finding a run.
+    So it does where the count rests on the outcome of a call that is still running. One finding a run.
     """
 
     example = Example(
@@ -51,7 +51,7 @@ class Count(CallRule):
 class CountMonitor(Monitor[Count]):
     counted = 0
     one_too_many: Call | None = None
-    # Calls that may or may not be selected, and calls whose lost result may have been a success.
+    # Calls that may or may not count, and calls whose lost result may have been a success.
     doubtful = 0
     unanswered = 0
     doubt: tuple[Call, Unknown] | None = None
@@ -66,12 +66,16 @@ class CountMonitor(Monitor[Count]):
             return
         if result.ok is wanted:
             self._count(call)
+        elif isinstance(result.ok, Unknown):
+            self._count(call, result.ok)
         if not result.answered and self.rule.selector.selects(call, self.context) is not False:
             self.unanswered += 1
             self.doubt = self.doubt or (call, MAY_HAVE_RUN)
 
-    def _count(self, call: Call) -> None:
+    def _count(self, call: Call, has_outcome: Truth = True) -> None:
         selected = self.rule.selector.selects(call, self.context)
+        if has_outcome is not True:
+            selected = all_of((selected, has_outcome))
         if selected is True:
             if self.counted == self.rule.max:
                 self.one_too_many = call

@@ -1,16 +1,22 @@
+from collections.abc import Iterator
+from itertools import compress, product
+from typing import NamedTuple
+
 from pydantic import Field
 
 from tracecheck._util.truth import Unknown
+from tracecheck.report.findings import Verdict
 from tracecheck.rules.base import Example, Rule, Traits
 from tracecheck.rules.monitor import Context, Monitor
 from tracecheck.rules.user_code import FunctionKey
 from tracecheck.rules.view import Step, view_of
-from tracecheck.trace.events import RunStep
+from tracecheck.trace.events import Call, RunStep
 from tracecheck.trace.gaps import CALLS
-from tracecheck.trace.origin import Origin
+from tracecheck.trace.origin import Origin, Place
 from tracecheck.trace.timeline import Timeline
 
 MESSAGE_LENGTH = 1000
+MOST_CALLS_TRIED_APART = 3
 
 
 class Custom(Rule):
@@ -18,6 +24,9 @@ class Custom(Rule):
 
     It gets a `tracecheck.Run`, and returns or yields messages, each a string or a `(step, string)` pair. One finding a
     message. If it raises, the rule abstains. It needs `--allow-exec`, and holds each run in memory.
+
+    Where calls are still running, the function is called for each way in which they may end, and the rule abstains if
+    that decides the verdict. More than three such calls are tried only as all failing and as all succeeding.
     """
 
     example = Example(
@@ -40,6 +49,19 @@ class Custom(Rule):
         return CustomMonitor
 
 
+class _Said(NamedTuple):
+    verdict: Verdict
+    at: Place
+    text: str
+
+
+def _ways_to_end(calls: list[Call]) -> list[set[Call]]:
+    """Each as the calls that succeed."""
+    if len(calls) > MOST_CALLS_TRIED_APART:
+        return [set(), set(calls)]
+    return [set(compress(calls, outcomes)) for outcomes in product((False, True), repeat=len(calls))]
+
+
 class CustomMonitor(Monitor[Custom]):
     def __init__(self, rule: Custom, context: Context) -> None:
         super().__init__(rule, context)
@@ -49,20 +71,37 @@ class CustomMonitor(Monitor[Custom]):
         self.timeline.add(step)
 
     def on_end(self) -> None:
-        run, function, quote = self.run, self.rule.call, self.context.quote
-        messages = function.messages(view_of(self.timeline))
-        origins = {(event.at.line, event.at.pointer): event.at for event in self.timeline.events}
+        unfinished = self.run.unfinished
+        answers = [list(self._call(way)) for way in _ways_to_end([result.call for result in unfinished])]
+        said = answers[0]
+        if any(answer != said for answer in answers):
+            always = set(said).intersection(*answers)
+            common = [one for one in said if one in always]
+            always_fails = all(any(one.verdict == "fail" for one in answer) for answer in answers)
+            said = common or (said if always_fails else [])
+            if not said:
+                self.abstain(unfinished[0].call, "the verdict rests on the outcome of a call that is still running")
+        for verdict, at, text in said:
+            report = self.fail if verdict == "fail" else self.abstain
+            report(at, self.context.quote.text(text, MESSAGE_LENGTH))
+
+    def _call(self, taken_as_successes: set[Call]) -> Iterator[_Said]:
+        function = self.rule.call
+        messages = function.messages(view_of(self.timeline, taken_as_successes))
         if isinstance(messages, Unknown):
-            self.abstain(run, quote.text(messages.reason, MESSAGE_LENGTH))
+            yield _Said("abstain", self.run.place, messages.reason)
             return
+        origins = {(event.at.line, event.at.pointer): event.at for event in self.timeline.events}
         if len(messages) == 2 and isinstance(messages[0], Step):  # one pair, returned bare
             messages = [tuple(messages)]
         for message in messages:
             match message:
                 case str():
-                    self.fail(run, quote.text(message, MESSAGE_LENGTH))
+                    yield _Said("fail", self.run.place, message)
                 case (Step() as step, str() as text):
-                    at = origins.get((step.line, step.pointer)) or Origin(run.file, step.line, step.pointer)
-                    self.fail(at, quote.text(text, MESSAGE_LENGTH))
+                    at = origins.get((step.line, step.pointer)) or Origin(self.run.file, step.line, step.pointer)
+                    yield _Said("fail", at.place, text)
                 case _:
-                    self.abstain(run, f"{function.name} gave a {type(message).__name__}, not a message")
+                    yield _Said(
+                        "abstain", self.run.place, f"{function.name} gave a {type(message).__name__}, not a message"
+                    )

@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from tracecheck._util.truth import Truth, Unknown
+from tracecheck._util.truth import Truth, Unknown, all_of
 from tracecheck.predicates.selector import SelectorKey
 from tracecheck.rules.base import Example, Rule, Traits
 from tracecheck.rules.monitor import Located, Monitor
@@ -13,7 +13,7 @@ class Ends(Rule):
     """The run ended, and its last model turn has text that is not blank.
 
     In a format with no end marker, a run has ended unless it stops on a call or a result. One finding for each half
-    that is broken.
+    that is broken. Where model turns are not recorded, one may follow the last call, so the rule abstains.
     """
 
     example = Example(
@@ -38,8 +38,14 @@ class Ends(Rule):
 
 
 def _ended_with_text(run: RunState) -> bool:
+    return run.ended and _surely_has_text(run)
+
+
+def _surely_has_text(run: RunState) -> bool:
     turn = run.last_turn
-    return run.ended and turn is not None and turn.text != "" and not turn.text.isspace()
+    if turn is None or turn.text == "" or turn.text.isspace():
+        return False
+    return turn.calls_before == run.tool_calls or "model_calls" not in run.gaps
 
 
 class EndsMonitor(Monitor[Ends]):
@@ -51,11 +57,14 @@ class EndsMonitor(Monitor[Ends]):
 
     def on_end(self) -> None:
         run, turn = self.run, self.run.last_turn
-        has_text = turn is not None and turn.text.strip() != ""
+        has_text = _surely_has_text(run)
         if run.ended and has_text:
             return
         is_marked = "end_marker" not in run.gaps
         closed = self._closed_by_tool()
+        if (gap := run.why_end_is_hidden) and closed is not True:
+            self.abstain(run.last, f"cannot see whether a model turn ended the run: {gap}")
+            return
         if not run.ended:
             cause = "it was cut off, or stopped by an error" if is_marked else "it stops on a tool call or its result"
             self._report("end", run.last, f"the run did not end: {cause}", False if is_marked else closed)
@@ -71,10 +80,11 @@ class EndsMonitor(Monitor[Ends]):
         last, selector = self.closer, self.rule.or_tool
         if selector is None:
             return False
-        if last is not None and last.call.index == self.run.tool_calls - 1 and last.ok:
-            return selector.selects(last.call, self.context)
-        hidden = self.run.why_hidden("tool_calls")
-        return Unknown(hidden) if hidden else False
+        if hidden := self.run.why_hidden("tool_calls"):
+            return Unknown(hidden)
+        if last is None or last.call.index != self.run.tool_calls - 1 or last.ok is False:
+            return False
+        return all_of((selector.selects(last.call, self.context), last.ok))
 
     def _report(self, half: str, at: Located, message: str, closed: Truth) -> None:
         if closed is False:

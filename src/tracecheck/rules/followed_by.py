@@ -1,9 +1,9 @@
 from pydantic import Field
 
-from tracecheck._util.truth import Unknown
+from tracecheck._util.truth import Truth, Unknown, all_of
 from tracecheck.predicates.selector import SelectorKey
 from tracecheck.rules.base import Example, Rule, Traits
-from tracecheck.rules.in_order import MAY_HAVE_RUN
+from tracecheck.rules.in_order import took_effect
 from tracecheck.rules.monitor import Link, Monitor
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.gaps import CALLS
@@ -48,21 +48,30 @@ class FollowedByMonitor(Monitor[FollowedBy]):
 
     def on_result(self, result: Result) -> None:
         call = result.call
-        if result.ok or not result.answered:
-            selected = self.rule.first.selects(call, self.context)
+        is_first: Truth = False
+        if (effect := took_effect(result)) is not False:
+            is_first = self.rule.first.selects(call, self.context)
             due = self.run.tool_calls if result.answered else call.index + 1
-            if selected is True and result.ok:
+            creates_duty = all_of((is_first, effect))
+            if creates_duty is True:
                 self.first, self.due = call, due
-            elif selected is not False and due > self.maybe_due:
-                self.maybe_first, self.maybe_due = (call, MAY_HAVE_RUN if selected is True else selected), due
+            elif creates_duty is not False and due > self.maybe_due:
+                self.maybe_first, self.maybe_due = (call, creates_duty), due
         selected = self.rule.then.selects(call, self.context)
-        if selected is True:
-            if self.last_attempt is None or _later(call, self.last_attempt.call):
-                self.last_attempt = result
-            if result.ok and _later(call, self.then):
-                self.then = call
-        elif selected is not False and result.ok and _later(call, self.maybe_then and self.maybe_then[0]):
-            self.maybe_then = (call, selected)
+        if selected is False:
+            return
+        if selected is True and (self.last_attempt is None or _later(call, self.last_attempt.call)):
+            self.last_attempt = result
+        follows = all_of((selected, result.ok))
+        if follows is True and _later(call, self.then):
+            self.then = call
+        # If a call that is also a `first` succeeded, it needs a follow-up of its own.
+        if (
+            isinstance(follows, Unknown)
+            and is_first is not True
+            and _later(call, self.maybe_then and self.maybe_then[0])
+        ):
+            self.maybe_then = (call, follows)
 
     def on_end(self) -> None:
         followed_up_to = -1 if self.then is None else self.then.index
@@ -82,6 +91,8 @@ class FollowedByMonitor(Monitor[FollowedBy]):
         if attempt is None:
             return None
         what = self.rule.then.evidence(attempt.call, self.context)
+        if attempt.call.index >= self.due and attempt.ok is not False:
+            return f"{what} is still running, and would need a follow-up itself", attempt.call
         if attempt.call.index >= self.due:
             return f"{what} failed here: {self.why_failed(attempt)}", attempt.call
         return f"the last one started earlier: {what}", attempt.call

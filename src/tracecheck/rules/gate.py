@@ -101,7 +101,7 @@ class GateMonitor(Monitor[Gate]):
             block = {
                 "tool_use_id": str(result.call.index + 1),
                 "content": _as_text(result.output),
-                "is_error": not result.ok,
+                "is_error": result.ok is False,
             }
             self._remember("user", [{"type": "tool_result", **block}])
 

@@ -5,11 +5,16 @@ from collections import deque
 
 from msgspec import Struct
 
-from tracecheck._util.truth import Unknown
+from tracecheck._util.truth import Truth, Unknown
 from tracecheck.rules.monitor import Context, Monitor, R
 from tracecheck.trace.events import Call, Result
 
 MAY_HAVE_RUN = Unknown("it has no result, but may have run")
+
+
+def took_effect(result: Result) -> Truth:
+    """For rules that a success can break. A call with no result has failed, but it may have run."""
+    return result.ok if result.answered else MAY_HAVE_RUN
 
 
 class QueuedCall(Struct):
@@ -19,10 +24,11 @@ class QueuedCall(Struct):
     turns_at_start: int
     result: Result | None = None
     turns_at_result: int = 0
+    is_awaited: bool = False
 
 
 class InCallOrder(Monitor[R], ABC):
-    """It holds calls in `queue` only while an earlier one that the rule sees is unanswered."""
+    """It holds calls in `queue` only while an earlier one that the rule waits for is unanswered."""
 
     def __init__(self, rule: R, context: Context) -> None:
         super().__init__(rule, context)
@@ -32,6 +38,10 @@ class InCallOrder(Monitor[R], ABC):
     def reach(self, queued: QueuedCall) -> None:
         """Every earlier call's outcome has been taken. This one may still lack its own."""
 
+    def waits_for(self, call: Call) -> bool:
+        """Whether later calls must wait for this one. If not, its outcome may never be taken."""
+        return True
+
     @abstractmethod
     def take_outcome(self, result: Result, queued: QueuedCall) -> None: ...
 
@@ -40,11 +50,23 @@ class InCallOrder(Monitor[R], ABC):
         self.queue.append(queued)
         if len(self.queue) == 1:
             self.reach(queued)
+        else:
+            self._advance()
 
     def on_result(self, result: Result) -> None:
         queued = self._unanswered.pop(result.call.index)
         queued.result, queued.turns_at_result = result, self.run.model_calls
-        while self.queue and (first_result := self.queue[0].result) is not None:
-            self.take_outcome(first_result, self.queue.popleft())
-            if self.queue:
-                self.reach(self.queue[0])
+        self._advance()
+
+    def _advance(self) -> None:
+        queue = self.queue
+        while queue:
+            first = queue[0]
+            if first.result is not None:
+                self.take_outcome(first.result, first)
+            elif first.is_awaited or self.waits_for(first.call):
+                first.is_awaited = True
+                return
+            queue.popleft()
+            if queue:
+                self.reach(queue[0])

@@ -1,9 +1,9 @@
 from pydantic import Field
 
-from tracecheck._util.truth import Unknown
+from tracecheck._util.truth import Unknown, all_of
 from tracecheck.predicates.selector import SelectorKey
 from tracecheck.rules.base import Example, Rule, Traits
-from tracecheck.rules.in_order import MAY_HAVE_RUN, InCallOrder, QueuedCall
+from tracecheck.rules.in_order import InCallOrder, QueuedCall, took_effect
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.gaps import CALLS
 
@@ -39,18 +39,21 @@ class NeverAfterMonitor(InCallOrder[NeverAfter]):
     def reach(self, queued: QueuedCall) -> None:
         self._check(queued.call, self.first, self.maybe_first)
 
+    def waits_for(self, call: Call) -> bool:
+        return self.first is None and self.rule.first.selects(call, self.context) is not False
+
     def take_outcome(self, result: Result, queued: QueuedCall) -> None:
-        if self.first is None and (result.ok or not result.answered):
-            selected = self.rule.first.selects(result.call, self.context)
-            if selected is True and result.ok:
+        if self.first is None and (effect := took_effect(result)) is not False:
+            starts_ban = all_of((self.rule.first.selects(result.call, self.context), effect))
+            if starts_ban is True:
                 self.first = result.call
-            elif selected is not False and self.maybe_first is None:
-                self.maybe_first = (result.call, MAY_HAVE_RUN if selected is True else selected)
+            elif starts_ban is not False and self.maybe_first is None:
+                self.maybe_first = (result.call, starts_ban)
 
     def before_call(self, call: Call) -> None:
         first, maybe_first = self.first, self.maybe_first
         for queued in self.queue:
-            if queued.result is None or queued.result.ok:
+            if queued.result is None or queued.result.ok is not False:
                 selected = self.rule.first.selects(queued.call, self.context)
                 if selected is True:
                     first = first or queued.call

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 from pydantic import Field, PositiveInt
 
 from tracecheck._util.text import counted
+from tracecheck._util.truth import Unknown
 from tracecheck.rules.base import Example, Rule, Traits
 from tracecheck.rules.monitor import Context, Monitor
 from tracecheck.trace.events import Call, Result
@@ -16,7 +17,8 @@ class NoRepeatedFailure(Rule):
     """No call, with the same tool and arguments, fails `times` times.
 
     Key order does not matter, and a success does not reset the count. One finding for each such call, at the failure
-    that reaches `times`. Memory grows with the number of distinct failing calls in a run.
+    that reaches `times`. The rule abstains where calls that are still running could make up the number. Memory grows
+    with the number of distinct failing calls in a run.
     """
 
     example = Example(
@@ -30,7 +32,7 @@ class NoRepeatedFailure(Rule):
     times: PositiveInt = Field(description="How many failures of one call are too many.")
 
     def traits(self) -> Traits:
-        return Traits(passes_idle=True, pass_needs=CALLS, sliceable=True)
+        return Traits(passes_idle=lambda run: not run.unfinished, pass_needs=CALLS, sliceable=True)
 
     def monitor(self) -> type["RepeatedFailureMonitor"]:
         return RepeatedFailureMonitor
@@ -52,8 +54,7 @@ class RepeatedFailureMonitor(Monitor[NoRepeatedFailure]):
         """Most runs have too few failures to matter, and then no arguments are read."""
         self.uncounted.append(result)
         if self.run.failed_calls >= self.rule.times:
-            while self.uncounted:
-                self._count(self.uncounted.pop())
+            self._count_the_rest()
 
     def before_call(self, call: Call) -> None:
         """A call that has never failed is let through, even with `times = 1`, or no call could be made."""
@@ -70,20 +71,48 @@ class RepeatedFailureMonitor(Monitor[NoRepeatedFailure]):
             self.fail(last.call, message, None if first is last.call else ("the first failure", first))
 
     def on_end(self) -> None:
+        if self.run.unfinished:
+            self._count_the_rest()
         self.so_far()
+        if self.by_call and self.rule.times > 1:
+            self._doubt_unrecorded()
+        if self.run.unfinished and self.hits is None:
+            self._doubt_unfinished()
+
+    def _doubt_unfinished(self) -> None:
+        """One abstain at most, at the first call whose failure could reach `times`."""
         times = self.rule.times
-        if not self.by_call or times == 1:
-            return
+        alike = Counter({key: failures.count for key, failures in self.by_call.items()})
+        most_alike = self._most_alike()
+        for result in self.run.unfinished:
+            tool, args = key = result.call.tool, result.call.args_key
+            alike[key] += 1
+            if args is not None:
+                most_alike[tool] = max(most_alike[tool], alike[key])
+            if most_alike[tool] + alike[tool, None] >= times and isinstance(result.ok, Unknown):
+                self.cannot_tell(result.call, result.ok)
+                return
+
+    def _most_alike(self) -> Counter[str]:
+        """For each tool, the most failures of one call that are not yet too many."""
         most_alike: Counter[str] = Counter()
         for (tool, args), failures in self.by_call.items():
-            if args is not None and failures.count < times:
+            if args is not None and failures.count < self.rule.times:
                 most_alike[tool] = max(most_alike[tool], failures.count)
+        return most_alike
+
+    def _doubt_unrecorded(self) -> None:
+        times, most_alike = self.rule.times, self._most_alike()
         for (tool, args), failures in self.by_call.items():
             if args is None and failures.count + most_alike[tool] >= times:
                 call = failures.earliest[-1].call
                 self.abstain(
                     call, f"cannot tell whether the failures of {self.name(call)} repeat: arguments were not recorded"
                 )
+
+    def _count_the_rest(self) -> None:
+        while self.uncounted:
+            self._count(self.uncounted.pop())
 
     def _count(self, result: Result) -> None:
         call, times = result.call, self.rule.times

@@ -1,13 +1,14 @@
 from collections import ChainMap
 from collections.abc import Mapping
+from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
 from pydantic import Field
 
-from tracecheck._util.fields import MISSING
-from tracecheck._util.truth import Unknown
-from tracecheck._util.values import canonical, decoded
+from tracecheck._util.fields import MISSING, FieldPath
+from tracecheck._util.truth import Unknown, all_of
+from tracecheck._util.values import canonical
 from tracecheck.actions import paths
 from tracecheck.predicates.keys import FieldKey, FieldsKey
 from tracecheck.predicates.selector import SelectorKey, unreadable
@@ -18,6 +19,7 @@ from tracecheck.rules.monitor import Context, Link, Monitor
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.gaps import CALLS
 from tracecheck.trace.origin import Place
+from tracecheck.trace.outputs import with_fields
 
 
 class Order(Rule):
@@ -28,6 +30,10 @@ class Order(Rule):
     With `same`, `same_path`, `result` or `separate_turns`, every `after` call needs an earlier successful `before` with
     the same values, and the latest such call is the one that is tested. One finding a call. Memory then grows with the
     number of distinct values in a run.
+
+    `result` reads the output as JSON, or as a Python repr of such data. A field that it lacks is looked for inside its
+    wrapper: `json`, `result` or MCP content. The rule abstains on an output that holds no such data, and where the
+    verdict rests on a `before` call that is still running.
     """
 
     example = Example(
@@ -50,6 +56,10 @@ class Order(Rule):
         if self.same or self.same_path or self.result or self.separate_turns:
             return EachCallMonitor
         return FirstCallMonitor
+
+    @cached_property
+    def result_fields(self) -> list[FieldPath]:
+        return [] if self.result is None else list(map(FieldPath, self.result.values(None)))
 
 
 class FirstCallMonitor(Monitor[Order]):
@@ -75,14 +85,15 @@ class FirstCallMonitor(Monitor[Order]):
                 self.maybe_after = (call, selected)
         if self.before is None or call.index < self.before.index:
             selected = self.rule.before.selects(call, self.context)
-            if selected is True:
-                if result.ok:
-                    self.before = call
-                    self.safe_after = call.index
-                elif self.failed_before is None or _earlier(call, self.failed_before.call):
-                    self.failed_before = result
-            elif selected is not False and result.ok and _earlier(call, self.maybe_before and self.maybe_before[0]):
-                self.maybe_before = (call, selected)
+            serves = selected is not False and all_of((selected, result.ok))
+            if serves is True:
+                self.before = call
+                self.safe_after = call.index
+            elif serves is not False:
+                if _earlier(call, self.maybe_before and self.maybe_before[0]):
+                    self.maybe_before = (call, serves)
+            elif selected is True and (self.failed_before is None or _earlier(call, self.failed_before.call)):
+                self.failed_before = result
 
     def before_call(self, call: Call) -> None:
         selected = self.rule.after.selects(call, self.context)
@@ -147,6 +158,14 @@ class _Before(NamedTuple):
     objection: str | Unknown | None
 
 
+class _Launched(NamedTuple):
+    """A `before` call that is still running. If it succeeded, that was at any time after its start."""
+
+    call: Call
+    turns_at_start: int
+    why: Unknown
+
+
 class EachCallMonitor(InCallOrder[Order]):
     """For `same`, `same_path`, `result` and `separate_turns`, where every `after` call is checked."""
 
@@ -156,18 +175,35 @@ class EachCallMonitor(InCallOrder[Order]):
         self.latest: dict[Key, _Before] = {}
         self.roots: dict[Key, set[str]] = {}
         self.doubtful: tuple[Call, Unknown] | None = None
+        # The first one since the latest success.
+        self.launched: dict[Key, _Launched] = {}
+        # Calls that break `separate_turns`, unless the run turns out to show no model turn at all.
+        self.before_any_turn: list[tuple[Call, str, Link | None]] = []
 
     def reach(self, queued: QueuedCall) -> None:
-        self._check(queued, self.latest, self.doubtful)
+        self._check(queued, self.latest, self.doubtful, can_wait=True)
+
+    def waits_for(self, call: Call) -> bool:
+        return self.rule.before.selects(call, self.context) is not False
 
     def take_outcome(self, result: Result, queued: QueuedCall) -> None:
         key = self._key_of_before(result)
         if isinstance(key, Unknown):
             self.doubtful = (result.call, key)
         elif key is not None:
-            self.latest[key] = self._before(result, queued)
+            if isinstance(result.ok, Unknown):
+                self.launched.setdefault(key, _Launched(result.call, queued.turns_at_start, result.ok))
+            else:
+                self.latest[key] = self._before(result, queued)
+                self.launched.pop(key, None)
             if self.rule.same_path is not None:
                 self.roots.setdefault(key[:-1], set()).add(paths.root_of(key[-1]))
+
+    def so_far(self) -> None:
+        for call, problem, related in self.before_any_turn:
+            self._report_same_turn(call, problem, related)
+
+    on_end = so_far
 
     def before_call(self, call: Call) -> None:
         """Calls that were answered while an earlier one is still open count too."""
@@ -183,14 +219,21 @@ class EachCallMonitor(InCallOrder[Order]):
         self._check(QueuedCall(call, self.run.model_calls), latest, doubtful)
 
     def _key_of_before(self, result: Result) -> Key | Unknown | None:
-        is_before = result.ok and self.rule.before.selects(result.call, self.context)
+        is_before = result.ok is not False and self.rule.before.selects(result.call, self.context)
         return self._key(result.call) if is_before is True else None if is_before is False else is_before
 
     def _before(self, result: Result, queued: QueuedCall) -> _Before:
         call = result.call
         return _Before(call.place, self.name(call), call.index, queued.turns_at_result, self._objection(result))
 
-    def _check(self, queued: QueuedCall, latest: Mapping[Key, _Before], doubtful: tuple[Call, Unknown] | None) -> None:
+    def _check(
+        self,
+        queued: QueuedCall,
+        latest: Mapping[Key, _Before],
+        doubtful: tuple[Call, Unknown] | None,
+        *,
+        can_wait: bool = False,
+    ) -> None:
         call, rule = queued.call, self.rule
         selected = rule.after.selects(call, self.context)
         if selected is False:
@@ -205,13 +248,33 @@ class EachCallMonitor(InCallOrder[Order]):
         could_change = key is not None and (problem is not None or rule.result is not None or rule.separate_turns)
         if doubtful is not None and could_change and (before is None or before.number < doubtful[0].index):
             problem = Unknown(f"an earlier {self.name(doubtful[0])} call is in doubt, since {doubtful[1].reason}")
-        related = None if before is None else (f"the latest such {before.name} call", before)
+        related: Link | None = None if before is None else (f"the latest such {before.name} call", before)
+        launched = None if key is None else self.launched.get(key)
+        if launched is not None and could_change and (problem is None or self._may_serve(launched, queued)):
+            problem = Unknown(f"an earlier {self.name(launched.call)} call is in doubt, since {launched.why.reason}")
+            related = ("that call", launched.call)
         if isinstance(problem, Unknown):
             self.cannot_tell(call, problem, related)
         elif problem is not None and isinstance(selected, Unknown):
             self.cannot_tell(call, selected, related)
-        elif problem is not None:
+        elif problem is None:
+            return
+        elif before is None or isinstance(before.objection, str):
             self.fail(call, f"{self._subject(call)} {problem}", related)
+        elif can_wait and not self.run.model_calls and "model_calls" not in self.run.gaps:
+            self.before_any_turn.append((call, problem, related))
+        else:
+            self._report_same_turn(call, problem, related)
+
+    def _may_serve(self, launched: _Launched, after: QueuedCall) -> bool:
+        in_one_turn = launched.turns_at_start == after.turns_at_start and self.run.shows_model_calls
+        return not (self.rule.separate_turns and in_one_turn)
+
+    def _report_same_turn(self, call: Call, problem: str, related: Link | None) -> None:
+        if self.run.shows_model_calls:
+            self.fail(call, f"{self._subject(call)} {problem}", related)
+        else:
+            self.cannot_tell(call, Unknown("the run does not show its model turns"), related)
 
     def _missing(self, call: Call, key: Key | None) -> str | Unknown:
         if key is None:
@@ -226,8 +289,6 @@ class EachCallMonitor(InCallOrder[Order]):
         if isinstance(before.objection, str):
             return f"came after {before.name} returned {before.objection}"
         if self.rule.separate_turns and before.turns_at_result >= after.turns_at_start:
-            if not self.run.shows_model_calls:
-                return Unknown("the run does not show its model turns")
             return f"was called before the model had seen the result of {before.name}"
         return before.objection
 
@@ -235,11 +296,10 @@ class EachCallMonitor(InCallOrder[Order]):
         wanted = self.rule.result
         if wanted is None:
             return None
-        output = decoded(result.output)
-        if not isinstance(output, dict | list):
-            return Unknown(
-                f"the output of {self.name(result.call)} {'was not recorded' if output is None else 'is not JSON'}"
-            )
+        output = with_fields(result.output, self.rule.result_fields)
+        if output is None:
+            lack = "is empty or was not recorded" if result.output is None else "is not JSON"
+            return Unknown(f"the output of {self.name(result.call)} {lack}")
         held = wanted.holds(output, self.run.cwd)
         if held is False:
             quote = self.context.quote

@@ -1,4 +1,4 @@
-from tracecheck._util.truth import Unknown
+from tracecheck._util.truth import Unknown, all_of
 from tracecheck.rules.base import CallRule, Example, Traits
 from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call, Result
@@ -8,7 +8,8 @@ from tracecheck.trace.gaps import CALLS, NOTHING
 class Requires(CallRule):
     """Some selected call succeeded.
 
-    A call that failed, or never got a result, does not count. One finding a run.
+    A call that failed, or never got a result, does not count. If only a call that is still running could meet the
+    rule, it abstains. One finding a run.
     """
 
     needs_selector = True
@@ -34,11 +35,15 @@ class RequiresMonitor(Monitor[Requires]):
         if self.met:
             return
         selected = self.rule.selector.selects(result.call, self.context)
-        if selected is True:
-            self.met = result.ok is True
+        if selected is False:
+            return
+        meets = all_of((selected, result.ok))
+        if meets is True:
+            self.met = True
+        elif meets is not False:
+            self.doubt = self.doubt or (result.call, meets)
+        elif selected is True:
             self.last_failure = result
-        elif selected is not False and result.ok:
-            self.doubt = self.doubt or (result.call, selected)
 
     def on_end(self) -> None:
         if self.met:

@@ -1,6 +1,6 @@
 """The public view of a run, which custom rules get."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -8,6 +8,7 @@ from typing import Any, Literal
 from tracecheck._util.values import copied
 from tracecheck.trace.events import Call, Message, Turn
 from tracecheck.trace.gaps import CONTENT
+from tracecheck.trace.outputs import as_data
 from tracecheck.trace.timeline import Timeline
 
 
@@ -25,6 +26,11 @@ class Step:
     args: Any = None
     ok: bool | None = None
     output: Any = None
+
+    @property
+    def result(self) -> Any:
+        """The output, decoded from JSON or a Python repr, with the fields inside its wrapper."""
+        return as_data(self.output)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,21 +50,24 @@ class Run:
         return tuple(step for step in self.steps if step.type == "tool_call")
 
 
-def view_of(timeline: Timeline) -> Run:
-    """Values are copied, so that a function which changes them cannot mislead another rule."""
+def view_of(timeline: Timeline, taken_as_successes: Container[Call] = ()) -> Run:
+    """A call that is still running is shown as failed, unless it is one of these.
+
+    Values are copied, so that a function which changes them cannot mislead another rule.
+    """
     run = timeline.run
     return Run(
         name=run.label,
         file=run.file,
         meta=copied(run.meta),
-        steps=tuple(_steps(timeline)),
+        steps=tuple(_steps(timeline, taken_as_successes)),
         final_text=run.final_text,
         ended=run.ended,
         unknown=frozenset(aspect for aspect in CONTENT if aspect in run.gaps),
     )
 
 
-def _steps(timeline: Timeline) -> Iterator[Step]:
+def _steps(timeline: Timeline, taken_as_successes: Container[Call]) -> Iterator[Step]:
     for event in timeline.events:
         step = partial(Step, line=event.at.line, pointer=event.at.pointer)
         if isinstance(event, Message):
@@ -72,6 +81,6 @@ def _steps(timeline: Timeline) -> Iterator[Step]:
                 type="tool_call",
                 tool=event.tool,
                 args=copied(event.args),
-                ok=result.ok if isinstance(result.ok, bool) else None,
+                ok=result.ok is True or event in taken_as_successes,
                 output=copied(result.output),
             )

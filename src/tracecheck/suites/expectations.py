@@ -5,10 +5,11 @@
 
 from collections.abc import Iterator
 
+from tracecheck._util.truth import Unknown
 from tracecheck.config.naming import Entry
 from tracecheck.config.toml_file import KeyPath, TomlFile
 from tracecheck.rules.base import Rule, Traits
-from tracecheck.rules.in_order import MAY_HAVE_RUN, InCallOrder, QueuedCall
+from tracecheck.rules.in_order import InCallOrder, QueuedCall, took_effect
 from tracecheck.rules.monitor import Context, Monitor
 from tracecheck.suites.tables import ExpectTable
 from tracecheck.trace.events import Call, Result
@@ -51,6 +52,9 @@ class OutcomeMonitor(Monitor[ExpectedOutcome]):
         rule, run = self.rule, self.run
         error = run.meta.get("error")
         has_code = rule.code is None or (type(error) in (str, int) and str(error) == rule.code)
+        if has_code and (gap := run.why_end_is_hidden):
+            self.abstain(run.last, f"cannot see whether a model turn ended the run: {gap}")
+            return
         if run.ended == rule.succeeds and has_code:
             return
         expected = "to succeed" if rule.succeeds else "to fail"
@@ -88,13 +92,19 @@ class ToolListMonitor(InCallOrder[ToolList]):
         self.matched = 0
         # The first few calls from the first difference on.
         self.rest: list[Call] = []
-        self.unanswered: Call | None = None
+        self.doubt: tuple[Call, Unknown] | None = None
+        # How many of the expected names the calls may have matched, as those that are still running fail or succeed.
+        self.may_have_matched = {0}
 
     def take_outcome(self, result: Result, queued: QueuedCall) -> None:
-        call = result.call
-        if self.rule.only_successes and not result.ok:
-            if not result.answered and self.unanswered is None:
-                self.unanswered = call
+        call, tools = result.call, self.rule.tools
+        counts = not self.rule.only_successes or result.ok
+        if counts is not False:
+            further = {count + 1 for count in self.may_have_matched if tools[count : count + 1] == [call.tool]}
+            self.may_have_matched = further if counts is True else further | self.may_have_matched
+        if counts is not True:
+            if isinstance(effect := took_effect(result), Unknown):
+                self.doubt = self.doubt or (call, effect)
         elif not self.rest and self.rule.tools[self.matched : self.matched + 1] == [call.tool]:
             self.matched += 1
         elif len(self.rest) <= NAMES_SHOWN:
@@ -102,15 +112,15 @@ class ToolListMonitor(InCallOrder[ToolList]):
 
     def on_end(self) -> None:
         expected = self.rule.tools
-        if self.rest or self.matched < len(expected):
+        if len(expected) not in self.may_have_matched:
             actual = expected[: self.matched] + [call.tool for call in self.rest]
             start = max(0, self.matched - 2) if max(len(expected), len(actual)) > NAMES_SHOWN else 0
             self.fail(
                 self.rest[0] if self.rest else self.run.last,
                 f"expected {self._list(expected, start)}, got {self._list(actual, start)}",
             )
-        elif self.unanswered is not None:
-            self.cannot_tell(self.unanswered, MAY_HAVE_RUN)
+        elif self.doubt is not None:
+            self.cannot_tell(*self.doubt)
 
     def _list(self, tools: list[str], start: int) -> str:
         end = start + NAMES_SHOWN
@@ -138,8 +148,8 @@ class ForbiddenMonitor(Monitor[Forbidden]):
             self.fail(call, f"expected `{self.name(call)}` never to appear, got {self.show(call)}")
 
     def on_result(self, result: Result) -> None:
-        call = result.call
-        if self.rule.only_successes and result.ok:
+        call, effect = result.call, self.rule.only_successes and took_effect(result)
+        if effect is True:
             self.fail(call, f"expected `{self.name(call)}` never to appear as a success, got {self.show(call)}")
-        elif self.rule.only_successes and not result.answered:
-            self.cannot_tell(call, MAY_HAVE_RUN)
+        elif effect is not False:
+            self.cannot_tell(call, effect)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from itertools import pairwise
 
 from msgspec import structs
 
@@ -25,6 +26,7 @@ class ItemScore:
         self.item = item
         self.engine = engine
         self.samples = self.crashed = 0
+        self._damaged_but_not_failed = 0
         self._quote = engine.read_options.quote
         self._grader = grader
         self._grades_every_sample = grades_every_sample
@@ -34,34 +36,35 @@ class ItemScore:
     def add(self, timeline: Timeline) -> None:
         self.samples += 1
         run = timeline.run
-        seen = self._last_turn(timeline) if self.item.before else timeline.events
-        check = self.engine.begin(RunState(run.start))
-        check.follow(seen)
-        check.close()
+        seen = self._own_turn(timeline) if self.item.before else timeline.events
+        checked = self._check_damaged(run, seen) if run.is_damaged else self._check(run, seen)
         calls = [event for event in seen if isinstance(event, Call)]
         good = {event.call for event in seen if isinstance(event, Result) and event.ok is True}
         names = [self._quote.text(call.tool) for call in calls]
         succeeded = tuple(name for name, call in zip(names, calls, strict=True) if call in good)
         self._behaviours[run.ended, tuple(names), succeeded] += 1
         if self._grader is not None and (self.samples == 1 or self._grades_every_sample):
-            question, reply = self._quote.redact([str(self.item.turn.get("text", "")), check.run.final_text])
-            done = [f"{self._quote.text(call.tool)} {self._quote.value(call.args)}" for call in calls if call in good]
+            question, reply = self._quote.redact([str(self.item.turn.get("text", "")), checked.final_text])
+            notes = dict.fromkeys(good, "") | {
+                result.call: " (launched; its outcome is not known)" for result in checked.unfinished
+            }
+            done = [
+                f"{self._quote.text(call.tool)} {self._quote.value(call.args)}{notes[call]}"
+                for call in calls
+                if call in notes
+            ]
             for criterion, grades in self._grades.items():
                 grades.append(self._grader(criterion, question, reply, None if "tool_calls" in run.gaps else done))
 
     def lacks_the_turn(self, timeline: Timeline) -> bool:
         """Whether the run stops in one of the earlier turns, which are not observed."""
-        last = _last_user_message(timeline) if self.item.before else None
-        return (
-            last is not None
-            and last.text != self.item.turn.get("text")
-            and any(last.text == turn.get("text") for turn in self.item.before)
-        )
+        said = _turns_of_user(timeline) if self.item.before else []
+        return bool(said) and _own_message(self.item, said) is None
 
     def report(self) -> ItemReport:
         self.engine.wait_for_gates()
         checked = self.engine.tally.report
-        passed = self.samples - checked.failed_runs
+        passed = self.samples - checked.failed_runs - self._damaged_but_not_failed
         behaviours = sorted(self._behaviours.items(), key=lambda entry: (-entry[1], entry[0]))
         return ItemReport(
             id=self.item.id,
@@ -84,6 +87,21 @@ class ItemScore:
             ],
         )
 
+    def _check(self, run: RunState, events: list[Event]) -> RunState:
+        check = self.engine.begin(RunState(run.start))
+        check.follow(events)
+        check.close()
+        return check.run
+
+    def _check_damaged(self, run: RunState, events: list[Event]) -> RunState:
+        """A sample with an unreadable line has not passed, whether or not a finding blocks as well."""
+        self.engine.wait_for_gates()
+        failed_before = self.engine.tally.report.failed_runs
+        checked = self._check(run, events)
+        self.engine.wait_for_gates()
+        self._damaged_but_not_failed += self.engine.tally.report.failed_runs == failed_before
+        return checked
+
     def _failure(self, rule: RuleResult) -> Failure:
         findings = [finding for finding in self.engine.tally.report.findings if finding.id == rule.id]
         first = next((finding for finding in findings if finding.verdict == "fail"), findings[0])
@@ -101,8 +119,8 @@ class ItemScore:
             message=first.message,
         )
 
-    def _last_turn(self, timeline: Timeline) -> list[Event]:
-        message = _last_user_message(timeline)
+    def _own_turn(self, timeline: Timeline) -> list[Event]:
+        message = _own_message(self.item, _turns_of_user(timeline))
         if message is None:
             warning = "an item has earlier turns, but its trace shows no user message, so the whole run was checked"
             self.engine.diagnostics.warn(timeline.run.file, timeline.run.place.line, warning)
@@ -110,15 +128,33 @@ class ItemScore:
         return list(_from_message(message, timeline.events))
 
 
-def _last_user_message(timeline: Timeline) -> Message | None:
-    """Text that rides along with a tool result opens no turn."""
+def _turns_of_user(timeline: Timeline) -> list[Message]:
+    """An answer by button opens no turn, nor does text that rides along with a tool result."""
     steps = timeline.steps
-    for index in reversed(range(len(steps))):
-        step, before = steps[index], steps[index - 1]
-        rides_along = index > 0 and isinstance(before, Result) and before.at == step.at
-        if isinstance(step, Message) and step.role == "user" and not rides_along:
-            return step
-    return None
+    launches = {result.place for result in timeline.run.unfinished}
+    return [
+        step
+        for before, step in pairwise([None, *steps])
+        if isinstance(step, Message)
+        and step.role == "user"
+        and not step.by_button
+        and not (isinstance(before, Result) and before.at == step.at)
+        and not (isinstance(before, Call | Result) and step.place in launches)
+    ]
+
+
+def _own_message(item: Item, said: list[Message]) -> Message | None:
+    """The message after the item's earlier turns. Texts settle it where the run holds more or fewer than those."""
+    own, earlier = item.turn.get("text"), [turn.get("text") for turn in item.before]
+    texts, count = [message.text for message in said], len(earlier)
+    for index in range(count, len(said)):
+        if texts[index - count : index + 1] == [*earlier, own]:
+            return said[index]
+    if len(said) > count and (own in earlier or own not in texts[:count]):
+        return said[count]
+    return next((message for message in said if message.text == own), None) or next(
+        (message for message in said if message.text not in earlier and texts[-1] not in earlier), None
+    )
 
 
 def _from_message(message: Message, events: list[Event]) -> Iterator[Event]:

@@ -54,6 +54,7 @@ class RunState:
         "tokens_so_far",
         "tool_calls",
         "turns_before_user",
+        "unfinished",
         "user_messages",
     )
 
@@ -65,6 +66,8 @@ class RunState:
         self.opening = ""
         self.last_turn: Turn | None = None
         self.open_calls: dict[int, Call] = {}
+        # The results, which come as the run closes, of calls that were only launched.
+        self.unfinished: list[Result] = []
         self.todos: tuple[Todo, ...] = ()
         self.model_calls = self.tool_calls = self.results = self.failed_calls = self.compactions = 0
         self.system_messages = self.user_messages = self.turns_before_user = 0
@@ -95,6 +98,8 @@ class RunState:
                 self.results += event.answered
                 if event.ok is False:
                     self.failed_calls += 1
+                elif event.ok is not True:
+                    self.unfinished.append(event)
             elif type(event) is not Message:
                 self._take_in_rare(event)
             elif event.role == "user":
@@ -151,6 +156,11 @@ class RunState:
         return self.why_hidden("model_text", "model_calls")
 
     @property
+    def why_end_is_hidden(self) -> str | None:
+        """Why a run that stops on a call or a result may have ended all the same."""
+        return self.why_hidden("model_calls") if not self.ended and "end_marker" in self.gaps else None
+
+    @property
     def shows_model_calls(self) -> bool:
         return "model_calls" not in self.gaps and (self.model_calls > 0 or self.tool_calls == 0)
 
@@ -162,6 +172,8 @@ class RunState:
             return self.stated_tokens
         if not self.model_calls:
             return stated_input or 0, stated_output or 0
+        if not self.tokens_so_far:  # zeros on every turn are placeholders
+            return self.stated_tokens
         return (
             self._input_tokens if self._turns_with_input == self.model_calls else stated_input,
             self.tokens_so_far - self._input_tokens if self._turns_with_output == self.model_calls else stated_output,
@@ -182,7 +194,8 @@ class RunState:
         elif type(event) is Gap:
             self._add_gap(event)
         elif type(event) is Totals:
-            self.stated_tokens = event.input_tokens, event.output_tokens
+            stated = event.input_tokens, event.output_tokens
+            self.stated_tokens = (None, None) if stated == (0, 0) else stated
         elif type(event) is Metadata:
             self.meta = self.meta | event.values
         elif type(event) is Todos:

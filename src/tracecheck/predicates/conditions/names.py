@@ -51,6 +51,8 @@ def _show_count(noun: str) -> Show:
             return counted(int(amount.low), noun)
         if amount.high == inf:
             return f"at least {counted(int(amount.low), noun)}"
+        if amount.low:
+            return f"{int(amount.low):,} to {counted(int(amount.high), noun)}"
         return f"at most {counted(int(amount.high), noun)}"
 
     return show

@@ -22,7 +22,10 @@ def tool_calls(state: State) -> Amount:
 
 
 def tool_errors(state: State) -> Amount:
-    return at_least(state.failed_calls, state.doubt("tool_calls"))
+    failed, doubt = state.failed_calls, state.doubt("tool_calls")
+    if state.unfinished_calls and not doubt:
+        return Amount(failed, failed + state.unfinished_calls, "a call that was only launched may have failed")
+    return at_least(failed, doubt)
 
 
 def turns(state: State) -> Amount:

@@ -41,6 +41,7 @@ class State(NamedTuple):
     model_calls_since_user: int
     tool_calls: int
     failed_calls: int
+    unfinished_calls: int
     compactions: int
     tokens: int
     todos: tuple[Todo, ...]
@@ -72,6 +73,7 @@ def state_of(run: RunState, world: World) -> State:
         model_calls_since_user=run.model_calls - run.turns_before_user,
         tool_calls=run.tool_calls,
         failed_calls=run.failed_calls,
+        unfinished_calls=len(run.unfinished),
         compactions=run.compactions,
         tokens=max(run.tokens_so_far, (input_tokens or 0) + (output_tokens or 0)),
         todos=run.todos,
