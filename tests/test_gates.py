@@ -46,6 +46,7 @@ def test_the_request_reaches_the_command_and_a_pass_reaches_the_report(project):
     ("script", "reason", "evidence"),
     [
         ("sys.exit('boom')", "gate_crash", "exit 1: boom"),
+        ('print(\'{"verdict":"pass","reason":"fail"}\'); sys.exit(1)', "gate_crash", "exit 1"),
         ("os.kill(os.getpid(), 9)", "gate_crash", "ended by signal 9"),
         ('print(\'{"verdict":"PASS"}\')', "gate_crash", 'unknown verdict "PASS"'),
         ('print(\'{"verdict":"pass","score":"1"}\')', "gate_crash", "wrong type"),
@@ -59,6 +60,21 @@ def test_an_abstain_has_its_reason_and_is_counted(project, script, reason, evide
     assert (report["exit"], brief(report), report["gates"][0]["reason"]) == (0, ["gate?@2"], reason)
     assert evidence in report["gates"][0]["evidence"]
     assert "1 abstain let through" in project.table(gate, ANSWER, "--allow-exec")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "print(json.dumps(said)); sys.exit(1)",
+        "print(json.dumps(said, indent=2), flush=True); os.kill(os.getpid(), 9)",
+        "print('checking'); print(json.dumps(said)); sys.exit(2)",
+        "print(json.dumps(said | {'score': 'low', 'evidence': {}}))",
+    ],
+)
+def test_a_printed_fail_stands_whatever_else_goes_wrong(project, script):
+    gate = command_gate(project, "said = {'verdict': 'fail', 'reason': 'rude'}\n" + script)
+    report = project.check(gate, ANSWER, "--allow-exec")
+    assert (report["exit"], brief(report), report["gates"][0]["reason"]) == (1, ["gate@2"], "rude")
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from tracecheck._util.process import Finished, run_child
-from tracecheck._util.values import compact, parse_json
+from tracecheck._util.values import compact, decoded, parse_json
 from tracecheck.rules.gates.base import Candidate, Outcome
 from tracecheck.rules.gates.table import GateTable
 
@@ -25,6 +25,9 @@ def run_command(gate: GateTable, candidate: Candidate) -> Outcome:
         if name in _ALWAYS_PASSED_ON or name.startswith("LC_") or name in gate.env
     }
     done = run_child(gate.cmd, stdin=stdin, timeout=gate.timeout_ms / 1000, env=env, max_output=MAX_OUTPUT)
+    stdout = done.stdout.decode("utf-8-sig", "replace")
+    if gate.verdict_from == "stdout" and (failure := _printed_failure(stdout)):
+        return failure
     if done.timed_out:
         return Outcome("abstain", "timeout", f"gate timed out after {gate.timeout_ms:,} ms", broke=True)
     if gate.verdict_from == "exit_code":
@@ -32,10 +35,20 @@ def run_command(gate: GateTable, candidate: Candidate) -> Outcome:
     if done.exit_code:
         return _crash(f"{_exit(done)}: {_text(done.stderr)}".removesuffix(": "))
     try:
-        return _read_verdict(parse_json(done.stdout.decode("utf-8-sig", "replace")))
+        return _read_verdict(parse_json(stdout))
     except ValueError as error:
         cause = f"it is over {MAX_OUTPUT >> 20} MiB" if len(done.stdout) == MAX_OUTPUT else error
         return _crash(f"bad stdout json: {cause}")
+
+
+def _printed_failure(stdout: str) -> Outcome | None:
+    """A `fail` stands whatever else went wrong, since an abstain would by default let the run through."""
+    for text in (stdout, *stdout.split("\n")):
+        answer = decoded(text) if '"fail"' in text else None
+        if type(answer) is dict and answer.get("verdict") == "fail":
+            sound = {key: answer[key] for key, types in _FIELD_TYPES.items() if type(answer.get(key)) in types}
+            return _read_verdict({"verdict": "fail", **sound})
+    return None
 
 
 def _read_verdict(answer: Any) -> Outcome:
