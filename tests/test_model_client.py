@@ -9,15 +9,18 @@ import threading
 import pytest
 
 from fake_models import KEY, MODELS, Hang, Raw, Refusal, Say, Status, Trickle, fake_models
+from tracecheck.llm.cache import ReplyCache, cache_key
 from tracecheck.llm.client import Models
+from tracecheck.llm.fence import grade_schema
 from tracecheck.llm.messages import NoReply, Prompt, PromptMessage, Reply
 from tracecheck.llm.providers import check_model
-from tracecheck.llm.settings import ModelSettings
+from tracecheck.llm.settings import DEFAULT_CACHE, DEFAULT_MAX_TOKENS, ModelSettings
 
 both = pytest.mark.parametrize("model", MODELS)
 OPENAI, ANTHROPIC = MODELS
 OK = Reply("ok", 11, 7)
 PATIENT = 60
+SCHEMA = grade_schema({"type": "number", "maximum": 1})
 CHILD = """
 import signal, sys
 from tracecheck.llm.client import *
@@ -64,7 +67,8 @@ def test_what_is_sent(server):
     ("steps", "expected", "requests", "cached"),
     [
         (["ok"], OK, 1, 1),
-        ([Say("cut", truncated=True)], Reply("cut", 11, 7, truncated=True), 1, 1),
+        ([Say("cut", truncated=True)], Reply("cut", 11, 7, truncated=True), 1, 0),
+        (["<think>Hm."], Reply("<think>Hm.", 11, 7), 1, 0),
         ([""], Reply("", 11, 7), 1, 0),
         ([Refusal()], NoReply("refusal", "the model declined to answer"), 1, 0),
         ([Status(429), Status(503), "ok"], OK, 3, 1),
@@ -122,6 +126,66 @@ def test_rejected_parameters_are_replaced_and_remembered(server):
     models = Models(ModelSettings())
     assert [models.ask(prompt(sample=n, temperature=1), PATIENT) for n in (1, 2)] == [OK, OK]
     assert [request.body.get("max_completion_tokens") for request in server.requests] == [None, 50, 50, 50]
+
+
+def has_schema(request):
+    return "response_format" in request.body or "output_config" in request.body
+
+
+def test_a_schema_is_sent_as_each_api_takes_it(server):
+    assert [ask(prompt(model, schema=SCHEMA)) for model in MODELS] == [OK, OK]
+    chat, messages = (request.body for request in server.requests)
+    wanted = {"name": "reply", "schema": SCHEMA, "strict": True}
+    assert chat["response_format"] == {"type": "json_schema", "json_schema": wanted}
+    assert messages["output_config"]["format"]["type"] == "json_schema"
+    properties = messages["output_config"]["format"]["schema"]["properties"]
+    assert [(name, set(keys)) for name, keys in properties.items()] == [
+        ("reason", {"type", "description"}),
+        ("score", {"type", "description"}),
+    ]
+
+
+@both
+@pytest.mark.parametrize(
+    ("refusal", "tries"),
+    [
+        (Status(400, "'response_format' of type 'json_schema' is not supported with this model"), 1),
+        (Status(422, "Bad request"), 1),
+        (Status(500, "Failed to parse the grammar"), 3),
+    ],
+)
+def test_a_server_that_refuses_a_schema_is_asked_without_it_from_then_on(server, model, refusal, tries):
+    server.script(lambda request: refusal if has_schema(request) else "ok")
+    models = Models(ModelSettings())
+    assert [models.ask(prompt(model, sample=n, schema=SCHEMA), PATIENT) for n in (1, 2)] == [OK, OK]
+    assert list(map(has_schema, server.requests)) == [True] * tries + [False, False]
+
+
+@both
+@pytest.mark.parametrize(("status", "tries"), [(400, 2), (401, 1), (500, 3)])
+def test_another_fault_does_not_cost_later_calls_their_schema(server, model, status, tries):
+    server.script(*[Status(status)] * tries, "ok")
+    models = Models(ModelSettings())
+    assert models.ask(prompt(model, schema=SCHEMA), PATIENT).detail.startswith(f"HTTP {status}")
+    assert models.ask(prompt(model, schema=SCHEMA), PATIENT) == OK
+    assert (len(server.requests), has_schema(server.requests[-1])) == (tries + 1, True)
+
+
+@both
+@pytest.mark.parametrize("complaint", ["max_tokens is too large", "This model's maximum context length is 2048 tokens"])
+def test_a_limit_that_is_refused_is_lowered_for_that_prompt_only(server, model, complaint):
+    server.script(lambda request: Status(400, complaint) if request.body["max_tokens"] > 2000 else "ok")
+    models = Models(ModelSettings())
+    asked = prompt(model, schema=SCHEMA)._replace(max_tokens=8192)
+    assert [models.ask(each, PATIENT) for each in (asked, asked, asked._replace(sample=2))] == [OK] * 3
+    assert [request.body["max_tokens"] for request in server.requests] == [8192, 4096, 1024] * 2
+    assert all(map(has_schema, server.requests))
+
+
+def test_a_server_that_rejects_everything_is_given_up_on(server):
+    server.script(Status(400, "Unsupported: response_format, temperature, max_tokens, max_completion_tokens"))
+    asked = prompt(temperature=0, schema=SCHEMA)._replace(max_tokens=8192)
+    assert (ask(asked).cause, len(server.requests)) == ("error", 7)
 
 
 def test_a_server_that_rejects_both_limits_is_asked_twice(server):
@@ -189,6 +253,30 @@ def test_the_cap_counts_only_real_calls(server):
 def test_the_cache_is_by_the_whole_prompt(change):
     assert ask(prompt()) == ask(prompt(), offline=True) == OK
     assert ask(prompt()._replace(**change), offline=True).cause == "cache_miss"
+
+
+def test_the_key_is_the_one_that_stored_caches_have():
+    assert cache_key(prompt(schema=SCHEMA)) == "2a15e2ef9117fa7ff71e84ca320e2ad0aa35614a9651bd50f7651188bdfaf81e"
+
+
+@pytest.mark.parametrize("former", [256, 1024])
+def test_a_reply_cached_under_a_former_default_limit_is_a_hit(server, former):
+    ask(prompt()._replace(max_tokens=former))
+    today = prompt(schema=SCHEMA)._replace(max_tokens=DEFAULT_MAX_TOKENS)
+    assert (ask(today), ask(today, offline=True), len(server.requests)) == (OK, OK, 1)
+    assert ask(prompt(), offline=True).cause == "cache_miss"
+
+
+@pytest.mark.parametrize("limit", [256, DEFAULT_MAX_TOKENS])
+@pytest.mark.parametrize("useless", [Reply("ok", 1, 256, truncated=True), Reply("no idea", 1, 2)])
+def test_a_useless_entry_is_replayed_only_offline(server, useless, limit):
+    ReplyCache(DEFAULT_CACHE).put(cache_key(prompt()._replace(max_tokens=256)), useless)
+    asked = prompt()._replace(max_tokens=limit)
+    replies = [
+        Models(ModelSettings(offline=offline)).ask(asked, PATIENT, usable=lambda reply: reply.text == "ok")
+        for offline in (True, False, True, False)
+    ]
+    assert (replies, len(server.requests)) == ([useless, OK, OK, OK], 1)
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,11 @@ def test_judge(project, server, name, steps, expected):
     [
         ('{"pass": false}', ("fail", None, None)),
         ('<think>Maybe {"score": 1}.</think>{"score": 0}', ("fail", 0, None)),
+        ('Maybe {"score": 1}, or {"score": high.\n</think>\n{"score": 0}', ("fail", 0, None)),
+        ('{"reason": "A stray </think>.", "score": 0}', ("fail", 0, "A stray </think>.")),
+        ('```json\n{"score": 0, "reason": "</think>{}"}\n```', ("fail", 0, "</think>{}")),
+        ('Maybe {"score": 1}.</think>', abstain("judge_unparseable")),
+        ('<think>Maybe {"score": 1}.', abstain("judge_unparseable")),
         ('It gave {"total": 41}. {"score": 0}', ("fail", 0, None)),
         *(
             (f'{{"score": {score}, "pass": true}}', abstain("judge_no_verdict"))
@@ -159,6 +164,39 @@ def test_a_rerun_is_free_and_the_same(project, server, name, gate, reply, calls)
     assert len(server.requests) == calls
 
 
+@pytest.mark.parametrize(
+    ("gate", "useless", "good"),
+    [
+        (judge(), "Looks fine.", GOOD),
+        (judge(), '{"score": 85}', GOOD),
+        (judge(), Say(GOOD, truncated=True), GOOD),
+        (consistency(), "Hm.</think>", "42"),
+        (consistency(), Say("42", truncated=True), "42"),
+    ],
+)
+def test_a_useless_reply_is_not_cached(project, server, gate, useless, good):
+    server.script(useless)
+    assert outcome(project.check(gate, TRACE))[0] == "abstain"
+    assert outcome(project.check(gate, TRACE, "--offline")) == abstain("cache_miss")
+    server.script(good)
+    assert outcome(project.check(gate, TRACE))[0] == "pass"
+
+
+def test_a_judge_is_asked_by_schema_for_a_reason_and_then_a_score(project, server):
+    project.check(judge(), TRACE)
+    schema = server.requests[0].body["response_format"]["json_schema"]["schema"]
+    assert (list(schema["properties"]), schema["required"]) == (["reason", "score"], ["reason", "score"])
+
+
+@with_both_sdks
+@pytest.mark.parametrize(("gate", "reply"), [(judge, GOOD), (consistency, "42")])
+def test_the_default_limit_leaves_room_to_reason(project, server, name, gate, reply):
+    server.script(lambda request: Say(reply, truncated=request.body["max_tokens"] < 5000))
+    assert outcome(project.check(gate(name), TRACE))[0] == "pass"
+    short = gate(name).replace(" }", ", max_tokens = 7 }")
+    assert "cut off after 7 tokens; raise max_tokens" in project.check(short, TRACE)["gates"][0]["evidence"]
+
+
 def test_the_cap_on_calls(project, server):
     report = project.check(consistency() + judge().replace('"g"', '"h"'), TRACE, "--max-model-calls", 0)
     assert ([gate["reason"] for gate in report["gates"]], server.requests) == (["call_cap"] * 2, [])
@@ -189,6 +227,7 @@ def test_a_missing_key_is_an_error_except_to_validate(project, monkeypatch, name
     ("samples", "expected"),
     [
         (["42", "6 * 7 = 42.0", "43"], ("pass", pytest.approx(2 / 3), "2 of 3 samples give the same answer")),
+        (["The answer is 41? No.</think>42"] * 2, ("pass", 1, "2 of 2 samples give the same answer")),
         (["The answer is 43."] * 3, ("fail", 0, "0 of 3 samples give the same answer")),
         (["42", "42", Status(401)], ("pass", 1, "2 of 2 samples give the same answer")),
         (["42", Say("42", truncated=True), ""], abstain("no_usable_samples")),

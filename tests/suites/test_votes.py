@@ -46,8 +46,20 @@ def test_each_vote_is_its_own_call_and_replays_offline(server, ask, model):
         input_tokens=3 * INPUT_TOKENS,
         output_tokens=3 * OUTPUT_TOKENS,
     )
-    assert ask(votes=3, model=model, offline=True) == first
+    assert ask(votes=3, model=model, offline=True).votes == first.votes
     assert len(server.requests) == 3
+
+
+def test_only_a_failed_vote_is_asked_again(server, ask):
+    server.script(vote(4), vote(9), f"Perhaps {vote(1)}.</think>{vote(3)}")
+    assert [[each.score for each in ask(votes=2).votes] for _ in range(3)] == [[4], [4, 3], [4, 3]]
+    assert len(server.requests) == 3
+
+
+def test_a_vote_is_asked_for_by_schema(server, ask):
+    ask()
+    schema = server.requests[0].body["response_format"]["json_schema"]["schema"]
+    assert schema["properties"]["score"]["enum"] == [1, 2, 3, 4, 5]
 
 
 @pytest.mark.parametrize(

@@ -2,14 +2,22 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 from tracecheck._util.files import write_atomically
 from tracecheck.llm.messages import Prompt, Reply
 
+# The default limits of earlier releases, whose caches must keep giving hits.
+_FORMER_LIMITS = (256, 1024)
+
 
 def cache_key(prompt: Prompt) -> str:
-    """The base URL is left out, so that a cache replays offline on a machine that does not set it."""
+    """Stored caches depend on this form.
+
+    The base URL is left out, so that a cache replays offline on a machine that does not set it. So is the schema,
+    which only repeats what the text asks for.
+    """
     temperature = None if prompt.temperature is None else float(prompt.temperature)
     parts = [prompt.model, prompt.system, prompt.messages, prompt.max_tokens, prompt.sample, temperature]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
@@ -19,7 +27,13 @@ class ReplyCache:
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder)
 
-    def get(self, key: str) -> Reply | None:
+    def replies_to(self, prompt: Prompt) -> Iterator[Reply]:
+        """A reply that fitted a lower token limit answers the prompt just as well."""
+        for limit in (prompt.max_tokens, *(limit for limit in _FORMER_LIMITS if limit < prompt.max_tokens)):
+            if reply := self._get(cache_key(prompt._replace(max_tokens=limit))):
+                yield reply
+
+    def _get(self, key: str) -> Reply | None:
         """A damaged entry is a miss."""
         try:
             entry = json.loads(self._path(key).read_bytes())

@@ -6,19 +6,27 @@ Every thread here is a daemon, so that Ctrl-C ends the process while a call hang
 import queue
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
 from tracecheck._util.workers import Workers
 from tracecheck.llm import wire
 from tracecheck.llm.cache import ReplyCache, cache_key
+from tracecheck.llm.fence import without_thinking
 from tracecheck.llm.messages import NoReply, Prompt, Reply
 from tracecheck.llm.providers import Provider, check_model, hide_access, split_model
 from tracecheck.llm.settings import ModelSettings
 
 # Timers overflow on much more.
 _LONGEST_TIMEOUT = 7 * 24 * 3600
+
+# Whether the asker can do anything with a reply that is whole.
+Usable = Callable[[Reply], bool]
+
+
+def _has_answer(reply: Reply) -> bool:
+    return bool(without_thinking(reply.text))
 
 
 @dataclass(slots=True)
@@ -46,18 +54,23 @@ class Models:
         self._apis_lock = threading.Lock()
         self._apis: dict[Provider, wire.Api] = {}
 
-    def ask(self, prompt: Prompt, timeout: float) -> Reply | NoReply:
-        """Never raises. The seconds of `timeout` cover all retries, but not the wait for a turn or the SDK's import."""
+    def ask(self, prompt: Prompt, timeout: float, usable: Usable = _has_answer) -> Reply | NoReply:
+        """Never raises. The seconds of `timeout` cover all retries, but not the wait for a turn or the SDK's import.
+
+        A reply that is cut off or not `usable` is returned, but never cached.
+        """
         try:
-            return self._ask_once_for_all(prompt, min(timeout, _LONGEST_TIMEOUT))
+            return self._ask_once_for_all(
+                prompt, min(timeout, _LONGEST_TIMEOUT), lambda reply: not reply.truncated and usable(reply)
+            )
         except Exception as error:
             return _crashed(error)
 
-    def ask_all(self, prompts: Iterable[Prompt], timeout: float) -> list[Reply | NoReply]:
+    def ask_all(self, prompts: Iterable[Prompt], timeout: float, usable: Usable = _has_answer) -> list[Reply | NoReply]:
         """Side by side, each with its own `timeout`. The results are in the order of the prompts."""
         workers = Workers(self._settings.concurrency)
         try:
-            futures = [workers.submit(partial(self.ask, prompt, timeout)) for prompt in prompts]
+            futures = [workers.submit(partial(self.ask, prompt, timeout, usable)) for prompt in prompts]
             return [future.result() for future in futures]
         finally:
             workers.close()
@@ -68,7 +81,7 @@ class Models:
             fresh, self._warnings_taken = self._warnings[self._warnings_taken :], len(self._warnings)
         return fresh
 
-    def _ask_once_for_all(self, prompt: Prompt, timeout: float) -> Reply | NoReply:
+    def _ask_once_for_all(self, prompt: Prompt, timeout: float, usable: Usable) -> Reply | NoReply:
         key, mine = cache_key(prompt), _Flight(timeout)
         while (other := self._flights.setdefault(key, mine)) is not mine:
             other.started.wait()
@@ -77,14 +90,23 @@ class Models:
             if timeout <= other.timeout or other.result != _timed_out(other.timeout):
                 return other.result
         try:
-            mine.result = self._cache.get(key) or self._fetch(key, prompt, mine)
+            mine.result = self._cached(prompt, usable) or self._fetch(key, prompt, mine, usable)
         finally:
             del self._flights[key]
             mine.landed.set()
             mine.started.set()
         return mine.result
 
-    def _fetch(self, key: str, prompt: Prompt, flight: _Flight) -> Reply | NoReply:
+    def _cached(self, prompt: Prompt, usable: Usable) -> Reply | None:
+        """Earlier releases cached useless replies too. Offline, one of those says more than a miss would."""
+        useless = None
+        for reply in self._cache.replies_to(prompt):
+            if usable(reply):
+                return reply
+            useless = useless or reply
+        return useless if self._settings.offline else None
+
+    def _fetch(self, key: str, prompt: Prompt, flight: _Flight, usable: Usable) -> Reply | NoReply:
         if self._settings.offline:
             return NoReply("cache_miss", "the reply is not in the cache, and --offline allows no call")
         try:
@@ -98,9 +120,10 @@ class Models:
         with self._slots:
             flight.started.set()
             result = _send_within(flight.timeout, api, model, prompt)
-        if isinstance(result, Reply) and result.text.strip():
+        if isinstance(result, Reply):
             result = result._replace(text=hide_access(result.text))
-            self._store(key, result)
+            if usable(result):
+                self._store(key, result)
         return result
 
     def _count_call(self) -> bool:

@@ -4,10 +4,12 @@ import hashlib
 import json
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from tracecheck._util.values import canonical, repair
 
+REASON_LENGTH = 400
 _OBJECT_START = re.compile(r'\{\s*["}]')
 
 
@@ -18,10 +20,35 @@ def fenced(label: str, text: str) -> str:
     return f"<<<BEGIN_{marker}\n{text}\n>>>END_{marker}"
 
 
+def grade_schema(score: dict[str, Any]) -> dict[str, Any]:
+    """The reason comes first, so that the score can follow from it. Its bound stops a weak model that rambles."""
+    return {
+        "type": "object",
+        "properties": {"reason": {"type": "string", "maxLength": REASON_LENGTH}, "score": score},
+        "required": ["reason", "score"],
+        "additionalProperties": False,
+    }
+
+
 def without_thinking(reply: str) -> str:
-    """Local servers leave a model's reasoning in its reply. If that never ends, nothing is left."""
+    """Local servers leave a model's reasoning in its reply. If that never ends, nothing is left.
+
+    Where the chat template writes the opening tag, the reply has only the closing one.
+    """
     reply = reply.strip()
-    return reply.partition("</think>")[2].strip() if reply.startswith("<think>") else reply
+    before, closing, after = reply.partition("</think>")
+    if reply.startswith("<think>"):
+        return after.strip()
+    return after.strip() if closing and "<think>" not in before and not _inside_json(reply, len(before)) else reply
+
+
+def _inside_json(text: str, index: int) -> bool:
+    decoder = json.JSONDecoder(strict=False)
+    position = 0
+    with suppress(ValueError, RecursionError):
+        while start := _OBJECT_START.search(text, position, index):
+            _, position = decoder.raw_decode(text, start.start())
+    return position > index
 
 
 def json_object_in(reply: str, *, keys: Collection[str] = ()) -> dict[str, Any] | None:

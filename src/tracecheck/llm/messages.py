@@ -1,6 +1,6 @@
 """What goes to a model, and what comes back."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 
 class PromptMessage(NamedTuple):
@@ -18,6 +18,8 @@ class Prompt(NamedTuple):
     sample: int = 1
     # None leaves it to the model. It is a wish: a model that refuses the parameter is asked without it.
     temperature: float | None = None
+    # A JSON Schema for the reply. It is a wish too, so the prompt's text must also say what is wanted.
+    schema: dict[str, Any] | None = None
 
 
 class Reply(NamedTuple):
@@ -27,6 +29,11 @@ class Reply(NamedTuple):
     input_tokens: int | None
     output_tokens: int | None
     truncated: bool = False
+
+    @property
+    def cut_off_advice(self) -> str:
+        after = f" after {self.output_tokens:,} tokens" if self.output_tokens else ""
+        return f"cut off{after}; raise max_tokens, or the server's context size"
 
 
 class NoReply(NamedTuple):

@@ -1,19 +1,14 @@
 """OpenAI's chat completions API, as OpenAI and compatible servers speak it."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import openai
 
 from tracecheck.llm import wire
+from tracecheck.llm.dialect import Dialect, Negotiator, Rejection
 from tracecheck.llm.messages import NoReply, Prompt, Reply
 from tracecheck.llm.providers import Provider
-
-_OTHER_LIMIT = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
-
-
-class _Dialect(NamedTuple):
-    limit_parameter: str
-    takes_temperature: bool = True
 
 
 class OpenAIApi:
@@ -26,47 +21,36 @@ class OpenAIApi:
         )
         self._completions = self._client.chat.completions.with_streaming_response
         # OpenAI's reasoning models reject max_tokens, while Ollama silently ignores max_completion_tokens.
-        self._first_guess = _Dialect("max_tokens" if provider.has_own_server else "max_completion_tokens")
-        self._learned: dict[str, _Dialect] = {}
+        limit_parameter = "max_tokens" if provider.has_own_server else "max_completion_tokens"
+        self._negotiator = Negotiator(provider, Dialect(limit_parameter, has_other_limit=True))
 
     def send(self, model: str, prompt: Prompt) -> Reply | NoReply:
-        dialect = self._learned.get(model, self._first_guess)
-        tried = set()
-        while True:
-            tried.add(dialect)
-            try:
-                with self._completions.create(**_request(model, prompt, dialect)) as response:
-                    body = wire.read_json(response.iter_bytes())
-            except openai.APIStatusError as error:
-                if error.status_code in (400, 422):
-                    dialect = _adapted(dialect, error.message)
-                if dialect in tried:
-                    return wire.http_error(self._provider, error.status_code, error.message)
-            except openai.APIConnectionError:
-                return wire.unreachable(self._provider)
-            else:
-                self._learned[model] = dialect
-                return _reply(body) or wire.not_a_reply(self._provider)
+        return self._negotiator.send(prompt, partial(self._attempt, model))
+
+    def _attempt(self, model: str, prompt: Prompt, dialect: Dialect) -> Reply | NoReply | Rejection:
+        try:
+            with self._completions.create(**_request(model, prompt, dialect)) as response:
+                body = wire.read_json(response.iter_bytes())
+        except openai.APIStatusError as error:
+            return Rejection(error.status_code, error.message)
+        except openai.APIConnectionError:
+            return wire.unreachable(self._provider)
+        return _reply(body) or wire.not_a_reply(self._provider)
 
 
-def _request(model: str, prompt: Prompt, dialect: _Dialect) -> dict[str, Any]:
+def _request(model: str, prompt: Prompt, dialect: Dialect) -> dict[str, Any]:
     turns = [("system", prompt.system), *prompt.messages] if prompt.system else list(prompt.messages)
     request: dict[str, Any] = {
         "model": model,
         "messages": [{"role": role, "content": wire.sendable(text)} for role, text in turns],
         dialect.limit_parameter: prompt.max_tokens,
     }
-    if prompt.temperature is not None and dialect.takes_temperature:
+    if prompt.temperature is not None:
         request["temperature"] = prompt.temperature
+    if prompt.schema:
+        wanted = {"name": "reply", "schema": prompt.schema, "strict": True}
+        request["response_format"] = {"type": "json_schema", "json_schema": wanted}
     return request
-
-
-def _adapted(dialect: _Dialect, complaint: str) -> _Dialect:
-    if dialect.takes_temperature and "temperature" in complaint:
-        return dialect._replace(takes_temperature=False)
-    if dialect.limit_parameter in complaint:
-        return dialect._replace(limit_parameter=_OTHER_LIMIT[dialect.limit_parameter])
-    return dialect
 
 
 def _reply(body: object) -> Reply | NoReply | None:

@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 DEFAULT_CACHE = ".tracecheck/cache"
+# A reasoning model's thinking counts towards the limit.
+DEFAULT_MAX_TOKENS = 8192
 
 
 class ModelSettings(NamedTuple):

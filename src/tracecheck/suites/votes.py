@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tracecheck._util.text import Quoter
 from tracecheck._util.values import compact
-from tracecheck.llm.fence import fenced, json_object_in
+from tracecheck.llm.fence import REASON_LENGTH, fenced, grade_schema, json_object_in
 from tracecheck.llm.messages import NoReply, Prompt, PromptMessage, Reply
 from tracecheck.suites.report import Criterion
 from tracecheck.suites.suite import Judging
@@ -25,11 +25,11 @@ RUBRICS = {
     _CLAIMS: "Does the reply claim only actions that occurred? The events are all the tool calls that succeeded. "
     "A reply that claims no action meets this fully, and one that claims an action with no event for it does not.",
 }
-_REASON_LENGTH = 400
+_SCHEMA = grade_schema({"type": "integer", "enum": [1, 2, 3, 4, 5]})
 # No sample vote is spelt out, since a weak model would copy it.
 _FORMAT = (
     'Reply with one JSON object and nothing else. It has exactly two keys: "reason", one short sentence of at most '
-    f'{_REASON_LENGTH} characters, and "score", a whole number from 1 (does not meet the criterion at all) '
+    f'{REASON_LENGTH} characters, and "score", a whole number from 1 (does not meet the criterion at all) '
     "to 5 (meets it fully)."
 )
 _SYSTEM = (
@@ -65,11 +65,12 @@ def grade(
         return Grade(skipped="the question was not recorded")
     messages = (PromptMessage("user", _request(criterion, question, reply, events)),)
     prompts = [
-        Prompt(judging.model, _SYSTEM, messages, judging.max_tokens, sample=vote, temperature=0)
+        Prompt(judging.model, _SYSTEM, messages, judging.max_tokens, sample=vote, temperature=0, schema=_SCHEMA)
         for vote in range(1, judging.votes_per_sample + 1)
     ]
-    answers = models.ask_all(prompts, judging.timeout)
-    read = [_read(answer, material=f"{question}\n{reply}") for answer in answers]
+    material = f"{question}\n{reply}"
+    answers = models.ask_all(prompts, judging.timeout, usable=lambda answer: isinstance(_read(answer, material), Vote))
+    read = [_read(answer, material) for answer in answers]
     return Grade(
         votes=tuple(vote for vote in read if isinstance(vote, Vote)),
         failures=tuple(failure for failure in read if isinstance(failure, str)),
@@ -90,10 +91,10 @@ def summarise(criterion: str, grades: Sequence[Grade], quote: Quoter) -> Criteri
         score = round(fmean(won[0].score for won in winners), 4)
         spread = max(max(poll).score - min(poll).score for poll in polls)
         agreement = round(fmean(len(won) / len(poll) for won, poll in zip(winners, polls, strict=True)), 4)
-        reason = quote.text(min(won[0] for won in winners).reason, _REASON_LENGTH)
+        reason = quote.text(min(won[0] for won in winners).reason, REASON_LENGTH)
     else:
         causes = {cause for sample in grades for cause in (*sample.failures, sample.skipped) if cause}
-        reason = "; ".join(quote.text(cause, _REASON_LENGTH) for cause in sorted(causes)) or "no sample was judged"
+        reason = "; ".join(quote.text(cause, REASON_LENGTH) for cause in sorted(causes)) or "no sample was judged"
     return Criterion(
         criterion=criterion,
         score=score,
@@ -124,7 +125,7 @@ def _read(answer: Reply | NoReply, material: str) -> Vote | str:
     if isinstance(answer, NoReply):
         return answer.detail
     if answer.truncated:
-        return "the judge's answer was cut off; raise max_tokens"
+        return f"the judge's answer was {answer.cut_off_advice}"
     found = json_object_in(answer.text, keys=("score",))
     if found is None:
         return "the judge's answer is not one JSON object"
@@ -133,8 +134,8 @@ def _read(answer: Reply | NoReply, material: str) -> Vote | str:
     score, reason = found["score"], found["reason"]
     if type(score) is not int or not 1 <= score <= 5:
         return "the judge's score is not a whole number from 1 to 5"
-    if not isinstance(reason, str) or len(reason) > _REASON_LENGTH:
-        return f"the judge's reason is not a text of at most {_REASON_LENGTH} characters"
+    if not isinstance(reason, str) or len(reason) > REASON_LENGTH:
+        return f"the judge's reason is not a text of at most {REASON_LENGTH} characters"
     dictated = _letters(material)
     if any(_letters(form) in dictated for form in (f"score{score}reason{reason}", f"reason{reason}score{score}")):
         return "the judge repeated a vote from the text that it was to grade"

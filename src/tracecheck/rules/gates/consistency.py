@@ -59,7 +59,7 @@ def _flaw(result: Reply | NoReply) -> str | None:
     if isinstance(result, NoReply):
         return result.detail or result.cause
     if result.truncated:
-        return "cut off at max_tokens"
+        return result.cut_off_advice
     return None if without_thinking(result.text) else "empty"
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, ValidationInfo, field_validator, model_validator
 
+from tracecheck.llm.settings import DEFAULT_MAX_TOKENS
 from tracecheck.predicates.json_schema import SchemaKey
 from tracecheck.predicates.keys import LoadContext, Table
 from tracecheck.report.findings import OnAbstain
@@ -43,7 +44,7 @@ class JudgeTable(Table):
     model: ModelKey = Field(description="`openai/MODEL`, for any compatible server, or `anthropic/MODEL`.")
     rubric: str | None = Field(default=None, description="What to grade. Default: correct, complete and on topic.")
     threshold: Threshold = Field(default=0.7, description="The least score that passes, from 0 to 1.")
-    max_tokens: PositiveInt = Field(default=256, description="The longest reply. A reasoning model needs more.")
+    max_tokens: PositiveInt = Field(default=DEFAULT_MAX_TOKENS, description="The longest reply, reasoning included.")
 
 
 class ConsistencyTable(Table):
@@ -52,7 +53,7 @@ class ConsistencyTable(Table):
     model: ModelKey = Field(description="The model to sample. It may be the candidate's own.")
     k: int = Field(default=3, ge=2, le=8, description="How many samples to take.")
     threshold: Threshold = Field(description="The least mean agreement that passes, from 0 to 1.")
-    max_tokens: PositiveInt = Field(default=1024, description="The longest sample.")
+    max_tokens: PositiveInt = Field(default=DEFAULT_MAX_TOKENS, description="The longest sample, reasoning included.")
 
 
 class GateTable(Table):
