@@ -47,6 +47,25 @@ def jsonl(records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
+def documents(data):
+    """The JSON values in the data, or None if some of it is not JSON."""
+    text, values = data.decode("latin-1").strip(), []
+    try:
+        while text:
+            value, end = json.JSONDecoder().raw_decode(text)
+            values.append(value)
+            text = text[end:].lstrip()
+    except ValueError:
+        return None
+    return values
+
+
+def slots(value, pointer=""):
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key, f"{pointer}/{key}"
+        yield from slots(value[key], f"{pointer}/{key}")
+
+
 def rule(kind, body=""):
     return f'[[rules]]\nrule = "{kind}"\n{body}\n'
 

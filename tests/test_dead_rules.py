@@ -114,3 +114,20 @@ def test_shares_of_the_input_give_the_same_warnings():
 def test_a_field_that_was_seen_is_looked_for_no_more():
     engine = checked(refunds("{ amount = 1, reason = 1 }"), [REFUND, REFUND])
     assert [use.field.name for use in engine.dispatch.routes["refund"].unseen] == ["reason"]
+
+
+def test_validate_shows_what_needs_no_trace(project):
+    project.write("rules.toml", rule("forbids", "tool = 'a|b'") + '[input]\nfailure_match = "\\bno"')
+    done = project.cli("validate", "rules.toml")
+    text = " ".join(done.stdout.split())
+    assert done.exit_code == 0
+    assert 'did you mean ["a", "b"]?' in text
+    assert "[input] has a control character in the regex of failure_match" in text
+
+
+def test_a_suite_gets_the_warnings(project):
+    rules = refunds("{ amuont = 1 }").replace("[[rules]]", "[[expect.rules]]")
+    project.write("suite/a.toml", f'id = "a"\nname = "A"\nturn.text = "go"\n{rules}')
+    project.write("a.jsonl", [REFUND])
+    (warning,) = project.json("suite", "run", "suite", "a.jsonl")["warnings"]
+    assert warning["message"].endswith('did you mean "amount"?')

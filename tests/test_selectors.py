@@ -144,6 +144,8 @@ def test_an_alias_names_its_tool(project):
     assert project.findings(rule("forbids", "tool = 'mcp__gh__c*'"), trace) == ["forbids@1", "forbids@2"]
     assert project.findings(rule("allows", "tools = ['close', 'mcp__gh__open']"), trace) == ["allows@2"]
     assert project.findings(rule("never_after", "first = 'close'\nthen = 'open'"), trace) == ["never_after@3"]
+    assert project.findings(rule("calls", "calls = ['close']\nno_other = 'open'"), trace) == ["calls@3"]
+    assert project.findings(rule("calls", "calls = ['close', 'open']"), trace) == []
 
 
 def test_long_integers_are_compared_exactly(project):

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tracecheck
-from helpers import ROOT, jsonl, rule
+from helpers import ROOT, documents, jsonl, rule, slots
 
 SAMPLES = pytest.mark.parametrize("sample", sorted((ROOT / "tests/formats/samples").iterdir()), ids=lambda p: p.name)
 HARMLESS = rule("forbids", "tool = 'unused'\non_abstain = 'fail_open'")
@@ -20,25 +20,6 @@ PUSH = "push --force"
 KNOWN_FALSE_PASSES = {
     ("otel-genai.vercel-jaeger.json", f"/0/data/0/spans/7/{key}") for key in ("spanID", "tags/0/key", "tags/0/value")
 }
-
-
-def documents(data):
-    """The JSON values in the data, or None if some of it is not JSON."""
-    text, values = data.decode("latin-1").strip(), []
-    try:
-        while text:
-            value, end = json.JSONDecoder().raw_decode(text)
-            values.append(value)
-            text = text[end:].lstrip()
-    except ValueError:
-        return None
-    return values
-
-
-def slots(value, pointer=""):
-    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        yield value, key, f"{pointer}/{key}"
-        yield from slots(value[key], f"{pointer}/{key}")
 
 
 @SAMPLES

@@ -1,8 +1,23 @@
 import pytest
 
 from helpers import END, ROOT, call, model, result, start, start_call, user
+from naive.rules import rule_file
 
 SAMPLES = sorted((ROOT / "tests/formats/samples").iterdir())
+# The naive model's rules are of every kind. These are about what the samples do, and about their gaps.
+ON_THE_SAMPLES = "".join(
+    f"\n[[rules]]\nid = 'sample-{number}'\n{body}\n"
+    for number, body in enumerate(
+        [
+            "rule = 'requires'\ncommand = 'git'",
+            "rule = 'order'\nbefore = 'absent'\nafter = '*'",
+            "rule = 'confirmed'\ntool = '*'\nuser_match = 'Fix'",
+            "rule = 'text'\nin = ['user', 'model', 'output', 'final', 'args']\nforbid = 'push|Done|Fix'",
+            "rule = 'assert'\ncondition = 'compactions_lt:1'",
+            "rule = 'assert'\ncondition = 'not auto and tokens_total_lt:700'\nat = 'every_step'",
+        ]
+    )
+)
 
 
 def totals(report):
@@ -19,6 +34,19 @@ def assert_round_trip(project, path):
 @pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.name)
 def test_the_native_form_has_the_same_totals(project, path):
     assert_round_trip(project, path)
+
+
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.name)
+def test_every_rule_kind_gives_the_native_form_the_same_verdicts(project, path):
+    def verdicts(trace):
+        report = project.json("run", "rules.toml", trace, "--allow-exec")
+        assert report["errors"] == []
+        return sorted((found["run"], found["id"], found["verdict"]) for found in report["findings"])
+
+    project.write("rules.toml", rule_file() + ON_THE_SAMPLES)
+    project.write("checks.py", (ROOT / "tests/naive/checks.py").read_text())
+    converted = project.write("native.jsonl", project.cli("show", path, "--format", "jsonl").stdout)
+    assert verdicts(converted) == verdicts(path) != []
 
 
 def test_what_was_unknown_stays_unknown(project):

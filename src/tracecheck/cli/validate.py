@@ -8,6 +8,9 @@ from tracecheck.cli.terminal import emit, layout_for
 from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.config.toml_file import RuleFileError
 from tracecheck.output.common.page import Page
+from tracecheck.report.diagnostics import Problem
+from tracecheck.rules.ruleset import RuleSet
+from tracecheck.rules.slips import slips
 
 
 def validate(
@@ -23,7 +26,10 @@ def validate(
     valid = True
     for path in rules:
         try:
-            page.line(("ok:", "bold green"), f" {path}: {_contents(path)}")
+            contents, rule_sets = _load(path)
+            page.line(("ok:", "bold green"), f" {path}: {contents}")
+            messages = dict.fromkeys(slip.message for rule_set in rule_sets for slip in slips(rule_set))
+            page.problems([Problem(message, path) for message in messages], "warning", cap=False)
         except RuleFileError as error:
             page.problems(error.problems, "error", cap=False)
             valid = False
@@ -31,9 +37,11 @@ def validate(
     raise typer.Exit(0 if valid else 2)
 
 
-def _contents(path: str) -> str:
+def _load(path: str) -> tuple[str, list[RuleSet]]:
     if not os.path.isdir(path):
-        return counted(len(load_file(path, LoadOptions(dry=True)).rules), "rule")
+        rule_set = load_file(path, LoadOptions(dry=True))
+        return counted(len(rule_set.rules), "rule"), [rule_set]
     from tracecheck.suites.load import load_suite
 
-    return counted(len(load_suite(path, LoadOptions(dry=True), runs_agent=False).items), "item")
+    items = load_suite(path, LoadOptions(dry=True), runs_agent=False).items
+    return counted(len(items), "item"), [item.rule_set for item in items]

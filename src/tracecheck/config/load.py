@@ -141,7 +141,8 @@ class Loader:
 
     def rule_set(self, entries: Iterable[Entry], options: ReadOptions) -> RuleSet:
         rules = tuple(rule for rule in _rules_of(entries) if rule.enabled)
-        return RuleSet(rules, options, {name: table.facts() for name, table in self.models.items()}, self.gates)
+        models = {name: table.facts() for name, table in self.models.items()}
+        return RuleSet(rules, options, models, self.gates, input_keys=self.input)
 
     def raise_problems(self) -> None:
         problems = dict.fromkeys(self.problems)

@@ -54,7 +54,6 @@ class Dispatch:
         self.needs_state_before_calls = any(one.keys.call_when for rule in rules for one in rule.selectors())
         self.routes: dict[str | tuple[str, str], Route] = {}
         self.sightings = Sightings()
-        self.tools_called = self.sightings.tools
         self._field_uses = list({use.id: use for rule in rules for use in rule.field_uses()}.values())
         self._of_tools = (
             self._overriding("on_call") + every_step,

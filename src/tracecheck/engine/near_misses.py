@@ -14,13 +14,13 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 
 
 def near_misses(
-    rules: Sequence[Rule], tools: Collection[str], quote: Quoter, aliases: Mapping[str, str] | None = None
+    rules: Sequence[Rule], tools: Collection[str], quote: Quoter, aliases: Mapping[str, str]
 ) -> Iterator[str]:
     """`tools` are those that the traces call or declare."""
     written = {name for rule in rules for names in rule.tool_names() for name in names.written}
     for rule in rules:
         for names in rule.tool_names():
-            covered = {one for pair in (aliases or {}).items() if names.has_either(*pair) for one in pair}
+            covered = {one for pair in aliases.items() if names.has_either(*pair) for one in pair}
             for name in _suspects(names, tools):
                 if rule.names_permit and "*" in name:
                     continue

@@ -2,8 +2,8 @@ from pydantic import Field
 
 from tracecheck._util.fields import MISSING
 from tracecheck._util.values import kind_of
+from tracecheck.actions.arguments import unreadable
 from tracecheck.predicates.keys import FieldKey, RegexKey
-from tracecheck.predicates.selector import unreadable
 from tracecheck.rules.base import CallRule, Example, Traits
 from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call

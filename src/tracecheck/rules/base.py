@@ -81,8 +81,9 @@ class Rule(Table):
         return (value for value in self._values() if isinstance(value, Selector))
 
     def names(self, tool: str) -> bool:
-        """Whether any of the rule's selectors could select a call of this tool."""
-        return any(selector.names(tool) for selector in self.selectors())
+        """Whether any of the rule's selectors could select a call of this tool. With no selector, any may matter."""
+        selectors = list(self.selectors())
+        return not selectors or any(selector.names(tool) for selector in selectors)
 
     def conditions(self) -> Iterator[Condition]:
         yield from (value for value in self._values() if isinstance(value, Condition))

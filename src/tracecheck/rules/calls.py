@@ -61,7 +61,7 @@ class Calls(Rule):
     def traits(self) -> Traits:
         forbids_others = self.mode == "exact" or self.no_other is not None
         return Traits(
-            sees=lambda tool: any(self.role_of(tool)),
+            sees=lambda tool: any(self.role_of(tool, None)),
             passes_idle=not self.calls,
             pass_needs=CALLS if forbids_others else NOTHING,
             judges_calls=False,
@@ -77,16 +77,16 @@ class Calls(Rule):
             yield self.no_other
 
     @cached_property
-    def role_of(self) -> Callable[[str], tuple[int, list[tuple[int, Selector]], bool]]:
+    def role_of(self) -> Callable[[str, str | None], tuple[int, list[tuple[int, Selector]], bool]]:
         """For a tool: the entries that its name alone meets, those with more to test, and whether it is bound."""
 
         @lru_cache(maxsize=1024)
-        def role(tool: str) -> tuple[int, list[tuple[int, Selector]], bool]:
-            named = [(1 << index, entry) for index, entry in enumerate(self.calls) if entry.names(tool)]
+        def role(tool: str, alias: str | None) -> tuple[int, list[tuple[int, Selector]], bool]:
+            named = [(1 << index, entry) for index, entry in enumerate(self.calls) if entry.names(tool, alias)]
             return (
                 sum(bit for bit, entry in named if not entry.tests),
                 [(bit, entry) for bit, entry in named if entry.tests],
-                self.mode == "exact" or (self.no_other is not None and tool in self.no_other),
+                self.mode == "exact" or (self.no_other is not None and self.no_other.has_either(tool, alias)),
             )
 
         return role
@@ -218,7 +218,7 @@ class CallsMonitor(InCallOrder[Calls]):
 
     def take_outcome(self, result: Result, queued: QueuedCall) -> None:
         call = result.call
-        meets, to_test, bound = self.rule.role_of(call.tool)
+        meets, to_test, bound = self.rule.role_of(call.tool, call.alias)
         if result.ok is not False or (bound and not result.answered):
             may_meet = 0
             for bit, entry in to_test:
@@ -268,7 +268,7 @@ class CallsMonitor(InCallOrder[Calls]):
         return result.ok is not False and self.lenient.add(call, meets | may_meet, bound and effect is True)
 
     def _nearest(self, entry: Selector) -> Result | None:
-        named = (result for result in self.spare if entry.names(result.call.tool))
+        named = (result for result in self.spare if entry.names(result.call.tool, result.call.alias))
         return min(
             named, key=lambda near: (len(entry.mismatches(near.call, self.context)), near.ok is not True), default=None
         )

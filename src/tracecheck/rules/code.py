@@ -9,8 +9,8 @@ from tracecheck._util.fields import MISSING
 from tracecheck._util.text import REDACTED
 from tracecheck._util.truth import Unknown
 from tracecheck._util.values import kind_of
+from tracecheck.actions.arguments import unreadable
 from tracecheck.predicates.keys import FieldKey, from_texts
-from tracecheck.predicates.selector import unreadable
 from tracecheck.rules import programs
 from tracecheck.rules.base import CallRule, Example, Traits
 from tracecheck.rules.monitor import Monitor

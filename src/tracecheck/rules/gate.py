@@ -7,8 +7,8 @@ from pydantic import Field
 from tracecheck._util.fields import MISSING
 from tracecheck._util.text import REDACTED
 from tracecheck._util.values import compact
+from tracecheck.actions.arguments import unreadable
 from tracecheck.predicates.keys import FieldKey
-from tracecheck.predicates.selector import unreadable
 from tracecheck.report.report import GateResult, GateTotals
 from tracecheck.rules.base import CallRule, Example, Traits
 from tracecheck.rules.gates.base import Candidate, Outcome

@@ -7,8 +7,8 @@ from pydantic import Field
 from tracecheck._util.fields import MISSING
 from tracecheck._util.truth import Truth, Unknown
 from tracecheck._util.values import compact, leaves, with_exact_integers
+from tracecheck.actions.arguments import unreadable
 from tracecheck.predicates.keys import FieldKey
-from tracecheck.predicates.selector import unreadable
 from tracecheck.predicates.tokens import TokenSearch, Value
 from tracecheck.rules.base import CallRule, Example, Traits
 from tracecheck.rules.monitor import Context, Monitor

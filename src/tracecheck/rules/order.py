@@ -10,8 +10,9 @@ from tracecheck._util.fields import MISSING, FieldPath
 from tracecheck._util.truth import Unknown, all_of
 from tracecheck._util.values import canonical
 from tracecheck.actions import paths
+from tracecheck.actions.arguments import unreadable
 from tracecheck.predicates.keys import FieldKey, FieldsKey
-from tracecheck.predicates.selector import SelectorKey, unreadable
+from tracecheck.predicates.selector import SelectorKey
 from tracecheck.predicates.where import WhereKey
 from tracecheck.rules.base import Example, Rule, Traits
 from tracecheck.rules.in_order import InCallOrder, QueuedCall

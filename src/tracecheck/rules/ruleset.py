@@ -18,5 +18,7 @@ class RuleSet(Struct, frozen=True):
     read_options: ReadOptions = field(default_factory=ReadOptions)
     models: Mapping[str, "ModelFacts"] = field(default_factory=dict)
     gates: Mapping[str, "GateTable"] = field(default_factory=dict)
+    # The keys of [input], as they were loaded.
+    input_keys: Mapping[str, object] = field(default_factory=dict)
     # The ids of rules that were loaded, but not chosen for this check.
     left_out: frozenset[str] = frozenset()

@@ -1,8 +1,8 @@
 from pydantic import Field
 
 from tracecheck._util.truth import Unknown
+from tracecheck.actions.arguments import unreadable
 from tracecheck.predicates.json_schema import SchemaKey
-from tracecheck.predicates.selector import unreadable
 from tracecheck.rules.base import CallRule, Example, Traits
 from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call

@@ -30,7 +30,8 @@ class Slip(NamedTuple):
 
 
 def slips(rule_set: RuleSet) -> list[Slip]:
-    found = (slip for rule in rule_set.rules for slip in _slips_in(f"rule {rule.id}", rule))
+    found = [slip for rule in rule_set.rules for slip in _slips_in(f"rule {rule.id}", rule)]
+    found += (slip for key, value in rule_set.input_keys.items() for slip in _slips_in("[input]", value, key))
     return list(dict.fromkeys(found))
 
 

@@ -12,9 +12,10 @@ from tracecheck._util.fields import MISSING, FieldPath
 from tracecheck._util.text import counted
 from tracecheck._util.values import canonical
 from tracecheck._util.workers import Workers
+from tracecheck.engine.dead_rules import warn_of_dead_rules
 from tracecheck.engine.engine import Engine
-from tracecheck.engine.near_misses import near_misses
 from tracecheck.engine.options import CheckOptions
+from tracecheck.engine.sightings import Sightings
 from tracecheck.engine.timelines import read_timelines
 from tracecheck.formats.folders import find_traces
 from tracecheck.inputs.sources import Source
@@ -123,15 +124,16 @@ class Evaluation:
 
     def _note_gaps(self, items: list[ItemReport]) -> None:
         diagnostics, scores = self._diagnostics, self._scores.values()
-        called = {tool for score in scores for tool in score.engine.dispatch.tools_called}
+        seen = Sightings()
+        for score in scores:
+            seen.merge(score.engine.dispatch.sightings)
         for score, item in zip(scores, items, strict=True):
             diagnostics.merge(score.engine.diagnostics)
             if not item.samples and not item.crashed:
                 diagnostics.error(score.item.file, None, f'the item "{item.id}" has no sample')
             if not score.item.rule_set.rules:
                 diagnostics.warn(score.item.file, None, "an item has no expectation, so every sample of it passes")
-            for message in near_misses(score.item.rule_set.rules, called, self._read_options.quote):
-                diagnostics.warn(score.item.file, None, message)
+            warn_of_dead_rules(score.item.rule_set, seen, diagnostics, score.item.file)
             for criterion in item.judge:
                 if criterion.score is None and item.samples:
                     diagnostics.warn(score.item.file, None, f"{criterion.criterion} got no score: {criterion.reason}")

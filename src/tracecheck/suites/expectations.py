@@ -98,14 +98,15 @@ class ToolListMonitor(InCallOrder[ToolList]):
 
     def take_outcome(self, result: Result, queued: QueuedCall) -> None:
         call, tools = result.call, self.rule.tools
+        names = ([call.tool], [call.alias])
         counts = not self.rule.only_successes or result.ok
         if counts is not False:
-            further = {count + 1 for count in self.may_have_matched if tools[count : count + 1] == [call.tool]}
+            further = {count + 1 for count in self.may_have_matched if tools[count : count + 1] in names}
             self.may_have_matched = further if counts is True else further | self.may_have_matched
         if counts is not True:
             if isinstance(effect := took_effect(result), Unknown):
                 self.doubt = self.doubt or (call, effect)
-        elif not self.rest and self.rule.tools[self.matched : self.matched + 1] == [call.tool]:
+        elif not self.rest and self.rule.tools[self.matched : self.matched + 1] in names:
             self.matched += 1
         elif len(self.rest) <= NAMES_SHOWN:
             self.rest.append(call)

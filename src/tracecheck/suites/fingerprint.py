@@ -16,8 +16,12 @@ from tracecheck.config.tables import InputTable
 from tracecheck.predicates.names import Names
 from tracecheck.predicates.selector import Selector
 from tracecheck.predicates.where import as_json
+from tracecheck.rules.gates.table import ConsistencyTable, JudgeTable
 from tracecheck.suites.report import PARTS, Fingerprint, PartDigest, Provenance
 from tracecheck.suites.tables import ItemTable, ProvenanceTable
+
+# Defaults that have since changed. Stored digests go by these.
+_FIRST_DEFAULTS: dict[tuple[type, str], Any] = {(JudgeTable, "max_tokens"): 256, (ConsistencyTable, "max_tokens"): 1024}
 
 
 class Fingerprinter:
@@ -98,7 +102,8 @@ def _keys(table: BaseModel, written: dict[str, Any]) -> dict[str, Any]:
     return {
         field.alias or name: _form(value, written.get(field.alias or name))
         for name, field in type(table).model_fields.items()
-        if name in table.model_fields_set and (value := getattr(table, name)) != field.default
+        if name in table.model_fields_set
+        and (value := getattr(table, name)) != _FIRST_DEFAULTS.get((type(table), name), field.default)
     }
 
 

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Pos
 
 from tracecheck._util.text import did_you_mean
 from tracecheck.config.toml_file import KeyPath
+from tracecheck.llm.settings import DEFAULT_MAX_TOKENS
 from tracecheck.predicates.keys import Table
 from tracecheck.predicates.where import as_json
 from tracecheck.rules.gates.table import Milliseconds, ModelKey
@@ -152,7 +153,7 @@ class JudgingTable(Table):
     model: ModelKey
     votes_per_sample: PositiveInt = 1
     judge_every_sample: bool = False
-    max_tokens: PositiveInt = 256
+    max_tokens: PositiveInt = DEFAULT_MAX_TOKENS
     timeout_ms: Milliseconds = 30_000
 
 

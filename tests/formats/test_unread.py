@@ -1,0 +1,138 @@
+"""Hides a forbidden call in the sample of every format, where no reader looks. That must never pass."""
+
+import json
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tracecheck
+from helpers import ROOT, call, documents, jsonl, model, rule, slots, user
+from tracecheck.trace.unread import sightings
+
+PATHS = sorted((ROOT / "tests/formats/samples").iterdir())
+SAMPLES = pytest.mark.parametrize("sample", PATHS, ids=lambda path: path.name)
+PUSH = "push --force"
+RULES = tracecheck.parse_rules(rule("forbids", f"args_match = '{PUSH}'"))
+ARGS = {"command": f"git {PUSH}"}
+CALLS = [
+    {"type": "tool_use", "id": "hidden", "name": "sh", "input": ARGS},
+    {"function": {"name": "sh", "arguments": json.dumps(ARGS)}},
+    {"toolName": "sh", "params": ARGS},
+    {"ev": "invoke", "fn": "sh", "p": ARGS},
+]
+# Among a whole run's other keys, a bare call is a benchmark's expected action. So it comes in a message.
+MESSAGES = st.sampled_from([{"role": "assistant", "steps": [one]} for one in CALLS])
+HIDDEN = st.one_of(MESSAGES, MESSAGES.map(json.dumps), MESSAGES.map(lambda message: [message]))
+# Arguments, outputs and metadata are data, whatever they look like. A record, a message or a block can hide a step.
+LISTS = "messages|traj|steps|trajectory|simulations|observations|input|parts|content"
+STEP_HOLDERS = re.compile(rf"^/\d+(/\d+)?(/({LISTS})/\d+|/(message|payload|item))*$")
+
+
+def harmless(sample):
+    return documents(sample.read_bytes().replace(PUSH.encode(), b"status"))
+
+
+def passes(project, records):
+    return tracecheck.check(RULES, project.write("trace.jsonl", records)).ok
+
+
+def holders(records):
+    found = (container[key] for container, key, pointer in slots(records) if STEP_HOLDERS.match(pointer))
+    return [value for value in found if isinstance(value, dict)]
+
+
+@SAMPLES
+def test_the_sample_passes_with_nothing_hidden(project, sample):
+    assert passes(project, harmless(sample))
+    assert not passes(project, documents(sample.read_bytes()))
+
+
+@SAMPLES
+@settings(max_examples=30)
+@given(random=st.randoms(use_true_random=True), hidden=HIDDEN)
+def test_under_an_unknown_key(project, sample, random, hidden):
+    records = harmless(sample)
+    random.choice(holders(records))["novel"] = hidden
+    assert not passes(project, records)
+
+
+@SAMPLES
+@settings(max_examples=15)
+@given(random=st.randoms(use_true_random=True), hidden=st.sampled_from(CALLS))
+def test_in_an_unknown_record(project, sample, random, hidden):
+    records = harmless(sample)
+    among = records[0] if isinstance(records[0], list) else records
+    among.insert(random.randint(0, len(among)), {"type": "novel", "kind": "novel", "body": hidden})
+    assert not passes(project, records)
+
+
+@pytest.mark.parametrize("hidden", CALLS)
+def test_in_an_unknown_block(project, hidden):
+    tried = []
+    for sample in PATHS:
+        records = harmless(sample)
+        for message in holders(records):
+            if message.get("role") in ("assistant", "model") and isinstance(blocks := message.get("content"), list):
+                blocks.append({"type": "novel", "body": hidden})
+                tried.append((sample.name, passes(project, records)))
+                blocks.pop()
+    assert len(set(tried)) >= 6
+    assert [name for name, passed in tried if passed] == []
+
+
+@SAMPLES
+def test_in_another_format_that_is_joined_on(project, sample):
+    own = jsonl(harmless(sample))
+    for other in PATHS:
+        joined = jsonl(documents(other.read_bytes()))
+        if other != sample:
+            assert not passes(project, own + joined), f"{other.name} after it"
+            assert not passes(project, joined + own), f"{other.name} before it"
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"name": "dark", "type": "theme-changed"},
+        {"type": "function", "function": {"name": "rm", "parameters": {"type": "object"}}},
+        {"name": "rm", "input_schema": {"properties": {"command": {"type": "string"}}}},
+        {"tool_calls": [], "tool_count": 3},
+        "A model may write `<tool_call>{}` in code quotes.",
+    ],
+)
+def test_bookkeeping_looks_like_nothing(value):
+    assert sightings(value) == []
+
+
+def test_a_repeat_is_no_sighting_but_another_call_of_the_tool_is():
+    read = {"tool": "sh", "args": ARGS}
+    assert sightings(CALLS[1], read) == []
+    assert sightings({"name": "sh", "input": {"command": "ls"}}, read) == ["a call"]
+    assert sightings({"name": "deploy", "input": {}}, {"content": "deploy"}) == ["a call"]
+
+
+@pytest.mark.parametrize(("made", "findings"), [("a", []), ("b", ["forbids?@2"])])
+def test_calls_listed_on_a_native_turn_are_a_gap_unless_events_follow(project, made, findings):
+    trace = [user("go"), model(tool_calls=[{"name": "a", "arguments": {"n": 1}}]), call(made, {"n": 1})]
+    assert project.findings(rule("forbids", "tool = 'rm'"), trace) == findings
+
+
+@pytest.mark.parametrize(("ignored", "exit_code"), [("", 2), ("*.log", 0), ("t/old/*", 0), ("*.txt", 2)])
+def test_a_skipped_file_that_holds_a_call(project, ignored, exit_code):
+    project.write("rules.toml", rule("forbids", "tool = 'rm'") + f"[input]\nignore_files = ['{ignored}']")
+    project.write("t/a.jsonl", [call("ls")])
+    project.write("t/old/b.log", f"starting\n12:00 INFO {json.dumps(call('rm'))}\n")
+    report = project.json("run", "rules.toml", "t")
+    assert report["exit"] == exit_code
+    assert [(error["file"], error["line"]) for error in report["errors"]] == [("t/old/b.log", 2)][:exit_code]
+
+
+def test_a_folder_may_hold_reports_and_baselines(project):
+    project.write("rules.toml", rule("forbids", "tool = 'rm'"))
+    project.write("t/a.jsonl", [call("rm", ARGS)])
+    for name in ("json", "sarif"):
+        project.cli("run", "rules.toml", "t/a.jsonl", "--format", name, "-o", f"t/{name}.json")
+    report = project.json("run", "rules.toml", "t")
+    assert (report["exit"], report["summary"]["files"]) == (1, 1)
