@@ -267,3 +267,17 @@ def test_the_world_keeps_answers_only_if_asked(project, cache, second):
 def test_an_exact_model_name_comes_before_one_in_another_case():
     known = world.World({"m": world.ModelFacts(1), "M": world.ModelFacts(2), "Other": world.ModelFacts(3)})
     assert [known.model(name).params for name in ("m", "M", "oTHER")] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        *((text, ["forbids?@1"]) for text in ("nosuchprog", "nosuchprog 2>/dev/null", "./rules.toml", "kill -9 $$")),
+        *((text, ["forbids?@1"]) for text in ("nosuchprog | grep -q x", "if true")),
+        *((text, []) for text in ("false", "ls nosuchfile", "command -v nosuchprog >/dev/null 2>&1")),
+        ("nosuchprog || true", ["forbids@1"]),
+    ],
+)
+def test_a_command_that_cannot_run_is_unknown(project, command, expected):
+    rules = rule("forbids", f"tool = 't'\nwhen = 'bash:{command}'")
+    assert project.findings(rules, [call("t")], "--allow-exec") == expected

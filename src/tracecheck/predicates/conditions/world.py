@@ -1,12 +1,18 @@
 """What conditions know beyond the trace: facts about models, the file system and the shell."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from tracecheck._util.truth import Truth, Unknown
 
 BASH_TIMEOUT_SECONDS = 120.0
+_COMPLAINTS_READ = 1 << 16
+# The shell's own words. In a pipeline or a substitution, the exit code is another command's.
+_COULD_NOT_RUN = rb"(?m)^sh: (?:.*[Ss]yntax error|(?!.*(?:type|hash): ).*: (?:command )?not found$)"
+# dash answers "no" to these with 127.
+_LOOKS_FOR_A_PROGRAM = r"\s*(?:command\s+-[vV]|type)\s(?:>&|[^;&|`(\n])*"
 
 
 class ModelFacts(NamedTuple):
@@ -62,12 +68,24 @@ def _exists(path: str) -> Truth:
 
 
 def _succeeds(command: str) -> Truth:
+    from tempfile import NamedTemporaryFile
+
     from tracecheck._util.process import run_child
 
     try:
-        finished = run_child(["sh", "-c", command], stdin=b"", timeout=BASH_TIMEOUT_SECONDS, max_output=0)
+        # A file, since a pipe would be held open by whatever the command leaves running.
+        with NamedTemporaryFile() as errors:
+            argv = ["sh", "-c", 'exec sh -c "$1" 2>"$2"', "sh", command, errors.name]
+            finished = run_child(argv, stdin=b"", timeout=BASH_TIMEOUT_SECONDS, max_output=0)
+            complaints = errors.read(_COMPLAINTS_READ)
     except OSError as error:
         return Unknown(f"the shell could not start ({error.strerror or error})")
     if finished.timed_out:
         return Unknown(f"the command timed out after {BASH_TIMEOUT_SECONDS:g} s")
-    return finished.exit_code == 0
+    if finished.exit_code == 0 or re.fullmatch(_LOOKS_FOR_A_PROGRAM, command):
+        return finished.exit_code == 0
+    if finished.exit_code < 0:
+        return Unknown(f"the command was ended by signal {-finished.exit_code}")
+    if finished.exit_code in (126, 127) or re.search(_COULD_NOT_RUN, complaints):
+        return Unknown("the command was not found, or could not be run")
+    return False
