@@ -11,7 +11,8 @@ from typing import Any, BinaryIO
 
 from tracecheck._util.values import repair
 from tracecheck.inputs import limits
-from tracecheck.inputs.encoding import BLOCK, STRAY_BYTES, UnreadableError
+from tracecheck.inputs.encoding import BLOCK, STRAY_BYTES
+from tracecheck.inputs.junk import Junk, has_room, out_of_memory, refusal, refuse_crowded
 from tracecheck.report.diagnostics import FileDiagnostics
 from tracecheck.trace.malformed import TOO_DEEP
 from tracecheck.trace.origin import Document, Origin
@@ -64,10 +65,11 @@ class Documents:
     """Holds one record's text at a time, so an array may be of any size."""
 
     def __init__(
-        self, head: bytes, stream: BinaryIO, line: int, file: FileDiagnostics, progress: Callable[[], None]
+        self, stream: BinaryIO, line: int, file: FileDiagnostics, junk: Junk, progress: Callable[[], None]
     ) -> None:
         self._stream = stream
         self._file = file
+        self._junk = junk
         self.arrays = 0
         self._progress = progress
         self._decoder = codecs.getincrementaldecoder("utf-8")()
@@ -76,10 +78,19 @@ class Documents:
         self._line = line
         self._indent: int | None = 0  # of the value at the cursor; None if it does not open its line
         self._exhausted = False
-        self._append(head)
 
-    def __iter__(self) -> Iterator[Record]:
+    def records(self, head: bytes) -> Iterator[Record]:
+        """`head` is what was already taken from the stream."""
+        try:
+            self._append(head)
+            yield from self._values()
+        except MemoryError:
+            self._text = ""
+            raise out_of_memory(self._line) from None
+
+    def _values(self) -> Iterator[Record]:
         while char := self._next_char():
+            self._junk.refuse_too_much(self._line)
             try:
                 if char == "[":
                     yield from self._elements()
@@ -95,7 +106,9 @@ class Documents:
         self._step()
         index = 0
         char = self._next_char()
+        self._junk.tiny_records += char == "]"
         while char and char != "]":
+            self._junk.refuse_too_much(self._line)
             line, indent = self._line, self._indent
             try:
                 yield self._record(f"/{index}" if line == opened else "")
@@ -141,6 +154,10 @@ class Documents:
                 self._file.error(self._line, "not readable JSON: a number has too many digits")
             else:
                 source = self._text[self._at : end]
+                if len(source) <= limits.TINY:
+                    self._junk.tiny_records += 1
+                elif len(source) > BLOCK and not has_room(limits.WORKING_MEMORY_A_BYTE * len(source)):
+                    raise out_of_memory(self._line)
                 at = Origin(self._file.name, self._line, pointer, Document(source, pointer, self.arrays))
                 self._line += source.count("\n")
                 self._at, self._indent = end, None
@@ -163,6 +180,8 @@ class Documents:
                 return False
             self._read_more()
         self._move(match.start())
+        if self._at > BLOCK:  # each syntax error counts the lines of all the text before it
+            self._text, self._at = self._text[self._at :], 0
         return True
 
     def _next_char(self) -> str:
@@ -189,10 +208,10 @@ class Documents:
     def _read_more(self) -> None:
         held = len(self._text) - self._at
         if held > limits.MAX_DOCUMENT:
-            limit = limits.MAX_DOCUMENT // limits.MIB
-            raise UnreadableError(
-                f"this record is larger than the limit of {limit} MiB; the rest was not read", self._line
+            raise refusal(
+                f"this record is larger than the limit of {limits.MAX_DOCUMENT // limits.MIB} MiB", self._line
             )
+        refuse_crowded(self._text, self._line, self._at)
         # Growing fourfold keeps the cost of decoding a large record again and again linear.
         data = self._stream.read(max(BLOCK, min(3 * held, limits.MAX_DOCUMENT + 1 - held)))
         self._exhausted = not data

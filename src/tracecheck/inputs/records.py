@@ -2,9 +2,10 @@
 
 import io
 import json
-from collections.abc import Callable, Iterator
+from codecs import BOM_UTF8
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
-from itertools import count, repeat
+from itertools import compress, count, repeat
 from typing import Any, BinaryIO
 
 from orjson import JSONDecodeError, loads
@@ -12,7 +13,8 @@ from orjson import JSONDecodeError, loads
 from tracecheck._util.values import repair
 from tracecheck.inputs import limits
 from tracecheck.inputs.documents import DECODER, STRAY, Documents, Record, describe, skip_space
-from tracecheck.inputs.encoding import UnreadableError, decode
+from tracecheck.inputs.encoding import decode
+from tracecheck.inputs.junk import Junk, has_room, out_of_memory, refusal, refuse_crowded
 from tracecheck.report.diagnostics import FileDiagnostics
 from tracecheck.trace.malformed import TOO_DEEP
 from tracecheck.trace.origin import Origin
@@ -31,80 +33,120 @@ class Records:
         # Known at the end. `lines` stays None unless every record was on a line of its own.
         self.lines: int | None = None
         self.has_array = False
+        self._junk = Junk(file)
+        self._line = 1  # the first that is not yet parsed
 
     def __iter__(self) -> Iterator[list[Record]]:
-        first = 1
+        try:
+            yield from self._batches()
+        except MemoryError:
+            raise out_of_memory(self._line) from None
+
+    def _batches(self) -> Iterator[list[Record]]:
         while block := self._stream.read(LINES_BLOCK):
-            if first == 1 and block.lstrip().startswith(b"["):
-                yield from self._documents(block, first)
+            self._junk.refuse_too_much(self._line)
+            if self._line == 1 and block.lstrip().startswith(b"["):
+                yield from self._documents(block)
                 return
+            if block.isspace():
+                self._line += block.count(b"\n")
+                block = block[block.rfind(b"\n") + 1 :]
             lines = io.BytesIO(block).readlines()
-            too_long = False
-            if not block.endswith(b"\n"):
-                rest = self._stream.readline(limits.MAX_LINE)
-                too_long = len(rest) == limits.MAX_LINE and not rest.endswith(b"\n")
-                lines[-1:] = [] if too_long else [lines[-1] + rest]
-            records, parsed = self._parse(lines, first, may_span=not too_long)
+            unfinished = lines.pop() if lines and not block.endswith(b"\n") else b""
+            if unfinished:
+                rest = self._stream.readline(LINES_BLOCK)
+                unfinished += rest
+                if len(rest) < LINES_BLOCK or rest.endswith(b"\n"):
+                    lines.append(unfinished)
+                    unfinished = b""
+            records, parsed = self._parse(lines)
+            if len(block) < (limits.TINY + 1) * len(records):
+                self._junk.tiny_records += len(records)
+            self._line += parsed
             yield records
             if parsed < len(lines):
-                yield from self._documents(b"".join(lines[parsed:]), first + parsed)
+                yield from self._documents(b"".join([*lines[parsed:], unfinished]))
                 return
-            first += len(lines)
-            if too_long:
-                limit = limits.MAX_LINE // limits.MIB
-                raise UnreadableError(
-                    f"this line is longer than the limit of {limit} MiB; the rest was not read", first
-                )
+            if unfinished and (spanning := (yield from self._long_line(unfinished))):
+                yield from self._documents(spanning)
+                return
             self._progress()
-        self.lines = first - 1
+        self.lines = self._line - 1
 
-    def _parse(self, lines: list[bytes], first: int, *, may_span: bool) -> tuple[list[Record], int]:
+    def _long_line(self, start: bytes) -> Generator[list[Record], None, bytes]:
+        """Returns the line if its record goes on past it."""
+        line = start + self._stream.readline(limits.MAX_LINE + 1 - len(start))
+        if len(line) > limits.MAX_LINE and not line.endswith(b"\n"):
+            raise refusal(f"this line is longer than the limit of {limits.MAX_LINE // limits.MIB} MiB", self._line)
+        refuse_crowded(line, self._line)
+        # orjson ends the process if an allocation fails, where the standard library raises MemoryError.
+        if has_room(limits.PARSING_MEMORY_A_BYTE * len(line)):
+            records, parsed = self._parse([line])
+        else:
+            values = self._read_leniently(line, self._line)
+            if not has_room(limits.WORKING_MEMORY_A_BYTE * len(line)):
+                raise out_of_memory(self._line)
+            records, parsed = [(Origin(self._file.name, self._line), one) for one in values or ()], values is not None
+        if not parsed:
+            return line
+        del line
+        self._line += 1
+        yield records
+        return b""
+
+    def _parse(self, lines: list[bytes]) -> tuple[list[Record], int]:
         """The records, and how many lines precede one that spans lines. No Python runs for a line that orjson takes."""
-        name = self._file.name
+        name, first, total = self._file.name, self._line, len(lines)
         records: list[Record] = []
-        unparsed = iter(lines)
-        texts = iter(lines)
-        done = 0
-        while done < len(lines):
+        unparsed, texts = iter(lines), iter(lines)
+        numbers: Iterator[int] = count(first)
+        has_blanks = True
+        while True:
             values: list[Any] = []
             with suppress(JSONDecodeError):
                 values.extend(map(loads, unparsed))  # what came before a refusal stays
-            origins = map(Origin, repeat(name, len(values)), count(first + done), repeat(""), texts)
-            records += zip(origins, values, strict=True)
-            done += len(values)
-            if done < len(lines) and not (refused := next(texts)).isspace():
-                lenient = _read_leniently(refused, first + done, self._file)
-                if lenient is None and may_span:
-                    return records, done
-                records += zip(repeat(Origin(name, first + done)), lenient or ())
-            done += 1
-        return records, len(lines)
+            records += zip(map(Origin, repeat(name, len(values)), numbers, repeat(""), texts), values, strict=True)
+            if (refused := next(texts, None)) is None:
+                return records, total
+            number = next(numbers)
+            if has_blanks and not refused.removeprefix(BOM_UTF8).strip():
+                # All are dropped at once, since a refusal costs as much as several records.
+                rest, has_blanks = list(texts), False
+                filled = list(map(bytes.strip, map(bytes.removeprefix, rest, repeat(BOM_UTF8))))
+                unparsed, texts, numbers = compress(rest, filled), compress(rest, filled), compress(numbers, filled)
+            elif (lenient := self._read_leniently(refused, number)) is None:
+                return records, number - first
+            else:
+                records += zip(repeat(Origin(name, number)), lenient)
 
-    def _documents(self, head: bytes, line: int) -> Iterator[list[Record]]:
-        documents = Documents(head, self._stream, line, self._file, self._progress)
-        for record in documents:
+    def _documents(self, head: bytes) -> Iterator[list[Record]]:
+        documents = Documents(self._stream, self._line, self._file, self._junk, self._progress)
+        for record in documents.records(head):
             yield [record]
         self.has_array = documents.arrays > 0
 
-
-def _read_leniently(raw: bytes, line: int, file: FileDiagnostics) -> list[Any] | None:
-    """The values on a line that orjson refuses, or None if one goes on past the line's end."""
-    text, stray = decode(raw.rstrip())
-    values = []
-    at = skip_space(text, 0)
-    try:
-        while at < len(text):
-            value, at = DECODER.raw_decode(text, at)
-            values.append(repair(value, text))
-            at = skip_space(text, at)
-    except json.JSONDecodeError as error:
-        if error.pos >= len(text) and raw.endswith(b"\n"):
-            return None
-        file.error(line, describe(error))
-    except RecursionError:
-        file.error(line, TOO_DEEP)
-    except ValueError:
-        file.error(line, "not readable JSON: a number has too many digits")
-    if stray is not None and values:
-        file.warn(line, STRAY)
-    return values
+    def _read_leniently(self, raw: bytes, line: int) -> list[Any] | None:
+        """The values on a line that orjson refuses, or None if one goes on past the line's end."""
+        file = self._file
+        text, stray = decode(raw.rstrip())
+        values = []
+        at = skip_space(text, 0)
+        try:
+            while at < len(text):
+                value, end = DECODER.raw_decode(text, at)
+                values.append(repair(value, text[at:end]))
+                if end - at <= limits.TINY and len(values) > 1:
+                    self._junk.tiny_records += 1
+                    self._junk.refuse_too_much(line)
+                at = skip_space(text, end)
+        except json.JSONDecodeError as error:
+            if error.pos >= len(text) and raw.endswith(b"\n"):
+                return None
+            file.error(line, describe(error))
+        except RecursionError:
+            file.error(line, TOO_DEEP)
+        except ValueError:
+            file.error(line, "not readable JSON: a number has too many digits")
+        if stray is not None and values:
+            file.warn(line, STRAY)
+        return values
