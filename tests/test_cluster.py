@@ -1,5 +1,6 @@
 import gzip
 import json
+import logging
 import pickle
 import socket
 import subprocess
@@ -160,8 +161,16 @@ def test_the_scheduler_is_lost(project, large, monkeypatch, tmp_path_factory):
     with started(tmp_path_factory.mktemp("doomed")) as doomed:
         doomed.with_workers(1).client.close()
         at_unit(monkeypatch, 2, lambda: end(doomed.scheduler))
-        (message,) = errors(project, large, "--cluster", doomed.address)
+        (message,) = errors(project, ".", "--cluster", doomed.address)
     assert "were not checked" in message
+    assert not logging.getLogger("distributed.client").isEnabledFor(logging.CRITICAL)
+
+
+def test_a_file_that_is_replaced(project, dask, large, monkeypatch):
+    other = project.write("other", chats(400).replace("wipe", "wish"))
+    at_unit(monkeypatch, 2, lambda: other.replace(large))
+    (message,) = errors(project, large, "--cluster", dask.with_workers(1).address)
+    assert "replaced, cut short or rewritten" in message
 
 
 def test_a_closed_port(project, large, monkeypatch):

@@ -11,6 +11,7 @@ from helpers import COMMAND, END, ROOT, call, jsonl, model, rule, user
 from tracecheck.engine import check
 from tracecheck.engine.parallel import processes
 from tracecheck.engine.parallel import share as parallel
+from tracecheck.inputs import limits, records
 from tracecheck.inputs.sources import Source
 
 pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
@@ -130,3 +131,48 @@ def test_nothing_is_left_running_after_an_interrupt(project):
     finally:
         with suppress(ProcessLookupError):
             os.killpg(child.pid, signal.SIGKILL)
+
+
+def when_cut(monkeypatch, action):
+    cut = parallel.cut
+    monkeypatch.setattr(parallel, "cut", lambda *arguments: (cut(*arguments), action())[0])
+
+
+@pytest.mark.parametrize("change", ["replaced", "cut short", "removed"])
+def test_a_file_that_is_gone_after_it_was_cut_is_exit_2(project, units, monkeypatch, change):
+    clean = jsonl([call("look"), END])
+    trace = project.write("t.jsonl", clean * 200 + jsonl([call("wipe"), END]))
+    changes = {
+        "replaced": lambda: project.write("new", clean * 201).replace(trace),
+        "cut short": lambda: os.truncate(trace, len(clean) * 100),
+        "removed": trace.unlink,
+    }
+    when_cut(monkeypatch, changes[change])
+    report = project.json("run", project.write("rules.toml", RULES), "t.jsonl", "--jobs", "2")
+    assert report["exit"] == 2
+    assert "replaced, cut short or rewritten" in report["errors"][0]["message"]
+
+
+@pytest.mark.parametrize("grows", [False, True])
+def test_a_file_that_is_written_to_between_slices_is_read_again_whole(project, units, monkeypatch, grows):
+    clean, bad = jsonl([call("look"), END]), jsonl([call("wipe"), END])
+    trace = project.write("t.jsonl", clean * 200)
+    add = parallel._Merger.add
+
+    def add_then_write(merger, unit, wait):
+        add(merger, unit, wait)
+        if unit.slice and unit.slice.start == 0:
+            with trace.open("a" if grows else "r+") as stream:
+                stream.write(bad)
+
+    monkeypatch.setattr(parallel._Merger, "add", add_then_write)
+    report = project.json("run", project.write("rules.toml", rule("forbids", "tool = 'wipe'")), trace, "--jobs", "2")
+    assert (report["errors"], report["summary"]["runs"]) == ([], 200 + grows)
+    assert [finding["line"] for finding in report["findings"]] == [401 if grows else 1]
+
+
+def test_too_many_errors_stop_a_pool_where_they_stop_one_process(project, units, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNREADABLE", 50)
+    monkeypatch.setattr(records, "LINES_BLOCK", 512)
+    report = same_report(project, project.write("t.jsonl", (runs(native_run, 1) + "torn\n" + jsonl([END])) * 100))
+    assert "more than 50 records could not be read" in report["errors"][-2]["message"]

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from tracecheck.engine.engine import Engine
 from tracecheck.engine.options import CheckOptions
+from tracecheck.engine.unchecked import NO_MEMORY, report_unchecked
 from tracecheck.formats.folders import find_traces
 from tracecheck.formats.read import Progress
 from tracecheck.inputs.sources import Source
@@ -44,8 +45,12 @@ def check(
 
 def _check_here(sources: Sequence[Source], engine: Engine, progress: Progress | None) -> None:
     try:
-        for source in sources:
-            engine.check_source(source, progress)
+        for done, source in enumerate(sources):
+            try:
+                engine.check_source(source, progress)
+            except MemoryError:
+                report_unchecked(sources[done:], NO_MEMORY, engine.diagnostics)
+                break
         engine.close()
     except BaseException:
         engine.close(interrupted=True)

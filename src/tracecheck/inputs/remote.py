@@ -4,11 +4,12 @@ import io
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, BinaryIO
 
 from tracecheck._util.text import printable, shorten
 from tracecheck._util.values import well_formed
+from tracecheck.inputs.changes import Stamp, watched
 from tracecheck.inputs.encoding import BLOCK
 
 WEB = ("http://", "https://")
@@ -16,6 +17,8 @@ WEB = ("http://", "https://")
 _LOGIN = re.compile(r"(?:(?<=http://)|(?<=https://))[^/?\s]+(?=@)|(?<=://)[^/:@\s]*:(?!\d*/)[^\s]*?(?=@[^@/]*(?:/|$))")
 # Elsewhere than on the web, a "?" with no "=" after it is a wildcard.
 _QUERY = re.compile(r"(https?://[^?\s]*)\?\S*|\?(?=[^/\s]*=)\S*")
+# Each back end has its own names for what tells one version of an object from the next.
+_VERSION_KEY = re.compile("etag|generation|modif|mtime|updated|created|^ino$", re.IGNORECASE)
 
 
 def shown(url: str) -> str:
@@ -36,10 +39,31 @@ def describe(error: BaseException, url: str) -> str:
     return printable(shorten(" ".join(map(shown, text.split())), 300)) or type(error).__name__
 
 
-def open_remote(url: str) -> BinaryIO:
+def local_path(url: str) -> str | None:
+    """The path that a URL such as file:///a stands for, also at the end of a chain."""
+    scheme, _, path = url.rpartition("::")[2].partition("://")
+    return os.path.expanduser(path) if scheme in ("file", "local") else None
+
+
+def open_remote(url: str, size_when_found: int) -> AbstractContextManager[BinaryIO]:
+    """An object that takes several requests may change between them, and then the stream ends with OSError."""
+    if size_when_found <= BLOCK:
+        return io.BufferedReader(_opened(url), BLOCK)
+    return watched(lambda: _opened(url), lambda: remote_stamp(url), size_when_found)
+
+
+def _opened(url: str) -> "_RemoteFile":
     with as_os_error(url):
         system, path = file_system(url)
-        return io.BufferedReader(_RemoteFile(system.open(path, "rb"), url), BLOCK)
+        return _RemoteFile(system.open(path, "rb"), url)
+
+
+def remote_stamp(url: str) -> Stamp:
+    with as_os_error(url):
+        system, path = file_system(url)
+        system.invalidate_cache(path)
+        info = system.info(path)
+    return Stamp(info.get("size") or 0, {key: value for key, value in info.items() if _VERSION_KEY.search(key)})
 
 
 class _RemoteFile(io.RawIOBase):

@@ -10,10 +10,12 @@ from typing import BinaryIO
 from msgspec import Struct
 
 from tracecheck._util.values import well_formed
-from tracecheck.inputs.remote import open_remote, shown
+from tracecheck.inputs.changes import Stamp, open_watched
+from tracecheck.inputs.remote import open_remote, remote_stamp, shown
 
 STDIN = "-"
 _WORK_A_FILE = 16 << 10
+_OWN = ("/dev/fd/", "/dev/stdin", "/proc/self/")
 
 
 class Source(Struct, frozen=True):
@@ -37,7 +39,7 @@ class Source(Struct, frozen=True):
     @property
     def can_be_reopened(self) -> bool:
         """By another process. A pipe cannot, and a name under /dev stands for this process's own descriptor."""
-        is_own = self.path == STDIN or self.path.startswith(("/dev/fd/", "/dev/stdin", "/proc/self/"))
+        is_own = self.path == STDIN or self.path.startswith(_OWN)
         return self.is_remote or (not is_own and os.path.isfile(self.path))
 
     @property
@@ -45,8 +47,13 @@ class Source(Struct, frozen=True):
         """A guess at the cost of checking it, in bytes of plain JSONL."""
         return self.size * (5 if self.path.endswith((".gz", ".zst")) else 1) + _WORK_A_FILE
 
+    def stamp(self) -> Stamp:
+        """Of the file that has this name now. Raises OSError."""
+        return remote_stamp(self.path) if self.is_remote else Stamp.of(os.path.join(self.base, self.path))
+
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
+        """Raises OSError, also at the end if the file has changed other than by growing."""
         if self.data is not None:
             yield io.BytesIO(self.data)
         elif self.path == STDIN:
@@ -54,10 +61,13 @@ class Source(Struct, frozen=True):
                 raise OSError("standard input is closed")
             yield sys.stdin.buffer
         elif self.is_remote:
-            with open_remote(self.path) as remote:
+            with open_remote(self.path, self.size) as remote:
                 yield remote
+        elif os.path.isfile(path := os.path.join(self.base, self.path)) and not self.path.startswith(_OWN):
+            with open_watched(path, self.size) as stream:
+                yield stream
         else:
-            with open(os.path.join(self.base, self.path), "rb") as stream:
+            with open(path, "rb") as stream:
                 yield stream
 
 

@@ -33,8 +33,7 @@ class Cluster:
             from distributed import Client
         except ImportError:
             raise PoolError("--cluster needs Dask: run `pip install '.[cluster]'` in a clone of tracecheck") from None
-        for name in ("distributed", "tornado", "asyncio"):
-            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+        _silence("distributed", "tornado", "asyncio")
         self._address = address
         self._submitted = 0
         connect: Any = Client
@@ -113,6 +112,13 @@ class Cluster:
             raise
         except (Exception, CancelledError) as error:
             raise PoolError(f"{what} at {shown(self._address)}: {describe(error, self._address)}") from None
+
+
+def _silence(*packages: str) -> None:
+    """They log tracebacks for what the report says in a line. Dask gives some inner loggers a level of their own."""
+    for name in (*packages, *logging.root.manager.loggerDict):
+        if name.partition(".")[0] in packages:
+            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
 
 
 def pack(job: Job) -> bytes:

@@ -28,7 +28,7 @@ class Processes:
             future = self._executor.submit(_check, unit)
         except BrokenExecutor:
             raise PoolError(_DIED) from None
-        except OSError as error:
+        except (OSError, RuntimeError) as error:  # the latter if there is no memory for a thread
             raise PoolError(f"cannot start worker processes ({error}); use --jobs 1") from None
 
         def wait() -> PartialCheck:

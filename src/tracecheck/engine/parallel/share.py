@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from tracecheck.engine.engine import Engine, PartialCheck
-from tracecheck.engine.parallel.slices import cut
+from tracecheck.engine.parallel.slices import Slice, cut
 from tracecheck.engine.parallel.units import Job, Pool, PoolError, Unit, check_unit
+from tracecheck.engine.unchecked import NO_MEMORY, report_unchecked
 from tracecheck.formats.read import Progress
+from tracecheck.inputs import limits
+from tracecheck.inputs.changes import CHANGED, Stamp
 from tracecheck.inputs.sources import Source
 
 SMALLEST_UNIT = 1 << 16
@@ -35,11 +38,9 @@ def check_in_pool(pool: Pool, job: Job, sources: Sequence[Source], engine: Engin
                 merge_oldest()
         while waiting:
             merge_oldest()
-    except PoolError as error:
-        left = sources[merger.files_done :]
-        engine.diagnostics.error(
-            left[0].name, None, f"{error}; this file and the {len(left) - 1:,} after it were not checked"
-        )
+    except (PoolError, MemoryError) as error:
+        cause = str(error).rstrip(".") if isinstance(error, PoolError) else NO_MEMORY
+        report_unchecked(sources[merger.files_done :], cause, engine.diagnostics)
 
 
 def _units(job: Job, sources: Sequence[Source], workers: int) -> Iterator[Unit]:
@@ -85,20 +86,42 @@ class _Merger:
             self._engine.merge(wait())
             self.files_done += len(unit.sources)
         elif unit.sources[0] is not self.read_whole:
-            self._add_slice(unit.sources[0], wait(), is_last=unit.slice.is_last)
+            self._add_slice(unit.sources[0], unit.slice, wait())
 
-    def _add_slice(self, source: Source, part: PartialCheck, *, is_last: bool) -> None:
+    def _add_slice(self, source: Source, where: Slice, part: PartialCheck) -> None:
         if self._gathered is None:
             self._gathered, self._lines = Engine(*self._job), 0
         file = self._gathered
-        if part.lines is None:
-            self.read_whole, self._gathered = source, None
-            self.add(Unit((source,)), self._pool.submit(Unit((source,))))
+        # Past that limit one process would have stopped, and only a whole reading says where.
+        if part.lines is None or file.diagnostics.error_count + part.diagnostics.error_count > limits.MAX_UNREADABLE:
+            self._start_again(source, where.stamp)
             return
         part.shift(self._lines, file.tally.report.runs)
         self._lines += part.lines
         file.merge(part)
-        if is_last:
-            file.count_file(source, runs=file.tally.report.runs, errors=file.diagnostics.error_count)
-            self._gathered = None
-            self.add(Unit((source,)), file.as_part)
+        if not where.is_last:
+            return
+        if _stamp_now(source) != where.stamp:  # each slice opened it by name, so they may be of different files
+            self._start_again(source, where.stamp)
+            return
+        file.count_file(source, runs=file.tally.report.runs, errors=file.diagnostics.error_count)
+        self._gathered = None
+        self.add(Unit((source,)), file.as_part)
+
+    def _start_again(self, source: Source, when_cut: Stamp) -> None:
+        """Void the slices. The file is read whole, unless the one that was cut is gone."""
+        self.read_whole, self._gathered = source, None
+        now = _stamp_now(source)
+        if now is not None and now.may_continue(when_cut):
+            self.add(Unit((source,)), self._pool.submit(Unit((source,))))
+            return
+        self._engine.diagnostics.error(source.name, None, f"cannot read this file: {CHANGED}")
+        self._engine.count_file(source, runs=0, errors=1)
+        self.files_done += 1
+
+
+def _stamp_now(source: Source) -> Stamp | None:
+    try:
+        return source.stamp()
+    except OSError:
+        return None

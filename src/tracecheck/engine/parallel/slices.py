@@ -16,6 +16,8 @@ from tracecheck.formats.detect import detect, forced_format
 from tracecheck.formats.options import ReadOptions
 from tracecheck.formats.read import events_of, last_events
 from tracecheck.formats.registry import FORMATS
+from tracecheck.inputs import limits
+from tracecheck.inputs.changes import Stamp
 from tracecheck.inputs.encoding import BLOCK, Chunks, UnreadableError, as_utf8
 from tracecheck.inputs.records import Records
 from tracecheck.inputs.sources import Source
@@ -34,25 +36,28 @@ class Slice(NamedTuple):
     end: int
     input_format: str
     is_last: bool
+    # Of the file before it was cut.
+    stamp: Stamp
 
 
 def cut(source: Source, options: ReadOptions, size: int) -> list[Slice]:
     """Slices of about this size, or none if the file has to be read whole."""
     offsets = [0]
-    with suppress(OSError, UnreadableError), source.open() as stream:
-        known = _format_of(stream, options)
-        if known is None:
-            return []
-        ends_run = known.open(TraceFile(source.name, options)).ends_run
-        while offsets[-1] + size < source.size:
-            offset = _next_cut(stream, offsets[-1] + size, ends_run)
-            if offset is None or offset >= source.size:
-                break
-            offsets.append(offset)
+    with suppress(OSError, UnreadableError, MemoryError):
+        stamp = source.stamp()
+        with source.open() as stream:
+            known = _format_of(stream, options)
+            if known is None:
+                return []
+            ends_run = known.open(TraceFile(source.name, options)).ends_run
+            while offsets[-1] + size < source.size:
+                offset = _next_cut(stream, offsets[-1] + size, ends_run)
+                if offset is None or offset >= source.size:
+                    break
+                offsets.append(offset)
         if len(offsets) > 1:
-            return [
-                Slice(start, end, known.name, end == source.size) for start, end in pairwise([*offsets, source.size])
-            ]
+            bounds = pairwise([*offsets, source.size])
+            return [Slice(start, end, known.name, end == source.size, stamp) for start, end in bounds]
     return []
 
 
@@ -74,13 +79,14 @@ class _SliceReading:
 
     def __iter__(self) -> Iterator[list[Stretch]]:
         part, reader = self._part, FORMATS[self._part.input_format].open(self.file)
-        with suppress(OSError, UnreadableError), self._source.open() as stream:
-            stream.seek(part.start)
-            # The last slice reads to the end, as one process would if the file has grown.
-            within = Chunks(lambda: stream.read(BLOCK if part.is_last else min(BLOCK, part.end - stream.tell())))
-            buffered: BinaryIO = io.BufferedReader(within)
-            records = Records(buffered if part.start else as_utf8(buffered), self.file)
-            yield from events_of(reader, records)
+        with suppress(OSError, UnreadableError):
+            with self._source.open() as stream:
+                stream.seek(part.start)
+                # The last slice reads to the end, as one process would if the file has grown.
+                within = Chunks(lambda: stream.read(BLOCK if part.is_last else min(BLOCK, part.end - stream.tell())))
+                buffered: BinaryIO = io.BufferedReader(within)
+                records = Records(buffered if part.start else as_utf8(buffered), self.file)
+                yield from events_of(reader, records)
             if part.is_last or reader.is_between_runs():
                 yield last_events(reader)
                 self.lines = records.lines
@@ -101,6 +107,6 @@ def _next_cut(stream: BinaryIO, start: int, ends_run: Callable[[Any], bool]) -> 
     stream.readline(SEARCH_BYTES)
     while stream.tell() < start + SEARCH_BYTES and (line := stream.readline(SEARCH_BYTES)).endswith(b"\n"):
         with suppress(*SHAPE_ERRORS):
-            if ends_run(orjson.loads(line)):
+            if len(line) > limits.TINY and ends_run(orjson.loads(line)):
                 return stream.tell()
     return None
