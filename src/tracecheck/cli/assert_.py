@@ -5,7 +5,8 @@ from msgspec.structs import replace
 
 from tracecheck import api
 from tracecheck.cli import flags, reporting
-from tracecheck.cli.terminal import progress_bar, refuse_to_overwrite
+from tracecheck.cli.overwriting import refuse_to_overwrite
+from tracecheck.cli.terminal import progress_bar
 from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.config.toml_file import RuleFileError
 from tracecheck.engine.options import CheckOptions
@@ -32,7 +33,7 @@ def assert_(
 
     Example: tracecheck assert 'todo_done and tool_errors_lt:3' session.jsonl
     """
-    refuse_to_overwrite([output], traces)
+    refuse_to_overwrite([output], traces=traces, rules=rules)
     try:
         rule_set = _rule_set(expression, rules, every_step=every_step, allow_exec=allow_exec)
     except RuleFileError as error:

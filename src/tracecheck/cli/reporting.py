@@ -34,6 +34,10 @@ class Outputs(NamedTuple):
     def files(self) -> list[str | None]:
         return [file for _, file in self.targets]
 
+    def refuse_to_share(self, file: str | None, flag: str) -> None:
+        if file and os.path.realpath(file) in map(os.path.realpath, filter(None, self.files)):
+            raise typer.BadParameter("a report would go to this file too", param_hint=flag)
+
     def include(self, *names: str) -> bool:
         return any(name in names for name, _ in self.targets)
 

@@ -4,8 +4,9 @@ import typer
 
 from tracecheck import api
 from tracecheck.cli import flags
+from tracecheck.cli.overwriting import refuse_to_overwrite
 from tracecheck.cli.reporting import Outputs
-from tracecheck.cli.terminal import internal_error, progress_bar, refuse_to_overwrite
+from tracecheck.cli.terminal import internal_error, progress_bar
 from tracecheck.config.toml_file import RuleFileError
 from tracecheck.engine.options import CheckOptions
 from tracecheck.llm.settings import ModelSettings
@@ -76,9 +77,9 @@ def run(
     Example: tracecheck run rules.toml traces/ --report junit=out.xml
     """
     outputs = Outputs.of(check.FORMAT_NAMES, output_format, output, reports, show_all)
-    inputs = [rules, *traces, *filter(None, [golden])]
-    refuse_to_overwrite([*outputs.files, write_baseline], inputs)
-    refuse_to_overwrite(outputs.files, filter(None, [baseline, write_baseline]))
+    refuse_to_overwrite([*outputs.files, write_baseline], traces=[*traces, golden], rules=rules)
+    refuse_to_overwrite(outputs.files, files=[baseline])
+    outputs.refuse_to_share(write_baseline, "--write-baseline")
     try:
         options = CheckOptions(
             input_format=input_format,

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from tracecheck.cli import flags
+from tracecheck.cli.overwriting import refuse_to_overwrite
 from tracecheck.cli.terminal import complain, emit, layout_for, refuse_to_overwrite
 from tracecheck.formats.folders import find_traces
 from tracecheck.report.diagnostics import Diagnostics, Problem
@@ -33,7 +34,7 @@ def show(
     from tracecheck.engine.timelines import read_timelines
     from tracecheck.output.trace import native, timeline
 
-    refuse_to_overwrite([output], traces)
+    refuse_to_overwrite([output], traces=traces, rules=rules)
     layout, options = layout_for(output, show_all=show_all), flags.read_options(rules, input_format)
     as_native = output_format == "jsonl"
     for_file: list[str] = []

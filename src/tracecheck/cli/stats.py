@@ -3,7 +3,8 @@ from typing import Annotated
 import typer
 
 from tracecheck.cli import flags
-from tracecheck.cli.terminal import emit, layout_for, progress_bar, refuse_to_overwrite
+from tracecheck.cli.overwriting import refuse_to_overwrite
+from tracecheck.cli.terminal import emit, layout_for, progress_bar
 from tracecheck.engine.stats import collect_stats
 from tracecheck.formats.folders import find_traces
 from tracecheck.output.stats import json_format
@@ -25,7 +26,7 @@ def stats(
 
     Example: tracecheck stats traces/
     """
-    refuse_to_overwrite([output], traces)
+    refuse_to_overwrite([output], traces=traces, rules=rules)
     diagnostics = Diagnostics()
     options = flags.read_options(rules, input_format)
     sources = find_traces(traces, options, diagnostics)

@@ -3,7 +3,8 @@ from typing import Annotated
 import typer
 
 from tracecheck.cli import flags
-from tracecheck.cli.terminal import emit, layout_for, refuse_to_overwrite
+from tracecheck.cli.overwriting import refuse_to_overwrite
+from tracecheck.cli.terminal import emit, layout_for
 
 FORMATS = ("table", "json", "markdown")
 
@@ -40,7 +41,7 @@ def compare(
     from tracecheck.suites.compare import compare_files
 
     controls = controls or []
-    refuse_to_overwrite([output], [old, new, *controls])
+    refuse_to_overwrite([output], files=[old, new, *controls])
     comparison = compare_files(old, new, controls, alpha=alpha, allow_removed=allow_removed)
     if output_format == "json":
         emit(json_format.render(comparison), output, machine_readable=True)

@@ -4,8 +4,9 @@ import typer
 
 from tracecheck._util.fields import FieldPath
 from tracecheck.cli import flags
+from tracecheck.cli.overwriting import refuse_to_overwrite
 from tracecheck.cli.reporting import Outputs
-from tracecheck.cli.terminal import complain, progress_bar, refuse_to_overwrite
+from tracecheck.cli.terminal import complain, progress_bar
 from tracecheck.config.load import LoadOptions
 from tracecheck.config.toml_file import RuleFileError
 from tracecheck.engine.options import CheckOptions
@@ -65,7 +66,7 @@ def run(
     from tracecheck.suites.sampling import Sampling
 
     outputs = Outputs.of(FORMAT_NAMES, output_format, output, reports, show_all)
-    refuse_to_overwrite(outputs.files, traces or [])
+    refuse_to_overwrite(outputs.files, traces=traces or [trace_dir], suite=folder)
     if traces and (samples > 1 or resume):
         complain(
             [Problem("--samples and --resume are for running the agent; every recorded run is a sample")], "warning"

@@ -66,17 +66,10 @@ def internal_error(error: Exception) -> Problem:
     """The exception's text is left out: it may quote the trace, secrets included."""
     if os.environ.get("TRACECHECK_DEBUG"):
         sys.excepthook(type(error), error, error.__traceback__)
+    if isinstance(error, MemoryError):
+        return Problem("there is not enough memory; nothing was verified")
     advice = "Please report it, with the output under TRACECHECK_DEBUG=1."
     return Problem(f"internal error ({type(error).__name__}); nothing was verified. {advice}")
-
-
-def refuse_to_overwrite(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
-    existing = {
-        os.path.realpath(path): path for path in outputs if path not in (None, "-") and path and os.path.isfile(path)
-    }
-    for path in inputs if existing else ():
-        if output := existing.get(os.path.realpath(path)):
-            stop([Problem("this file is one of the inputs; write the report somewhere else", output)])
 
 
 @contextmanager

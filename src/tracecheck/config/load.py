@@ -37,6 +37,8 @@ class LoadOptions(Struct, frozen=True):
     dry: bool = False
     needs_rules: bool = True
     offline: bool = False
+    # Becomes the loader's `files_used`, so that they are known even if loading fails.
+    files_used: set[str] | None = None
 
 
 def load_file(path: str | os.PathLike[str], options: LoadOptions) -> RuleSet:
@@ -61,7 +63,7 @@ class Loader:
     def __init__(self, options: LoadOptions) -> None:
         self.problems: list[Problem] = []
         # The real path of each file that was included, or named by a rule or a gate.
-        self.files_used: set[str] = set()
+        self.files_used = set[str]() if options.files_used is None else options.files_used
         self.input: dict[str, Any] = {}
         self.written_input: dict[str, Any] = {}
         self._input_map: InputMap | None = None
