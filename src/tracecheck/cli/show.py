@@ -4,7 +4,7 @@ import typer
 
 from tracecheck.cli import flags
 from tracecheck.cli.overwriting import refuse_to_overwrite
-from tracecheck.cli.terminal import complain, emit, layout_for, refuse_to_overwrite
+from tracecheck.cli.terminal import complain, emit, layout_for
 from tracecheck.formats.folders import find_traces
 from tracecheck.report.diagnostics import Diagnostics, Problem
 from tracecheck.trace.timeline import Timeline

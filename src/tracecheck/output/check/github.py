@@ -7,7 +7,7 @@ from itertools import chain, islice, zip_longest
 from tracecheck._util.text import counted, printable, shorten
 from tracecheck.output.check.table import verdict_sentence
 from tracecheck.output.common.page import inert
-from tracecheck.output.common.places import repository_path
+from tracecheck.output.common.places import names_a_url, repository_path
 from tracecheck.report.diagnostics import Problem
 from tracecheck.report.findings import Finding
 from tracecheck.report.report import CheckReport
@@ -77,7 +77,7 @@ def _annotation(level: str, one: Problem | Finding) -> str:
 
 
 def _place(file: str | None, line: int | None) -> dict[str, str]:
-    if not file or file == "<stdin>":
+    if not file or file == "<stdin>" or names_a_url(file):
         return {}
     path = repository_path(file)
     # Made safe, such a name would point at another file.

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from tracecheck._version import __version__
+from tracecheck.inputs.remote import WEB
 from tracecheck.output.common.ci_entries import (
     ERROR_ID,
     NOTE_ID,
@@ -135,12 +136,22 @@ def _notification(entry: CiEntry) -> dict[str, Any]:
 
 def _location(path: str, line: int) -> dict[str, Any]:
     """Columns are required but not known, so the region is the first character of the line."""
-    if PurePath(path).is_absolute():
+    if "://" in path:  # a local path has no doubled slash left
+        uri = _as_uri(path)
+    elif PurePath(path).is_absolute():
         uri = "file:///" + quote(path.lstrip("/"), safe="/:", errors="replace")
     else:
         uri = quote(path, errors="replace")
     region = {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 2}
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
+
+
+def _as_uri(url: str) -> str:
+    """A web URL is escaped already. In any other, "%" and "#" are part of a file's name."""
+    scheme, _, rest = url.partition("://")
+    host, slash, path = rest.partition("/")
+    safe = "/:@!$&'()*+,;=" + ("%#" if url.lower().startswith(WEB) else "")
+    return f"{scheme}://{quote(host, safe + '[]', errors='replace')}{slash}{quote(path, safe, errors='replace')}"
 
 
 def _text(text: str) -> str:

@@ -1,15 +1,25 @@
 """File names as CI systems want them: relative to the root of the repository."""
 
 import os
+import re
 from functools import lru_cache
 from pathlib import Path
+
+from tracecheck.inputs.sources import is_url
 
 _CHECKOUT_VARIABLES = ("GITHUB_WORKSPACE", "CI_PROJECT_DIR")
 
 
+def names_a_url(file: str) -> bool:
+    return is_url(file) and re.match(r"[A-Za-z][A-Za-z0-9+.:-]*://", file) is not None
+
+
 def repository_path(file: str) -> str:
-    """With forward slashes, no `./` and symlinks resolved. A file outside the repository gets its absolute path."""
-    if file == "<stdin>":
+    """With forward slashes, no `./` and symlinks resolved.
+
+    A file outside the repository gets its absolute path, and a URL stays as it is.
+    """
+    if file == "<stdin>" or names_a_url(file):
         return file
     return _path_from(os.getcwd(), tuple(os.environ.get(name, "") for name in _CHECKOUT_VARIABLES), file)
 
