@@ -65,15 +65,15 @@ def test_brackets_in_strings_are_not_counted(texts, block):
 
 def test_a_long_line_is_read_with_little_memory_too(project, monkeypatch):
     trace = [call("wipe", {"text": "x" * 300_000}), call("wipe")]
-    monkeypatch.setattr(records, "has_room", lambda size: size < 2_000_000)
+    monkeypatch.setattr(records, "has_room", lambda size: size < 10_000_000)
     assert project.findings(WIPE, trace) == ["forbids@1", "forbids@2"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this cap")
-@pytest.mark.parametrize("mebibytes", [170, 230])
+@pytest.mark.parametrize("mebibytes", [170, 500])
 def test_a_line_that_does_not_fit_under_a_memory_cap(project, mebibytes):
-    project.write("rules.toml", WIPE)
-    project.write("t.jsonl", LINE + '{"type":"model","text":"' + "x" * (60 << 20) + '"}\n')
+    project.write("rules.toml", rule("forbids", "args_match = 'y'"))
+    project.write("t.jsonl", [call("t"), call("t", {"text": "x" * (60 << 20)})])
     capped = ["sh", "-c", f'ulimit -v {mebibytes << 10}; exec "$@"', "sh", *COMMAND]
     done = subprocess.run([*capped, "run", "rules.toml", "t.jsonl", "-j1"], capture_output=True, text=True)
     assert done.returncode == 2

@@ -1,12 +1,14 @@
 """Stops the reading of a file that would take minutes, or all memory, and could not pass anyway."""
 
 import mmap
+from contextlib import ExitStack
 
 from tracecheck.inputs import limits
 from tracecheck.inputs.encoding import BLOCK, UnreadableError
 from tracecheck.report.diagnostics import FileDiagnostics
 
 _ERRORS_LISTED = 10
+_PIECE = 256 * limits.MIB
 
 
 def refusal(cause: str, line: int) -> UnreadableError:
@@ -56,7 +58,9 @@ def refuse_crowded(record: str | bytes, line: int, start: int = 0) -> None:
 def has_room(size: int) -> bool:
     """Whether this much more memory could be had. The pages are never touched, so asking is cheap."""
     try:
-        mmap.mmap(-1, size, access=mmap.ACCESS_COPY).close()
-    except (OSError, OverflowError):
+        with ExitStack() as held:  # in pieces, since Linux refuses one mapping larger than the machine's memory
+            for done in range(0, size, _PIECE):
+                held.enter_context(mmap.mmap(-1, min(_PIECE, size - done), access=mmap.ACCESS_COPY))
+    except OSError:
         return False
     return True

@@ -10,6 +10,7 @@ MAX_UNREADABLE = 10_000
 MAX_TINY = 100_000
 # No event is as short as this many bytes.
 TINY = 8
-# For each byte of a large record: the most that orjson needs, and what must be left for the reader and the rules.
+# Address space for each byte of a large record: the most that orjson needs to parse it, and what must be left for the
+# reader and the rules, which may have orjson parse or write one of its strings.
 PARSING_MEMORY_A_BYTE = 64
-WORKING_MEMORY_A_BYTE = 3
+WORKING_MEMORY_A_BYTE = 18
