@@ -53,7 +53,7 @@ def _identity(path: str) -> tuple[int, int | str] | None:
 
 def _trace_files(arguments: Iterable[str]) -> Iterator[str]:
     paths = (local_path(argument) if is_url(argument) else argument for argument in arguments)
-    return (source.path for source in find_sources(filter(None, paths), Diagnostics()))
+    return (source.path for source in find_sources(filter(None, paths), Diagnostics(), []))
 
 
 def _rule_files(rules: str | None) -> set[str]:

@@ -3,21 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tracecheck._util.values import dig, kind_of, leaves
+from tracecheck._util.values import kind_of, leaves
 from tracecheck.formats.base import Format, Match
 from tracecheck.formats.mapped import InputMap
 from tracecheck.formats.registry import FORMATS
 from tracecheck.inputs.documents import Record
+from tracecheck.inputs.own_files import is_own_document
 from tracecheck.trace.malformed import SHAPE_ERRORS
 from tracecheck.trace.recorder import TraceFile
 
 RECORDS_TO_DETECT = 1000
-_OWN_FILES = (
-    {"version", "verdict", "summary"},
-    {"version", "known_findings"},
-    {"version", "suite", "verdict"},
-    {"text", "truncated", "checksum"},
-)
 _TRACE_WORDS = frozenset(
     {"assistant", "functioncall", "messages", "role", "spanid", "spans", "steps", "tool", "toolcall", "toolcalls"}
     | {"toolname", "tooluse", "trajectory"}
@@ -65,22 +60,13 @@ def is_plainly_no_trace(file: TraceFile, head: list[Record]) -> bool:
     if file.diagnostics.error_count or not head:
         return False
     records = [record for _, record in head]
-    if file.name.endswith(".meta.json") or is_own_file(records[0]):
+    if file.name.endswith(".meta.json") or all(map(is_own_document, records)):
         return True
     is_event_log = len(records) > 1 and any(
         type(record) is dict and not record.keys().isdisjoint(("type", "event", "kind")) for record in records
     )
     words = (leaf.replace("_", "").lower() for leaf in leaves(records) if type(leaf) is str and len(leaf) < 16)
     return not is_event_log and _TRACE_WORDS.isdisjoint(words)
-
-
-def is_own_file(record: Any) -> bool:
-    """Whether this is a report, a baseline or a cached reply of tracecheck's, which may quote steps."""
-    if type(record) is not dict:
-        return False
-    if type(record.get("runs")) is list and "$schema" in record:
-        return all(dig(run, "tool", "driver", "name") == "tracecheck" for run in record["runs"])
-    return any(keys <= record.keys() for keys in _OWN_FILES)
 
 
 def explain_no_format(file: TraceFile, head: list[Record], *, has_array: bool, has_map: bool) -> None:

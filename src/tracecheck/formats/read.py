@@ -6,12 +6,13 @@ from math import inf
 from typing import BinaryIO
 
 from tracecheck.formats.base import Reader
-from tracecheck.formats.detect import detect, explain_no_format, forced_format, is_own_file, is_plainly_no_trace
+from tracecheck.formats.detect import detect, explain_no_format, forced_format, is_plainly_no_trace
 from tracecheck.formats.folders import refuse_steps
 from tracecheck.formats.options import ReadOptions
 from tracecheck.inputs.compression import decompressed
 from tracecheck.inputs.documents import Record
 from tracecheck.inputs.encoding import UnreadableError, as_utf8
+from tracecheck.inputs.own_files import is_own_document
 from tracecheck.inputs.records import Records
 from tracecheck.inputs.sources import Source
 from tracecheck.report.diagnostics import Diagnostics
@@ -96,8 +97,8 @@ class _FileReading:
         if is_mapped and detected is not None and detected.name == "map":
             forced = detected
         if detected is None and in_folder and is_plainly_no_trace(self.file, head):
-            if not is_own_file(head[0][1]):
-                refuse_steps(self.file, ((at.line, record) for batch in chain([head], batches) for at, record in batch))
+            rest = (record for batch in chain([head], batches) for record in batch)
+            refuse_steps(self.file, ((at.line, value) for at, value in rest if not is_own_document(value)))
             self.is_trace = self.file.diagnostics.error_count > 0
         elif (known := forced or detected) is not None:
             return known.open(self.file), chain([head], batches)

@@ -73,7 +73,10 @@ def _walk(root: str, argument: str, diagnostics: Diagnostics) -> Iterator[Source
 def _is_trace(source: Source) -> bool:
     if source.folder is None:
         return True
-    name = os.path.basename(source.path.partition("::")[0] if source.is_remote else source.path)
+    return _is_trace_name(os.path.basename(source.path.partition("::")[0] if source.is_remote else source.path))
+
+
+def _is_trace_name(name: str) -> bool:
     # macOS leaves a binary "._name" beside each file that it copies to another file system.
     return name.lower().removesuffix(".gz").removesuffix(".zst").endswith(SUFFIXES) and not name.startswith("._")
 
@@ -193,7 +196,7 @@ class _RemoteFinder:
                 yield Source(inner, info.get("size") or 0, shown(self._url))
 
     def _cannot_open(self, url: str) -> None:
-        if _is_trace(Source(url.rstrip("/"), folder=self._url)):
+        if _is_trace_name(url.rstrip("/").rpartition("/")[2]):
             self._diagnostics.error(shown(url), None, 'cannot read an object whose key ends with "/"')
         else:
             self._diagnostics.skip_file(shown(url))

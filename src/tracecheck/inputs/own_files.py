@@ -1,4 +1,4 @@
-"""Tells tracecheck's own JSON reports and baselines from traces."""
+"""Tells tracecheck's own JSON reports, baselines and cached replies from traces."""
 
 import json
 from typing import Any
@@ -10,6 +10,7 @@ _KEYS = (
     {"version", "verdict", "baseline_suite", "changes"},
     {"version", "known_findings"},
     {"version", "$schema", "runs"},
+    {"text", "truncated", "checksum"},
 )
 _GITLAB_KEYS = {"description", "check_name", "fingerprint", "severity", "location"}
 _OPENINGS = (b'{"version":', b'{"$schema":', b'[{"description":', b"[]")

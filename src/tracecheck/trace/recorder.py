@@ -294,8 +294,7 @@ class Recorder:
         """
         call, file = self._open.take(call_id), self.file
         if call is None and type(call_id) is Call and call_id in self._running:
-            call, (_, first_output) = call_id, self._running.pop(call_id)
-            output = first_output if output is None else output
+            call, output = call_id, self._with_launch_output(call_id, output)
         if call is None:
             named = f" with the id {file.quote.value(call_id)}" if isinstance(call_id, str | int) else ""
             raise MalformedError(f"this result answers no open call{named}")
@@ -417,6 +416,16 @@ class Recorder:
             self.events.append(Result(at, call, STILL_RUNNING, output, True))
         self.events.append(End(last, ended, self.file.has_error_since(self.start.at.line)))
         self.file.note_closed(self)
+
+    def _with_launch_output(self, call: Call, output: Any) -> Any:
+        """The model saw both."""
+        at, earlier = self._running.pop(call)
+        if output is None or not earlier:
+            return earlier if output is None else output
+        if type(earlier) is str and type(output) is str:
+            return output if earlier in output else f"{earlier}\n{output}"
+        self.aside(at, "the output of a launch", earlier)
+        return output
 
     def _no_text(self, text: Any, aspect: Aspect) -> str:
         expect(text, str, "text")

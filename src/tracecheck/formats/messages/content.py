@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tracecheck._util.values import compact, dig, first
+from tracecheck._util.values import compact, dig, first, other_keys
 from tracecheck.formats.messages import keys
 from tracecheck.formats.messages.parts import Answer, Part, Request, Summarised, Unread, Unspoken, unread_keys
 from tracecheck.trace.malformed import expect
@@ -161,8 +161,8 @@ def request_of(call: Any) -> Request:
         return Request(custom["name"], {"input": custom.get("input")}, call.get("id"))
     return Request(
         first(call, "name", "toolName", "tool_name", "tool", "function"),
-        first(call, "args", "arguments", "input", "parameters", "server_tool_call"),
-        first(call, "call_id", "toolCallId", "toolUseId", "id") or None,
+        first(call, "args", "arguments", "input", "parameters", "tool_kwargs", "server_tool_call"),
+        first(call, "call_id", "tool_call_id", "toolCallId", "toolUseId", "id") or None,
     )
 
 
@@ -229,6 +229,8 @@ def _answer(kind: str, block: dict[str, Any]) -> Answer:
 
 
 def _untyped(block: dict[str, Any]) -> Sequence[Part]:
+    if block.get("block_type"):  # LlamaIndex's
+        return parts_of_block({**other_keys(block, ("block_type",)), "type": block["block_type"]})
     if "toolName" in block:
         return (request_of(block), *unread_keys(block, keys.CALL))
     parts: list[Part] = [Unspoken(THOUGHT, block.get("text"))] if block.get("thought") else parts_of(block.get("text"))

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from tracecheck._util.values import first, other_keys
+from tracecheck._util.values import dig, first, other_keys
 from tracecheck.formats.messages import keys
 from tracecheck.formats.messages.content import is_answer, output_of, parts_of
 from tracecheck.formats.messages.context import split_context
@@ -34,6 +34,7 @@ from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.run import Tokens
 from tracecheck.trace.unread import sightings
 
+_MOST_FAULTS = 10_000
 _OTHER_CONTENT = ("message", "contents", "blocks", "items")
 _HOLDS_CONTENT = frozenset({"content", "parts", "text", "refusal", "function_call", "functionCall", *CALL_LISTS})
 _BY_REFERENCE = "some items are given only by reference"
@@ -70,7 +71,7 @@ class Conversation:
         self._follows_text = False  # items that come now belong to the turn that was just told
 
     def read(self, messages: Iterable[tuple[Origin, Any]]) -> None:
-        listener = self._listener
+        listener, faults = self._listener, 0
         for at, raw in messages:
             try:
                 if (type(raw) is not dict or "type" in raw or "role" not in raw) and not (
@@ -109,6 +110,10 @@ class Conversation:
                     listener.user(at, content)
             except SHAPE_ERRORS as error:
                 listener.reject(at, raw, error)
+                faults += 1
+                if faults == _MOST_FAULTS:
+                    listener.reject(at, raw, MalformedError("too many messages are unreadable; the rest were not read"))
+                    return
 
     def end_response(self, usage: Tokens = NO_TOKENS) -> None:
         reply, self._held = self._held, None
@@ -281,6 +286,7 @@ class Conversation:
 def _other_call_id(raw: dict[str, Any]) -> Any:
     legacy = raw.get("name") if raw["role"] == "function" else raw.get("id") if "requestor" in raw else None
     call_id = first(raw, "tool_call_id", "toolCallId")
+    call_id = dig(raw, "additional_kwargs", "tool_call_id") if call_id is None else call_id
     return legacy or None if call_id in (None, "") else call_id
 
 

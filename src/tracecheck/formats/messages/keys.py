@@ -15,7 +15,7 @@ UNSPOKEN_BLOCK = TEXT_BLOCK | _keys(
 CALL = _OF_ANY_BLOCK | _keys(
     "name toolName function custom input args arguments server_tool_call call_id callId toolCallId toolUseId caller"
     " server_name server_label toolset_name namespace providerExecuted error requestor partial_json created_by"
-    " tool tool_name parameters"
+    " tool tool_name tool_call_id tool_kwargs parameters"
 )
 RESULT = _OF_ANY_BLOCK | _keys(
     "name toolName tool_use_id tool_call_id toolCallId call_id callId content response output result is_error isError"
