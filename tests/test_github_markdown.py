@@ -130,7 +130,7 @@ def test_markdown():
     assert markdown.render(report).split("\n\n") == [
         "### FAIL: 1 of 1 run failed, with 1 finding; 1 warning let through",
         "#### Warnings",
-        "- `t.jsonl:4:` odd",
+        "- `t.jsonl:4`: odd",
         "#### Rules",
         "| Rule |  | Runs passed | Failed | Abstained |\n| --- | --- | --- | --- | --- |\n"
         "| `no-rm` | **blocks** | 0 | 1 | 0 |\n| `style` | let through | 0 | 1 | 0 |",

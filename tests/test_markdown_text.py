@@ -65,6 +65,7 @@ def test_ordinary_text_is_left_alone(text):
 
 
 def test_raw_text():
+    assert escape("(see [input]); f(#1), (#2)") == "(see `[input]`); `f(#1)`, (`#2`)"
     assert escape("ask @all about #1") == "ask `@all` about `#1`"
     assert [code("a_b"), code("`a"), code("a|b"), code("")] == ["`a_b`", "`` `a ``", r"`a`\|`b`", ""]
     assert table(["a", "b"], [["1", ""]]) == "| a | b |\n| --- | --- |\n| 1 |  |"

@@ -28,7 +28,7 @@ def escape(text: str) -> str:
     """One line of prose, without the spaces around it. Keep a space or punctuation between two such pieces."""
     words = inert(printable(text)).strip().split(" ")
     return " ".join(
-        _spans(word) if _ACTIVE.search(word) or (index == 0 and _OPENS_BLOCK.match(word)) else word
+        _word_as_code(word) if _ACTIVE.search(word) or (index == 0 and _OPENS_BLOCK.match(word)) else word
         for index, word in enumerate(words)
     )
 
@@ -41,6 +41,18 @@ def code(text: str) -> str:
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """The cells are Markdown already. There is no line break after the last row."""
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def _word_as_code(word: str) -> str:
+    """The punctuation of the sentence around a word is harmless, and no part of it."""
+    start, end = 0, len(word.rstrip(".,;:"))
+    while word.endswith(")", 0, end) and word.count(")", 0, end) > word.count("(", 1, end):
+        end -= 1
+    if word.startswith("(") and word.count("(", 0, end) > word.count(")", 0, end):
+        start = 1
+    if start >= end or _ACTIVE.search(word[end:]):
+        return _spans(word)
+    return word[:start] + _spans(word[start:end]) + word[end:]
 
 
 def _spans(text: str) -> str:
