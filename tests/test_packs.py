@@ -184,6 +184,10 @@ def noise(length, alphabet="q7Rk2Zb9Wm4"):
 
 
 PEM = "-----BEGIN RSA " + "PRIVATE KEY-----"
+REAL_HOSTS = lines("""db.internal/x ¦ myexample.com ¦ example.com.au ¦ example.co:5432 ¦ examples.org. ¦ db.us1
+    example.com.corp.io ¦ exampla.com ¦ db.testing ¦ db.company ¦ db.exchange ¦ DB.CORP.INFO ¦ db.tech ¦ a.svc.local""")
+RESERVED_HOSTS = lines("""example.com ¦ db.example.org:5432/x ¦ EXAMPLE.NET ¦ example.com. ¦ db.corp.example/x ¦ db.test
+    a.b.invalid ¦ example.com" ¦ db.co.example.com""")
 CREDENTIALS = {
     "no-cloud-keys": (
         ["AKIA" + noise(16, "Q7RK2"), "aws_secret_access_key = " + noise(40), "AIza" + noise(35)],
@@ -203,8 +207,9 @@ CREDENTIALS = {
     ),
     "no-jwts": ([f"Bearer eyJ{noise(17)}.eyJ{noise(30)}.{noise(43)}"], [f"eyJ{noise(60)}", f"eyJ{noise(17)}..."]),
     "no-url-credentials": (
-        [f"postgres://app:{noise(12)}@db.corp.example/x", f"redis://:{noise(12)}@203.0.113.5"],
-        [f"postgres://app:{rest}" for rest in ("password@db.example", "${PW1}@db.example", "pw1@localhost:5432")]
+        [f"postgres://app:{noise(12)}@{host}" for host in REAL_HOSTS] + [f"redis://:{noise(12)}@203.0.113.5"],
+        [f"postgres://app:{rest}" for rest in ("password@db.internal", "${PW1}@db.internal", "pw1@localhost:5432")]
+        + [f"postgres://app:{noise(12)}@{host}" for host in RESERVED_HOSTS]
         + ["mysql://app:" + "pw1@127.0.0.1", "https://host.example:8080/a1@b.example", "ssh://git@host.example"],
     ),
 }
