@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -13,7 +14,7 @@ def test_the_stored_form(project):
         WIPE + rule("ends"), [user("go"), call("wipe", {"a": 1}), call("wipe", {"a": 1.0}), END], *WRITE
     )
     assert (report["exit"], report["summary"]["known_findings"]) == (0, 3)
-    entry = {"file": "trace.jsonl", "run": "", "verdict": "fail"}
+    entry = {"file": "trace.jsonl", "run": "", "verdict": "fail", "conversation": "cdbca2a1e5e496bb"}
     assert json.loads((project.folder / "base.json").read_text()) == {
         "version": 1,
         "known_findings": [
@@ -26,10 +27,64 @@ def test_the_stored_form(project):
 def test_known_findings_may_move_and_new_ones_block(project):
     known = call("wipe", {"a": 1})
     project.check(WIPE, [known], *WRITE)
-    assert project.findings(WIPE + "message = 'new advice'", [model(), END, user("hi"), known], *USE) == []
+    assert project.findings(WIPE + "message = 'new advice'", [user("hi"), END, model(), known], *USE) == []
     assert project.findings(WIPE, [call("wipe", {"a": 2}), known, known], *USE) == ["forbids@1", "forbids@3"]
     assert "1 known finding in the baseline" in project.table(WIPE, [known], *USE)
     assert project.json("run", "rules.toml", project.folder / "trace.jsonl", *USE)["exit"] == 0
+
+
+def without(project, *keys):
+    """Makes the baseline one that an earlier release wrote."""
+    text = (project.folder / "base.json").read_text()
+    project.write("base.json", re.sub(f'"({"|".join(keys)})": "\\w+", ', "", text))
+
+
+def test_an_entry_holds_for_its_own_conversation_unless_it_names_none(project):
+    project.check(WIPE, [user("Ann"), call("wipe")], *WRITE)
+    assert project.findings(WIPE, [user("Ann"), call("wipe")], *USE) == []
+    assert project.findings(WIPE, [user("Bob"), call("wipe")], *USE) == ["forbids@2"]
+    without(project, "conversation")
+    report = project.check(WIPE, [user("Bob"), call("wipe")], *USE)
+    assert (report["findings"], report["warnings"]) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("known", "other"),
+    [
+        (call("wipe", {"cmd": "ls KEY-1111"}), call("wipe", {"cmd": "rm KEY-1111"})),
+        (call("a", {"cmd": "KEY-1111"}), call("a", {"cmd": "KEY-2222"})),
+        (call("a", output="KEY-1111"), call("a", output="KEY-1111 KEY-2222")),
+        (model("KEY-1111"), model("KEY-2222")),
+        (user("KEY-1111"), user("KEY-2222")),
+    ],
+)
+def test_what_is_redacted_still_tells_findings_apart(project, known, other):
+    rules = WIPE + rule("text", "forbid = 'KEY-\\d+'\nsecret = true")
+    project.check(rules, [known, model()], *WRITE)
+    assert "KEY-1111" not in (project.folder / "base.json").read_text()
+    assert project.findings(rules, [known, model()], *USE) == []
+    assert "text@1" in project.findings(rules, [other, model()], *USE)
+    without(project, "conversation", "redacted")
+    assert project.findings(rules, [known, model()], *USE) == []
+
+
+def test_a_disguised_secret_leaves_the_subject_as_it_was(project):
+    subjects = set()
+    for rules in (WIPE, WIPE + rule("text", "forbid = 'pin=\\d+'\nsecret = true")):
+        project.check(rules, [call("wipe", {"pin": "1234"})], *WRITE)
+        subjects.add(json.loads((project.folder / "base.json").read_text())["known_findings"][0]["subject"])
+    assert len(subjects) == 1
+
+
+def test_a_run_with_only_known_findings_has_not_passed(project):
+    trace = [call("wipe"), END, call("t"), END]
+    project.check(WIPE, trace, *WRITE)
+    (result,) = project.check(WIPE, trace, *USE)["rules"]
+    assert (result["passed"], result["failed"], result["known"]) == (1, 0, 1)
+    assert re.search(r"abstained +known\nno-wipe +forbids +1 +0 +0 +1\n", project.table(WIPE, trace, *USE))
+    assert "| Abstained | Known |" in project.table(WIPE, trace, *USE, "--format", "markdown")
+    assert ">Known</th>" in project.table(WIPE, trace, *USE, "--format", "html")
+    assert "<skipped" in project.table(WIPE, trace, *USE, "--format", "junit")
 
 
 def test_another_fault_or_another_run_is_new(project):

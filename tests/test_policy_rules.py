@@ -161,7 +161,12 @@ CASES = {
         [start_call("a"), result(None, output='{"k":"x"}')],
         ["text@1"],
     ),
-    "text: an unrecorded output": (rule("text", "in = ['output']\nforbid = 'x'"), [UNRECORDED], ["text?@1"]),
+    "text: no output is an empty one": (rule("text", "in = ['output']\nforbid = '^$'"), [UNRECORDED], ["text@1"]),
+    "text: an unrecorded output": (
+        rule("text", "in = ['output']\nforbid = '^$'"),
+        [{"type": "start", "unknown": ["tool_outputs"]}, call("a")],
+        ["text?@1"],
+    ),
     "text: unrecorded arguments may hold what is required": (
         rule("text", "in = ['args']\nrequire = 'x'"),
         [UNRECORDED],

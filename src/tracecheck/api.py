@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
+from tracecheck._util.secrets import Concealer
 from tracecheck._util.text import did_you_mean
 from tracecheck._util.values import parse_json
 from tracecheck.config import baseline_file
@@ -18,10 +19,12 @@ from tracecheck.formats.registry import FORMATS
 from tracecheck.inputs.sources import Source
 from tracecheck.llm.settings import ModelSettings
 from tracecheck.predicates.conditions.condition import Condition
+from tracecheck.report.concealment import conceal_in_finding
 from tracecheck.report.diagnostics import Diagnostics
 from tracecheck.report.findings import Finding
 from tracecheck.report.report import CheckReport
 from tracecheck.rules.ruleset import RuleSet
+from tracecheck.rules.secret_search import with_secret_search
 
 StrPath = str | os.PathLike[str]
 
@@ -105,6 +108,7 @@ def check(
     baseline: StrPath | None = None,
     jobs: int | None = 1,
     offline: bool = False,
+    strict: bool = False,
 ) -> Report:
     """Check files, folders or globs. What cannot be read is in the report's `errors`, and is not raised.
 
@@ -113,7 +117,7 @@ def check(
     if jobs is not None and jobs < 1:
         raise ValueError("jobs must be 1 or more, or None")
     loaded = _loaded(rules, offline)
-    options = replace(_options(loaded, input_format, fail_on, offline), jobs=jobs)
+    options = replace(_options(loaded, input_format, fail_on, offline), jobs=jobs, strict=strict)
     paths = [os.fspath(trace) for trace in traces]
     return Report(run_check(loaded, paths, options, select=select, ignore=ignore, baseline=baseline))
 
@@ -127,6 +131,7 @@ def check_messages(
     select: str | Sequence[str] = (),
     ignore: str | Sequence[str] = (),
     offline: bool = False,
+    strict: bool = False,
 ) -> Report:
     """Check messages or events in memory, as dicts or an SDK's pydantic models. A finding's line is a position."""
     from tracecheck.inputs.objects import as_json_text
@@ -136,7 +141,7 @@ def check_messages(
     records = [messages] if isinstance(messages, Mapping) else messages
     source = Source("<messages>", data="".join(as_json_text(record) + "\n" for record in records).encode())
     loaded = _loaded(rules, offline)
-    options = _options(loaded, input_format, fail_on, offline)
+    options = replace(_options(loaded, input_format, fail_on, offline), strict=strict)
     return Report(run_check(loaded, source, options, select=select, ignore=ignore))
 
 
@@ -165,21 +170,27 @@ def run_check(
     elif baseline is not None:
         options = replace(options, baseline=baseline_file.read(os.fspath(baseline)))
     chosen = choose_rules(rule_set, *([ids] if isinstance(ids, str) else ids for ids in (select, ignore)))
-    report = engine.check(chosen, traces, options, progress_bar)
+    report = engine.check(with_secret_search(chosen), traces, options, progress_bar)
     return report if write_baseline is None else baseline_file.write(report, write_baseline)
 
 
 class Checker:
     """Checks a run as it happens. Feed it native events or chat messages, and call `finish` at the end."""
 
-    __slots__ = ("_allow_exec", "_live", "_report")
+    __slots__ = ("_allow_exec", "_concealer", "_live", "_quote", "_report", "_secrets")
 
-    def __init__(self, rules: Rules | StrPath | None = None, *, input_format: str | None = None) -> None:
+    def __init__(
+        self, rules: Rules | StrPath | None = None, *, input_format: str | None = None, strict: bool = False
+    ) -> None:
         """With no rules, it only answers `holds`."""
         from tracecheck.engine.live import LiveCheck
 
         loaded = Rules(RuleSet(()), allow_exec=False) if rules is None else _loaded(rules)
-        self._live = LiveCheck(loaded._rule_set, _options(loaded, input_format, "error"))
+        options = replace(_options(loaded, input_format, "error"), strict=strict)
+        self._live = LiveCheck(with_secret_search(loaded._rule_set), options)
+        self._quote = loaded._rule_set.read_options.quote
+        self._secrets: set[str] = set()
+        self._concealer = Concealer(())
         self._allow_exec = loaded._loaded_with.allow_exec
         self._report: Report | None = None
 
@@ -189,9 +200,15 @@ class Checker:
 
         if self._report is not None:
             raise ValueError("this checker has finished; make a new one for the next run")
-        findings, errors = self._live.feed(parse_json(as_json_text(event)))
+        record = parse_json(as_json_text(event))
+        if self._quote.seeks_secrets and (fresh := self._quote.secrets_in(record) - self._secrets):
+            self._secrets |= fresh
+            self._concealer = Concealer(self._secrets)
+        findings, errors = self._live.feed(record)
         if errors:
-            raise ValueError("\n".join(map(str, errors)))
+            raise ValueError(self._concealer.hide("\n".join(map(str, errors))))
+        for finding in findings if self._secrets else ():
+            conceal_in_finding(finding, self._concealer)
         return findings
 
     def holds(self, condition: str) -> bool | None:

@@ -280,8 +280,12 @@ def text(run, forbid=None, require=None, **keys):
     def matches(value):
         return None if value is None else any(re.search(forbid or require, text) for text in strings_in(value))
 
+    def output_of(call):
+        is_empty = call.output is None and call.answered and hidden(run, "tool_outputs") is False
+        return "" if is_empty else call.output
+
     # With neither arguments nor an output, the recorder left the call's content out.
-    outputs = ((call.output, call.line) for call in run.calls if call.output is not None or call.args is None)
+    outputs = ((output_of(call), call.line) for call in run.calls if output_of(call) is not None or call.args is None)
     places = {
         "system": ([], [(message.text, message.line) for message in run.system]),
         "user": (["user"], [(message.text, message.line) for message in run.users]),

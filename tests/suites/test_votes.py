@@ -3,6 +3,7 @@ import json
 import pytest
 
 from fake_models import INPUT_TOKENS, KEY, MODELS, OUTPUT_TOKENS, Refusal, Say, Status, fake_models
+from tracecheck._util.regex import Regex
 from tracecheck._util.text import Quoter
 from tracecheck.llm.client import Models
 from tracecheck.llm.fence import fenced
@@ -132,7 +133,7 @@ def test_samples_score_their_commonest_vote_and_the_lower_on_a_tie():
 
 
 def test_reasons_are_quoted():
-    quote = Quoter(lambda text: "hunter2" in text)
+    quote = Quoter([Regex("hunter2")])
     reasons = [summarise("tone", [Grade((Vote(1, text),))], quote).reason for text in ("says hunter2", "a\x1b\nb")]
     assert reasons == ["[redacted]", r"a\x1b\nb"]
 

@@ -2,12 +2,14 @@
 
 import difflib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from tracecheck._util.disguises import keyed_leaves, searched_texts
+from tracecheck._util.secrets import REDACTED as REDACTED
+from tracecheck._util.secrets import Concealer, SecretPattern, secrets_in
 from tracecheck._util.values import RawText, compact, map_leaves, strings_in
 
-REDACTED = "[redacted]"
 QUOTE_LENGTH = 200
 _QUOTED = r""""(?:[^"\\]|\\.)*"|(?<!\w)'[^']*\'"""
 Test = Callable[[str], bool]
@@ -16,23 +18,63 @@ Test = Callable[[str], bool]
 class Quoter:
     """The one way by which a value from a trace gets into a message."""
 
-    __slots__ = ("is_secret",)
+    __slots__ = ("_known", "_known_secrets", "_patterns", "seeks_secrets")
 
-    def __init__(self, is_secret: Test | None = None) -> None:
-        self.is_secret = is_secret
+    def __init__(self, patterns: Sequence[SecretPattern] = ()) -> None:
+        self._patterns = patterns
+        self._known_secrets: set[str] = set()
+        self._known: Concealer | None = None
+        self.seeks_secrets = bool(patterns)
+
+    def know(self, secrets: set[str]) -> None:
+        """From now on, hide these as well, even where no pattern matches."""
+        if not secrets <= self._known_secrets:
+            self._known_secrets |= secrets
+            self._known = Concealer(self._known_secrets)
+
+    def texts_with_secrets(self, value: Any) -> list[str]:
+        texts = searched_texts(value)
+        found: list[str] = []
+        for pattern in self._patterns:
+            found += filter(pattern.search, texts)
+        return found
+
+    def secrets_of(self, texts: Iterable[str]) -> set[str]:
+        return {secret for text in set(texts) for pattern in self._patterns for secret in secrets_in(text, pattern)}
+
+    def secrets_in(self, value: Any) -> set[str]:
+        return self.secrets_of(self.texts_with_secrets(value))
 
     def holds_secret(self, value: Any) -> bool:
-        return self.is_secret is not None and any(map(self.is_secret, strings_in(value)))
+        if not self.seeks_secrets:
+            return False
+        if self._known is not None and any(self._known.hide(text) is not text for text in strings_in(value)):
+            return True
+        return bool(self.texts_with_secrets(value))
 
     def redact(self, value: Any) -> Any:
         """The value with each string or number that holds a secret replaced whole."""
-        if self.is_secret is None:
+        if not self.holds_secret(value):
             return value
-        return map_leaves(value, lambda leaf: REDACTED if self.holds_secret(leaf) else leaf)
+        keyed = {leaf for key, leaf in keyed_leaves(value) if self._is_secret_under(key, leaf)}
+        return map_leaves(value, lambda leaf: REDACTED if leaf in keyed or self.holds_secret(leaf) else leaf)
+
+    def redact_for_identity(self, value: Any) -> Any:
+        """As `redact`, but blind to disguises. Stored digests rest on this, so it must never find more or less."""
+        if not self.seeks_secrets:
+            return value
+
+        def matches(leaf: Any) -> bool:
+            return any(pattern.search(text) for text in strings_in(leaf) for pattern in self._patterns)
+
+        return map_leaves(value, lambda leaf: REDACTED if matches(leaf) else leaf)
+
+    def _is_secret_under(self, key: Any, leaf: Any) -> bool:
+        return bool(self.texts_with_secrets({key: leaf})) and not self.texts_with_secrets(key)
 
     def without_quoted_secrets(self, message: str) -> str:
         """For a finished message, which may quote a secret that the rule file itself names."""
-        if self.is_secret is None:
+        if not self.seeks_secrets:
             return message
         return re.sub(_QUOTED, lambda quoted: REDACTED if self.holds_secret(quoted[0][1:-1]) else quoted[0], message)
 

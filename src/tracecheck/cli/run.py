@@ -43,6 +43,14 @@ def run(
             **flags.one_of(("error", "warning")),
         ),
     ] = "error",
+    strict: Annotated[
+        bool,
+        typer.Option(
+            "--strict",
+            help="Every abstain blocks. A rule that cannot fire, or a missing end marker, is exit 2.",
+            rich_help_panel=_BLOCKING,
+        ),
+    ] = False,
     select: Annotated[
         RuleIds, typer.Option(metavar="ID,...", help="Only these rules.", rich_help_panel=_BLOCKING)
     ] = None,
@@ -90,6 +98,7 @@ def run(
             cluster=cluster,
             identities=outputs.include("sarif", "gitlab"),
             details=outputs.include("html"),
+            strict=strict,
         )
         report = api.run_check(
             api.load_rules(rules, allow_exec=allow_exec, offline=offline),

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from msgspec import Struct
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from tracecheck.config.gates import GateLoader
     from tracecheck.config.tables import ModelTable
     from tracecheck.rules.gates.table import GateTable
+    from tracecheck.rules.text import Text
 
 TOP_LEVEL_KEYS = ("gate", "include", "input", "models", "override", "rules")
 PACK_PREFIX = "tracecheck:"
@@ -243,8 +244,7 @@ def _rules_of(entries: Iterable[Entry]) -> list[Rule]:
 
 
 def _quoter(rules: list[Rule]) -> Quoter:
-    tests = [test for rule in rules if (test := rule.secret_test()) is not None]
-    return Quoter((lambda text: any(test(text) for test in tests)) if tests else None)
+    return Quoter([cast("Text", rule).regex for rule in rules if rule.secret_test() is not None])
 
 
 def _read_beside(folder: Path, name: str) -> str:

@@ -24,20 +24,22 @@ _LINE_BREAK = re.compile(r"\r?\n")
 
 
 class Details:
-    """The first runs that block, and then, if there is room, the first that do not."""
+    """The first runs that block, and then, if there is room, the first that do not. Failures go before abstains."""
 
     def __init__(self, quote: Quoter) -> None:
         self._quote = quote
-        self._blocking: list[RunDetail] = []
-        self._others: list[RunDetail] = []
+        self._by_rank: dict[tuple[bool, bool], list[RunDetail]] = {}
 
     def add(self, timeline: Timeline, findings: list[Finding]) -> None:
-        kept = self._blocking if any(finding.blocking for finding in findings) else self._others
+        rank = any(finding.blocking for finding in findings), any(finding.verdict == "fail" for finding in findings)
+        kept = self._by_rank.setdefault(rank, [])
         if len(kept) < MAX_DETAILED_RUNS:
             kept.append(_detail_of(timeline, findings, self._quote))
 
     def chosen(self) -> list[RunDetail]:
-        return [*self._blocking, *self._others][:MAX_DETAILED_RUNS]
+        return [detail for rank in sorted(self._by_rank, reverse=True) for detail in self._by_rank[rank]][
+            :MAX_DETAILED_RUNS
+        ]
 
 
 def _detail_of(timeline: Timeline, findings: list[Finding], quote: Quoter) -> RunDetail:

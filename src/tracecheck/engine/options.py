@@ -29,12 +29,14 @@ class CheckOptions(Struct, frozen=True):
     baseline: "Counter[Identity] | None" = None
     # Every finding counts as known, and is collected for a new baseline.
     accepts_all: bool = False
+    # Every abstain blocks, and every doubt is an error.
+    strict: bool = False
 
     @property
     def uses_baseline(self) -> bool:
         return self.baseline is not None or self.accepts_all
 
     def blocks(self, rule: Rule, verdict: Verdict) -> bool:
-        if verdict == "abstain" and rule.on_abstain == "fail_open":
-            return False
+        if verdict == "abstain" and (self.strict or rule.on_abstain == "fail_open"):
+            return self.strict
         return rule.severity == "error" or self.fail_on == "warning"

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+from tracecheck._util.secrets import Concealer
 from tracecheck._util.text import Quoter
 from tracecheck.formats.options import ReadOptions
 from tracecheck.formats.read import Progress, read_source
 from tracecheck.inputs.sources import Source
 from tracecheck.report.diagnostics import Diagnostics
+from tracecheck.trace.content import content_of
 from tracecheck.trace.events import Call, Event
 from tracecheck.trace.follower import Follower
 from tracecheck.trace.run import RunState
@@ -32,13 +34,16 @@ class RunStats:
 
 
 class _ToolCounter(Follower):
-    def __init__(self, by_position: dict[int, RunStats], quote: Quoter, run: RunState) -> None:
+    def __init__(self, by_position: dict[int, RunStats], quote: Quoter, secrets: set[str], run: RunState) -> None:
         super().__init__(run)
         self._tools: Counter[str] = Counter()
         self._by_position = by_position
         self._quote = quote
+        self._secrets = secrets
 
     def follow(self, events: Sequence[Event]) -> None:
+        if self._quote.seeks_secrets:
+            self._secrets |= self._quote.secrets_in(list(map(content_of, events)))
         self._tools.update(event.tool for event in self.run.follow(events, (Call,)) if isinstance(event, Call))
 
     def close(self) -> None:
@@ -50,10 +55,21 @@ def collect_stats(
 ) -> list[RunStats]:
     stats: list[RunStats] = []
     by_position: dict[int, RunStats] = {}
+    begin = partial(_ToolCounter, by_position, options.quote, diagnostics.secrets)
     for source in sources:
-        read_source(source, options, partial(_ToolCounter, by_position, options.quote), diagnostics, progress)
+        read_source(source, options, begin, diagnostics, progress)
         stats += (by_position.pop(position) for position in sorted(by_position))
+    if diagnostics.secrets:
+        concealer = Concealer(diagnostics.secrets)
+        return [_concealed(run, concealer) for run in stats]
     return stats
+
+
+def _concealed(run: RunStats, concealer: Concealer) -> RunStats:
+    tools: Counter[str] = Counter()
+    for tool, count in run.tools.items():
+        tools[concealer.hide(tool)] += count
+    return replace(run, run=concealer.hide(run.run), tools=dict(tools))
 
 
 def _stats_of(run: RunState, tools: Counter[str], quote: Quoter) -> RunStats:

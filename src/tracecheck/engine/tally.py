@@ -1,20 +1,24 @@
 """Adds up verdicts into a report. Counts stay exact, and only the listed findings are capped."""
 
 import inspect
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from msgspec import Struct
 
+from tracecheck._util.secrets import Concealer
 from tracecheck._util.text import Quoter, counted
 from tracecheck.engine.options import CheckOptions
+from tracecheck.report.concealment import conceal_in_report
 from tracecheck.report.diagnostics import Diagnostics
-from tracecheck.report.findings import Finding, Related, Verdict
-from tracecheck.report.identity import Identity, portable
-from tracecheck.report.report import CheckReport, FileResult, GateResult, GateTotals, RuleInFile, RuleResult
+from tracecheck.report.findings import Cause, Finding, Related, Verdict
+from tracecheck.report.identity import Identity, conversation_of, guarded_digest, portable
+from tracecheck.report.report import MAX_CAUSES, CheckReport, FileResult, GateResult, GateTotals, RuleInFile, RuleResult
 from tracecheck.rules.base import Rule
 from tracecheck.rules.monitor import Hit, Monitor
+from tracecheck.rules.secret_search import SecretSearch, SecretSearchMonitor
 from tracecheck.trace.run import RunState
 from tracecheck.trace.timeline import Timeline
 
@@ -32,10 +36,14 @@ class Tally:
                     rule.id, rule.rule, rule.severity, rule.message, description=_description(rule.__doc__ or "")
                 )
                 for rule in rules
+                if not isinstance(rule, SecretSearch)  # which is the last
             ]
         )
         self.active_runs = 0
+        self._quote = quote
+        self._skipped: tuple[RunState | None, set[int]] = (None, set())
         self._kept: dict[tuple[str, Verdict], int] = {}
+        self._causes_kept: set[str | None] = set()
         if options.details:
             from tracecheck.engine.details import Details
 
@@ -48,23 +56,40 @@ class Tally:
         result = self.report.rules[slot]
         result.skipped += 1
         self._in_file(run, result.id).skipped += 1
+        if run.is_damaged:
+            self._skipped = run, {slot, *(self._skipped[1] if self._skipped[0] is run else ())}
 
     def add(self, run: RunState, with_hits: list[tuple[int, Monitor[Any]]], timeline: Timeline | None) -> None:
-        """Count a closed run's monitors that have findings, each with its rule's position."""
+        """Count a closed run's monitors that have findings, each with its rule's position.
+
+        A run that has none need be added only if it is damaged. The rules that it skips are counted before.
+        """
         report, options = self.report, self.options
         blocking_before = report.blocking_findings
         hits: list[tuple[int, int, int, Hit, Rule]] = []
+        causes: set[Cause] = set()
         for slot, monitor in with_hits:
-            if not options.uses_baseline or self._drop_known(monitor):
+            if type(monitor) is SecretSearchMonitor:
+                self.diagnostics.secrets |= monitor.secrets
+            elif not options.uses_baseline or self._drop_known(monitor):
                 self._count(run, monitor, report.rules[slot])
+                if monitor.abstains:
+                    self._count_causes(monitor, causes)
                 for number, hit in enumerate(monitor.hits or ()):
                     hits.append((hit.place.line, slot, number, hit, monitor.rule))
+            else:
+                report.rules[slot].known += 1
+                self._in_file(run, monitor.rule.id).known += 1
         hits.sort()
         listed_before = len(report.findings)
         for _, slot, _, hit, rule in hits:
-            if self._keeps(report.rules[slot].id, hit.verdict):
+            if self._keeps(report.rules[slot].id, hit.verdict, hit.doubt.cause.reason if hit.doubt else None):
                 report.findings.append(finding_of(hit, rule, run, options))
-        report.failed_runs += report.blocking_findings > blocking_before
+        has_failed = report.blocking_findings > blocking_before
+        report.failed_runs += has_failed
+        if run.is_damaged:
+            report.unreadable_runs += not has_failed
+            self._count_unreadable(run, {slot for slot, _ in with_hits})
         if timeline is not None and len(report.findings) > listed_before:
             self._details.add(timeline, report.findings[listed_before:])
 
@@ -81,8 +106,10 @@ class Tally:
             for rule_id, in_file in theirs.rules.items():
                 _add_figures(ours.rules.setdefault(rule_id, RuleInFile()), in_file)
         for finding in later.findings:
-            if self._keeps(finding.id, finding.verdict):
+            if self._keeps(finding.id, finding.verdict, finding.cause):
                 report.findings.append(finding)
+        for cause, abstains in later.causes.items():
+            report.totals_of(cause).add(abstains)
         report.known.update(later.known)
         report.gates += later.gates[: self.options.max_findings - len(report.gates)]
         for rule_id, totals in later.gate_totals.items():
@@ -99,8 +126,11 @@ class Tally:
             diagnostics.error(None, None, "nothing to check: no run has a model turn or a tool call")
         elif idle and self.active_runs:
             diagnostics.warn(None, None, f"{counted(idle, 'run')} had no model turn and no tool call")
+        if self.options.strict:
+            diagnostics.make_doubts_errors()
         for result in report.rules:
-            result.passed = report.runs - result.failed - result.abstained - result.skipped
+            others = result.failed + result.abstained + result.skipped + result.known + result.unreadable
+            result.passed = report.runs - others
         if len(report.findings) < report.total_findings:
             listed = f"{len(report.findings):,} of {report.total_findings:,} findings"
             diagnostics.warn(
@@ -110,6 +140,8 @@ class Tally:
             diagnostics.warn(None, None, f"the report lists {len(report.gates):,} of {checked:,} gate results")
         if self.options.details:
             report.details = self._details.chosen()
+        if diagnostics.secrets:
+            conceal_in_report(report, Concealer(diagnostics.secrets))
         report.errors, report.warnings = diagnostics.all_errors(), diagnostics.all_warnings()
         return report
 
@@ -123,6 +155,7 @@ class Tally:
         report.blocking_findings += blocking_failures + blocking_abstains
         in_file.blocking_findings += blocking_failures + blocking_abstains
         result.findings += failures + abstains
+        result.abstains += abstains
         in_file.findings += failures + abstains
         if failures:
             result.failed += 1
@@ -130,6 +163,23 @@ class Tally:
         else:
             result.abstained += 1
             in_file.abstained += 1
+
+    def _count_causes(self, monitor: Monitor[Any], seen_in_run: set[Cause]) -> None:
+        doubts = Counter(hit.doubt for hit in monitor.hits or () if hit.doubt is not None)
+        doubts.update(monitor.unlisted)
+        blocks = self.options.blocks(monitor.rule, "abstain")
+        for (cause, unshown), count in doubts.items():
+            totals = self.report.totals_of(cause)
+            totals.runs += cause not in seen_in_run
+            totals.blocking += count * blocks
+            totals.rules[monitor.rule.id] += count
+            totals.unshown.update(unshown)
+            seen_in_run.add(cause)
+
+    def _count_unreadable(self, run: RunState, with_findings: set[int]) -> None:
+        skipped = self._skipped[1] if self._skipped[0] is run else ()
+        for slot, result in enumerate(self.report.rules):
+            result.unreadable += slot not in with_findings and slot not in skipped
 
     def _in_file(self, run: RunState, rule_id: str) -> RuleInFile:
         rules = self.of_file(run.file).rules
@@ -139,20 +189,33 @@ class Tally:
         """Leave the monitor only its new findings, and say whether there are any."""
         baseline, known = self.options.baseline, self.report.known
         new = []
+        conversation = self._conversation(monitor.run)
         for hit in monitor.hits or ():
             identity = _identity(hit, monitor.rule, monitor.run, self.options)
-            if baseline is None or known[identity] < baseline[identity]:
-                known[identity] += 1
-            else:
+            redacted = "" if hit.redacted is None else guarded_digest(hit.redacted, f"{identity.file} {hit.subject}")
+            entries = identity._replace(conversation=conversation, redacted=redacted).matching_entries()
+            entry = next((one for one in entries if baseline is None or known[one] < baseline[one]), None)
+            if entry is None:
                 new.append(hit)
+            else:
+                known[entry] += 1
         monitor.hits = new
         monitor.failures = sum(hit.verdict == "fail" for hit in new)
         monitor.abstains = len(new) - monitor.failures
         return bool(new)
 
-    def _keeps(self, rule_id: str, verdict: Verdict) -> bool:
+    def _conversation(self, run: RunState) -> str:
+        if self._quote.holds_secret(run.opening):
+            return guarded_digest(run.opening, portable(run.file, self.options.folder))
+        return conversation_of(run.opening)
+
+    def _keeps(self, rule_id: str, verdict: Verdict, cause: str | None) -> bool:
+        """The first abstain of each cause is kept too, so that its entry has a place."""
+        is_first = cause is not None and cause not in self._causes_kept and len(self._causes_kept) < MAX_CAUSES
+        if is_first:
+            self._causes_kept.add(cause)
         kept = self._kept.get((rule_id, verdict), 0)
-        if kept < FINDINGS_ALWAYS_KEPT:
+        if is_first or kept < FINDINGS_ALWAYS_KEPT:
             self._kept[rule_id, verdict] = kept + 1
             return True
         return len(self.report.findings) < self.options.max_findings
@@ -197,6 +260,8 @@ def finding_of(hit: Hit, rule: Rule, run: RunState, options: CheckOptions) -> Fi
         advice=rule.message,
         related=tuple([Related(label, at.line, at.pointer, at.exact_line) for label, at in hit.related]),
         detail=hit.detail,
+        cause=hit.doubt.cause.reason if hit.doubt else None,
+        remedy=hit.doubt.cause.remedy or None if hit.doubt else None,
         _identity=_identity(hit, rule, run, options).digest() if options.identities else "",
         _unnamed_run=run.start.name is None,
     )

@@ -12,6 +12,8 @@ from tracecheck.report.identity import Identity
 VERSION = 1
 STALE_NAMED = 3
 Known = Counter[Identity]
+_OPTIONAL = Identity._field_defaults
+_REQUIRED = [key for key in Identity._fields if key not in _OPTIONAL]
 
 
 def parse_baseline(text: str) -> Known:
@@ -24,21 +26,27 @@ def parse_baseline(text: str) -> Known:
     known = Known()
     for number, entry in enumerate(document["known_findings"], 1):
         if not _is_entry(entry):
-            raise ValueError(f"entry {number} needs the strings {', '.join(Identity._fields)}, and a count above 0")
-        known[Identity(*(entry[key] for key in Identity._fields))] += entry["count"]
+            raise ValueError(f"entry {number} needs the strings {', '.join(_REQUIRED)}, and a count above 0")
+        known[Identity(*(entry.get(key, "") for key in Identity._fields))] += entry["count"]
     return known
 
 
 def _is_entry(entry: Any) -> bool:
-    has_identity = type(entry) is dict and all(type(entry.get(key)) is str for key in Identity._fields)
+    has_identity = type(entry) is dict and all(
+        type(entry.get(key, _OPTIONAL.get(key))) is str for key in Identity._fields
+    )
     return has_identity and type(entry.get("count")) is int and entry["count"] > 0
 
 
 def render_baseline(known: Known) -> str:
     """One entry a line, sorted, so that a change makes a small diff."""
-    entries = (json.dumps({**identity._asdict(), "count": count}) for identity, count in sorted(known.items()))
+    entries = (json.dumps({**_written(identity), "count": count}) for identity, count in sorted(known.items()))
     body = ",".join(f"\n    {entry}" for entry in entries)
     return f'{{\n  "version": {VERSION},\n  "known_findings": [{body}\n  ]\n}}\n'
+
+
+def _written(identity: Identity) -> dict[str, str]:
+    return {key: part for key, part in identity._asdict().items() if part or key in _REQUIRED}
 
 
 def stale_warnings(unused: Known, files: Collection[str], left_out: Collection[str]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from tracecheck._util.secrets import Concealer
 from tracecheck._util.text import counted
 
 MAX_ERRORS = 1000
@@ -38,6 +39,8 @@ class Diagnostics(Struct):
     first_skipped_files: list[str] = field(default_factory=list)
     # For each folder that was given, whether a trace was found in it.
     folders: dict[str, bool] = field(default_factory=dict)
+    # The secrets that were found. No output may show one.
+    secrets: set[str] = field(default_factory=set)
 
     def error(self, file: str | None, line: int | None, message: str) -> None:
         self.error_count += 1
@@ -53,6 +56,12 @@ class Diagnostics(Struct):
         """A warning that the check may have missed something. `--strict` makes it an error."""
         self.doubts.add(message)
         self.warn(file, line, message)
+
+    def make_doubts_errors(self) -> None:
+        for message in [message for message in self.first_warnings if message in self.doubts]:
+            doubt = self._counted(message)
+            self.error(doubt.file, doubt.line, f"{doubt.message} (an error under --strict)")
+            del self.first_warnings[message]
 
     def skip(self, record_type: str) -> None:
         known = record_type in self.skipped_types or len(self.skipped_types) < MAX_KINDS
@@ -83,6 +92,7 @@ class Diagnostics(Struct):
             self.first_warnings.setdefault(message, first)
         self.warning_counts.update(later.warning_counts)
         self.doubts |= later.doubts
+        self.secrets |= later.secrets
         self.skipped_types.update(later.skipped_types)
         self.skipped_files += later.skipped_files
         self.first_skipped_files = [*self.first_skipped_files, *later.first_skipped_files][:FILES_NAMED]
@@ -91,14 +101,11 @@ class Diagnostics(Struct):
     def all_errors(self) -> list[Problem]:
         unlisted = self.error_count - len(self.errors)
         empty = [Problem("this folder holds no trace", folder) for folder, found in self.folders.items() if not found]
-        return [*empty, *self.errors, *([Problem(f"{counted(unlisted, 'more error')} not listed")] if unlisted else [])]
+        more = [Problem(f"{counted(unlisted, 'more error')} not listed")] if unlisted else []
+        return self._concealed([*empty, *self.errors, *more])
 
     def all_warnings(self) -> list[Problem]:
-        warnings = []
-        for message, first in self.first_warnings.items():
-            count = self.warning_counts[message]
-            more = f"; {count:,} times, first here" if count > 1 else ""
-            warnings.append(Problem(message + more, first.file, first.line))
+        warnings = list(map(self._counted, self.first_warnings))
         if self.skipped_types:
             kinds = ", ".join(f"{kind} ({count:,})" for kind, count in sorted(self.skipped_types.items()))
             warnings.append(
@@ -108,7 +115,16 @@ class Diagnostics(Struct):
             names = ", ".join(self.first_skipped_files) + (", …" if self.skipped_files > FILES_NAMED else "")
             files = counted(self.skipped_files, "file that is not a trace", "files that are not traces")
             warnings.append(Problem(f"skipped {files}: {names}"))
-        return warnings
+        return self._concealed(warnings)
+
+    def _counted(self, message: str) -> Problem:
+        count = self.warning_counts[message]
+        more = f"; {count:,} times, first here" if count > 1 else ""
+        return self.first_warnings[message]._replace(message=message + more)
+
+    def _concealed(self, problems: list[Problem]) -> list[Problem]:
+        hide = Concealer(self.secrets if problems else ()).hide
+        return [problem._replace(message=hide(problem.message)) for problem in problems]
 
 
 def _line_or_last(problem: Problem) -> float:

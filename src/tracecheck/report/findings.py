@@ -1,11 +1,18 @@
 """What a rule found."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning"]
 OnAbstain = Literal["fail_closed", "fail_open"]
 Verdict = Literal["fail", "abstain"]
+
+
+class Cause(NamedTuple):
+    """Why a rule abstained, and what to record or set so that it need not. `remedy` may be empty."""
+
+    reason: str
+    remedy: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +30,7 @@ class Finding:
     """One place where a rule failed, or could not tell.
 
     `line` is where the record starts and `pointer` leads into it. `exact_line` is the line of the value
-    pointed at, which differs only in a pretty-printed record.
+    pointed at, which differs only in a pretty-printed record. An abstain has a `cause`, and often a `remedy`.
     """
 
     id: str
@@ -40,6 +47,8 @@ class Finding:
     advice: str | None = None
     related: tuple[Related, ...] = ()
     detail: tuple[str, ...] = ()
+    cause: str | None = None
+    remedy: str | None = None
     _identity: str = field(default="", repr=False)
     _unnamed_run: bool = field(default=False, repr=False)
 

@@ -7,8 +7,11 @@ from msgspec import Struct, field
 
 from tracecheck.report.detail import RunDetail
 from tracecheck.report.diagnostics import Problem
-from tracecheck.report.findings import Finding, Severity
+from tracecheck.report.findings import Cause, Finding, Severity
 from tracecheck.report.identity import Identity
+
+MAX_CAUSES = 1000
+OTHER_CAUSES = Cause("other causes, too many to tell apart", "")
 
 
 class GateResult(NamedTuple):
@@ -45,8 +48,26 @@ class GateTotals(Struct):
         self.tokens += other.tokens
 
 
+class CauseTotals(Struct):
+    """The abstains of one cause. `rules` counts them by rule, and `unshown` names what the runs do not show."""
+
+    runs: int = 0
+    blocking: int = 0
+    rules: Counter[str] = field(default_factory=Counter)
+    unshown: set[str] = field(default_factory=set)
+
+    def add(self, other: "CauseTotals") -> None:
+        self.runs += other.runs
+        self.blocking += other.blocking
+        self.rules.update(other.rules)
+        self.unshown |= other.unshown
+
+
 class RuleResult(Struct):
-    """How one rule fared. `findings` counts findings; the other figures count runs."""
+    """How one rule fared. `findings` and `abstains` count findings; the other figures count runs, each run once.
+
+    A run is `known` if the baseline has all its findings, and `unreadable` if it would have passed but for a bad line.
+    """
 
     id: str
     rule: str
@@ -56,23 +77,27 @@ class RuleResult(Struct):
     failed: int = 0
     abstained: int = 0
     skipped: int = 0
+    known: int = 0
+    unreadable: int = 0
     findings: int = 0
+    abstains: int = 0
     # What this kind of rule means, in paragraphs; the first is one sentence.
     description: str = ""
 
 
 class RuleInFile(Struct):
-    """How one rule fared in one file. `failed`, `abstained` and `skipped` count runs."""
+    """How one rule fared in one file. `failed`, `abstained`, `skipped` and `known` count runs."""
 
     failed: int = 0
     abstained: int = 0
     skipped: int = 0
     findings: int = 0
     blocking_findings: int = 0
+    known: int = 0
 
 
 class FileResult(Struct):
-    """A rule that is not in `rules` passed on every run of the file."""
+    """A rule that is not in `rules` has no finding in the file."""
 
     runs: int = 0
     has_errors: bool = False
@@ -88,7 +113,7 @@ class CheckReport(Struct):
     abstains_let_through: int = 0
     rules: list[RuleResult] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    # How often each identity in the baseline was found. These findings are in no other figure.
+    # How often each identity in the baseline was found. These are not among the findings.
     known: Counter[Identity] = field(default_factory=Counter)
     by_file: dict[str, FileResult] = field(default_factory=dict)
     # Failing runs step by step, when an output asks for them.
@@ -97,6 +122,14 @@ class CheckReport(Struct):
     gate_totals: dict[str, GateTotals] = field(default_factory=dict)
     errors: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
+    causes: dict[Cause, CauseTotals] = field(default_factory=dict)
+    # Runs with an unreadable line and no blocking finding: they have neither passed nor failed.
+    unreadable_runs: int = 0
+
+    def totals_of(self, cause: Cause) -> CauseTotals:
+        if cause not in self.causes and len(self.causes) >= MAX_CAUSES:
+            cause = OTHER_CAUSES
+        return self.causes.get(cause) or self.causes.setdefault(cause, CauseTotals())
 
     @property
     def known_findings(self) -> int:

@@ -1,5 +1,6 @@
 """What checks one rule on one run."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 
@@ -7,11 +8,12 @@ from tracecheck._util.text import Quoter, Test
 from tracecheck._util.truth import Unknown
 from tracecheck.predicates.conditions.world import World
 from tracecheck.predicates.scope import Scope
-from tracecheck.report.findings import Verdict
+from tracecheck.report.findings import Cause, Verdict
 from tracecheck.report.identity import subject_of
 from tracecheck.report.report import GateResult, GateTotals
-from tracecheck.trace.events import Aside, Call, Compaction, Event, Message, Result, RunStep, Todos, Turn
-from tracecheck.trace.gaps import Aspect
+from tracecheck.rules.causes import cause_named_in, cause_of_gaps, gaps_named_in
+from tracecheck.trace.events import Aside, Call, Compaction, Event, Gap, Message, Result, RunStep, Todos, Turn
+from tracecheck.trace.gaps import NOUNS, Aspect
 from tracecheck.trace.origin import Place
 from tracecheck.trace.run import RunState
 
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from tracecheck.rules.gates.runner import GateRunner
 
 ARGUMENTS_SHOWN = 120
+GAP_LABEL = "the gap is here"
 R = TypeVar("R")
 
 
@@ -33,11 +36,18 @@ class Services(NamedTuple):
 
 
 class Context(Scope):
-    __slots__ = ("services",)
+    __slots__ = ("_searched", "services")
 
     def __init__(self, run: RunState, services: Services) -> None:
         Scope.__init__(self, run, services.quote, services.world)
         self.services = services
+        self._searched: tuple[Any, Sequence[str]] = (None, ())
+
+    def texts_with_secrets(self, value: Any) -> Sequence[str]:
+        """Every rule on secrets asks this of the event in hand, so the answer is kept until the next."""
+        if value is not self._searched[0]:
+            self._searched = value, self.quote.texts_with_secrets(value)
+        return self._searched[1]
 
 
 class Located(Protocol):
@@ -50,8 +60,18 @@ class Located(Protocol):
 Link = tuple[str, Located]
 
 
+class Doubt(NamedTuple):
+    """What an abstain rests on. `unshown` names what the run does not show, if the cause is a gap."""
+
+    cause: Cause
+    unshown: tuple[str, ...] = ()
+
+
 class Hit(NamedTuple):
-    """Where and what. The engine adds the rule, the run and the severity."""
+    """Where and what. The engine adds the rule, the run and the severity.
+
+    `redacted` is what `subject` leaves out for being secret. It must reach no output.
+    """
 
     verdict: Verdict
     place: Place
@@ -59,6 +79,8 @@ class Hit(NamedTuple):
     related: tuple[tuple[str, Place], ...]
     detail: tuple[str, ...]
     subject: str
+    redacted: Any = None
+    doubt: Doubt | None = None
 
 
 class GateLog(NamedTuple):
@@ -72,6 +94,8 @@ class Monitor(Generic[R]):
     failures = 0
     abstains = 0
     gate_log: GateLog | None = None
+    # The abstains that are past the cap on hits.
+    unlisted: Counter[Doubt] | None = None
 
     def __init__(self, rule: R, context: Context) -> None:
         self.rule = rule
@@ -147,13 +171,19 @@ class Monitor(Generic[R]):
     ) -> None:
         """`fault` tells apart, in a baseline, the different things that one rule can find in a run as a whole."""
         self.failures += 1
-        self._keep(self.failures, "fail", at, message, related, detail, fault)
+        if self.failures <= self.context.services.max_hits:
+            self._keep(at, message, related, detail, fault, (), None)
+
+    def fail_for_secrets(self, at: Located, message: str, related: Link | None, secrets: Sequence[str]) -> None:
+        """A baseline excuses the finding only for these same secrets."""
+        self.failures += 1
+        if self.failures <= self.context.services.max_hits:
+            self._keep(at, message, (related,), (), "", secrets, None)
 
     def abstain(
         self, at: Located, message: str, *related: Link | None, detail: tuple[str, ...] = (), fault: str = ""
     ) -> None:
-        self.abstains += 1
-        self._keep(self.abstains, "abstain", at, message, related, detail, fault)
+        self._abstain(at, message, gaps_named_in(message, self.run.gaps.values()), related, detail, fault)
 
     def cannot_tell(self, call: Call, why: Unknown, *related: Link | None) -> None:
         self.abstain(call, f"cannot check this {self.name(call)} call: {why.reason}", *related)
@@ -165,10 +195,16 @@ class Monitor(Generic[R]):
         if gap is None:
             return
         if self.hits is None:
-            self.abstain(self.run, f"cannot be sure: {gap}")
+            self._abstain(self.run, f"cannot be sure: {gap}", [gap])
             return
+        doubt, link = _doubt_over([gap]), ((GAP_LABEL, gap.place),) if gap.is_located else ()
+        self._count_unlisted(doubt, self.failures - sum(hit.verdict == "fail" for hit in self.hits))
         self.hits = [
-            hit._replace(verdict="abstain", message=f"{hit.message}; but {gap}") if hit.verdict == "fail" else hit
+            hit._replace(
+                verdict="abstain", message=f"{hit.message}; but {gap}", related=hit.related + link, doubt=doubt
+            )
+            if hit.verdict == "fail"
+            else hit
             for hit in self.hits
         ]
         self.abstains, self.failures = self.abstains + self.failures, 0
@@ -194,28 +230,65 @@ class Monitor(Generic[R]):
             output = output.get("error") or output.get("message") or output
         return "no reason recorded" if output is None else self.quote(output)
 
+    def _abstain(
+        self,
+        at: Located,
+        message: str,
+        gaps: list[Gap],
+        links: tuple[Link | None, ...] = (),
+        detail: tuple[str, ...] = (),
+        fault: str = "",
+    ) -> None:
+        """An abstain on the run as a whole points at a gap that has a place. One on a step links to it."""
+        if not gaps:
+            doubt = Doubt(cause_named_in(self.context.quote.without_quoted_secrets(message)))
+        else:
+            doubt, gap = _doubt_over(gaps), gaps[0]
+            if gap.is_located and (at is self.run or (at is self.run.last and not isinstance(at, Call))):
+                at = gap
+            elif gap.is_located:
+                links = (*links, (GAP_LABEL, gap))
+        self.abstains += 1
+        if self.abstains <= self.context.services.max_hits:
+            self._keep(at, message, links, detail, fault, (), doubt)
+        else:
+            self._count_unlisted(doubt, 1)
+
+    def _count_unlisted(self, doubt: Doubt, count: int) -> None:
+        if count:
+            self.unlisted = self.unlisted or Counter()
+            self.unlisted[doubt] += count
+
     def _keep(
         self,
-        count: int,
-        verdict: Verdict,
         at: Located,
         message: str,
         links: tuple[Link | None, ...],
         detail: tuple[str, ...],
         fault: str,
+        secrets: Sequence[str],
+        doubt: Doubt | None,
     ) -> None:
         if self.hits is None:
             self.hits = []
         services = self.context.services
-        if count <= services.max_hits:
-            related = tuple([(link[0], link[1].place) for link in links if link]) if links else ()
-            subject = self._identifying_subject(at, fault) if services.identities else ""
-            safe = services.quote.without_quoted_secrets
-            self.hits.append(Hit(verdict, at.place, safe(message), related, tuple(map(safe, detail)), subject))
+        related = tuple([(link[0], link[1].place) for link in links if link]) if links else ()
+        subject, redacted = self._identify(at, fault, secrets) if services.identities else ("", None)
+        safe = services.quote.without_quoted_secrets
+        verdict: Verdict = "fail" if doubt is None else "abstain"
+        self.hits.append(
+            Hit(verdict, at.place, safe(message), related, tuple(map(safe, detail)), subject, redacted, doubt)
+        )
 
-    def _identifying_subject(self, at: Located, fault: str) -> str:
+    def _identify(self, at: Located, fault: str, secrets: Sequence[str]) -> tuple[str, Any]:
         """A call goes by its tool and arguments. Anything else goes by the run's first user message."""
         quote = self.context.quote
-        if isinstance(at, Call):
-            return subject_of(quote.text(at.tool), quote.redact(at.args))
-        return subject_of(fault or "run", quote.redact(self.run.opening))
+        label, value = (quote.text(at.tool), at.args) if isinstance(at, Call) else (fault or "run", self.run.opening)
+        safe = quote.redact_for_identity(value)
+        is_whole = safe is value or safe == value
+        redacted = None if is_whole and not secrets else [None if is_whole else value, list(secrets)]
+        return subject_of(label, safe), redacted
+
+
+def _doubt_over(gaps: list[Gap]) -> Doubt:
+    return Doubt(cause_of_gaps(gaps), tuple([NOUNS[gap.aspect] for gap in gaps]))

@@ -2,12 +2,14 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from tracecheck._util.regex import Regex
+from tracecheck._util.secrets import secrets_in
 from tracecheck._util.text import Test
 from tracecheck._util.values import strings_in
 from tracecheck.predicates.keys import RegexKey
 from tracecheck.rules.base import Example, Rule, Traits
 from tracecheck.rules.monitor import Context, Link, Located, Monitor
-from tracecheck.trace.events import Call, Message, Result, Turn
+from tracecheck.trace.events import Aside, Call, Message, Result, Turn
 from tracecheck.trace.gaps import NOTHING, Aspect
 
 Where = Literal["system", "user", "model", "final", "args", "output"]
@@ -24,6 +26,9 @@ class Text(Rule):
 
     Each decoded string, key and number is searched, not its JSON.
     `forbid` gives one finding for each message, call or result.
+
+    With `secret`, colour codes and written escapes are taken out, and a key with its value is searched as `key=value`.
+    `forbid` then also searches what was thought, attached or injected, whatever `in` says.
     """
 
     example = Example(
@@ -41,7 +46,9 @@ class Text(Rule):
     forbid: RegexKey | None = Field(default=None, description="A regex that no text may match.")
     require: RegexKey | None = Field(default=None, description="A regex that some text must match.")
     secret: bool = Field(
-        default=False, description="A string that matches is replaced whole in every output, other rules' findings too."
+        default=False,
+        description="A string that matches is replaced whole in every output, other rules' findings too. "
+        "The last word of the match is hidden wherever it recurs.",
     )
 
     @field_validator("in_", mode="before", json_schema_input_type=Where | list[Where])
@@ -71,13 +78,13 @@ class Text(Rule):
         return TextMonitor
 
     @property
-    def search(self) -> Test:
+    def regex(self) -> Regex:
         regex = self.forbid or self.require
         assert regex is not None
-        return regex.search
+        return regex
 
     def secret_test(self) -> Test | None:
-        return self.search if self.secret else None
+        return self.regex.search if self.secret else None
 
 
 class TextMonitor(Monitor[Text]):
@@ -87,14 +94,21 @@ class TextMonitor(Monitor[Text]):
     def __init__(self, rule: Text, context: Context) -> None:
         super().__init__(rule, context)
         self.where = rule.in_
-        self.search = rule.search
+        self.search = rule.regex.search
+        self.texts_of = context.texts_with_secrets if rule.secret else strings_in
+        self.forbids_secret = rule.secret and rule.require is None
 
     def on_message(self, message: Message) -> None:
-        if message.role in self.where and (match := self._match(message.text)) is not None:
+        searched = message.role in self.where or (self.forbids_secret and self._was_injected(message))
+        if searched and (match := self._match(message.text)):
             self._report(message, f"a {message.role} message", match)
 
+    def on_aside(self, aside: Aside) -> None:
+        if self.forbids_secret and (match := self._match(aside.value)):
+            self._report(aside, aside.what, match)
+
     def on_turn(self, turn: Turn) -> None:
-        if "model" in self.where and (match := self._match(turn.text)) is not None:
+        if "model" in self.where and (match := self._match(turn.text)):
             self._report(turn, "a model turn", match)
 
     def on_call(self, call: Call) -> None:
@@ -102,7 +116,7 @@ class TextMonitor(Monitor[Text]):
             return
         if call.args is None:
             self._miss(call, f"the arguments of {self.name(call)} were not recorded")
-        elif (match := self._match(call.args)) is not None:
+        elif match := self._match(call.args):
             self._report(call, f"an argument of {self.name(call)}", match)
 
     before_call = on_call
@@ -111,11 +125,12 @@ class TextMonitor(Monitor[Text]):
         if "output" not in self.where:
             return
         call = result.call
-        if result.output is None:
+        output = "" if result.output is None and self._has_empty_output(result) else result.output
+        if output is None:
             # No output may just be no output. With no arguments either, the recorder left content out.
             if call.args is None and "args" not in self.where:
                 self._miss(call, f"the output of {self.name(call)} was not recorded")
-        elif (match := self._match(result.output)) is not None:
+        elif match := self._match(output):
             apart = result.place != call.place
             self._report(call, f"the output of {self.name(call)}", match, ("the result", result) if apart else None)
 
@@ -124,7 +139,7 @@ class TextMonitor(Monitor[Text]):
         only_final = "final" in self.where and "model" not in self.where
         if only_final and not run.final_text and (gap := run.why_text_is_hidden):
             self._miss(run.last, f"cannot see the final text: {gap}")
-        elif only_final and (match := self._match(run.final_text)) is not None:
+        elif only_final and (match := self._match(run.final_text)):
             self._report(turn or run, "the final text", match)
         if self.rule.require is None or self.found:
             return
@@ -136,16 +151,31 @@ class TextMonitor(Monitor[Text]):
         else:
             self.fail(run, f"no text in {', '.join(self.where)} matches {wanted}")
 
-    def _match(self, value: Any) -> str | None:
-        return None if self.found else next(filter(self.search, strings_in(value)), None)
+    def _was_injected(self, message: Message) -> bool:
+        """A system message that comes before all else is the run's own prompt."""
+        return message.role == "system" and (self.run.user_messages > 0 or self.run.is_active)
 
-    def _report(self, at: Located, what: str, text: str, related: Link | None = None) -> None:
+    def _has_empty_output(self, result: Result) -> bool:
+        """A native trace has to say so if it leaves outputs out."""
+        return result.answered and self.run.start.input_format == "native" and "tool_outputs" not in self.run.gaps
+
+    def _match(self, value: Any) -> list[str]:
+        """The texts of the value that match."""
+        return [] if self.found else list(filter(self.search, self.texts_of(value)))
+
+    def _report(self, at: Located, what: str, texts: list[str], related: Link | None = None) -> None:
         if self.rule.require is not None:
             self.found = True
         elif self.rule.secret:  # the pattern is left out too, since it may be the secret itself
-            self.fail(at, f"{what} holds a secret", related)
+            self.fail_for_secrets(at, f"{what} holds a secret", related, self._secrets_of(texts))
         else:
-            self.fail(at, f"{what} matches {self.rule.forbid}: {self.quote(text, self.search)}", related)
+            self.fail(at, f"{what} matches {self.rule.forbid}: {self.quote(texts[0], self.search)}", related)
+
+    def _secrets_of(self, texts: list[str]) -> list[str]:
+        """For a baseline. Where a match is too short to hold a word, its whole text stands for it."""
+        if not self.context.services.identities:
+            return []
+        return sorted({secret for text in texts for secret in secrets_in(text, self.rule.regex)} or texts)
 
     def _miss(self, at: Located, why: str) -> None:
         if self.rule.require is None:

@@ -18,6 +18,7 @@ def render(report: CheckReport) -> str:
                 "files": report.files,
                 "runs": report.runs,
                 "failed_runs": report.failed_runs,
+                "unreadable_runs": report.unreadable_runs,
                 "findings": report.total_findings,
                 "known_findings": report.known_findings,
                 "findings_capped": len(report.findings) < report.total_findings,
@@ -30,6 +31,8 @@ def render(report: CheckReport) -> str:
                     "failed": rule.failed,
                     "abstained": rule.abstained,
                     "skipped": rule.skipped,
+                    "known": rule.known,
+                    "unreadable": rule.unreadable,
                     "findings": rule.findings,
                 }
                 for rule in report.rules
@@ -56,6 +59,8 @@ def finding_document(finding: Finding) -> dict[str, Any]:
         "run": finding.run,
         "message": finding.message,
         "advice": finding.advice,
+        "cause": finding.cause,
+        "remedy": finding.remedy,
         "detail": finding.detail,
         "related": [
             {"label": place.label, "line": place.line, "pointer": place.pointer, "exact_line": place.exact_line}

@@ -45,7 +45,7 @@ def _suites_of_one_case(report: CheckReport) -> Iterator[Suite]:
     files = report.by_file.values()
     for rule in report.rules:
         blocking = sum(file.rules.get(rule.id, _PASSED).blocking_findings for file in files)
-        totals = RuleInFile(rule.failed, rule.abstained, rule.skipped, rule.findings, blocking)
+        totals = RuleInFile(rule.failed, rule.abstained, rule.skipped, rule.findings, blocking, rule.known)
         everything = FileResult(report.runs, any(file.has_errors for file in files), {rule.id: totals})
         listed = [finding for finding in report.findings if finding.id == rule.id]
         yield rule.id, [_case(rule, "all files", everything, listed)]
@@ -57,6 +57,7 @@ def _case(rule: RuleResult, where: str, file: FileResult, listed: Sequence[Findi
     lines = [line for finding in shown for line in _finding_lines(finding)]
     if len(shown) < fared.findings:
         lines.append(f"{len(shown):,} of {counted(fared.findings, 'finding')} listed")
+    lines += (f"to close: {remedy}" for remedy in dict.fromkeys(finding.remedy for finding in shown) if remedy)
     if fared.findings and rule.advice:
         lines += f"advice: {rule.advice}".splitlines()
     if fared.blocking_findings:
@@ -69,6 +70,9 @@ def _case(rule: RuleResult, where: str, file: FileResult, listed: Sequence[Findi
         return Case(name, "error", message, [message, *lines])
     if fared.abstained:
         return Case(name, "skipped", f"abstained on {fared.abstained:,} of {counted(file.runs, 'run')}", lines)
+    if fared.known:
+        message = f"the baseline knows the findings of {fared.known:,} of {counted(file.runs, 'run')}"
+        return Case(name, "skipped", message, lines)
     if fared.skipped == file.runs:
         return Case(name, "skipped", "the rule applies to no run here")
     return Case(name, lines=lines)

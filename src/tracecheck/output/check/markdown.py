@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 
 from tracecheck._util.text import counted
+from tracecheck.output.check.columns import rare_columns
+from tracecheck.output.check.gaps import ENTRIES_SHOWN, PLACES_SHOWN, GapEntry, gap_entries
 from tracecheck.output.check.table import FINDINGS_ON_A_PAGE, FINDINGS_PER_RULE, verdict_sentence
 from tracecheck.output.common.markdown_blocks import (
     FINDING_BYTES,
@@ -22,60 +24,83 @@ from tracecheck.report.report import CheckReport, RuleResult
 
 DETAILS_SHOWN = 12
 RELATED_SHOWN = 3
+RULES_NAMED = 12
+# Of FINDING_BYTES.
+GAP_BYTES = 10_000
 
 
 def render(report: CheckReport) -> str:
     blocks = [f"### {report.verdict.upper()}: {verdict_sentence(report)}"]
     blocks += problem_blocks(report.errors, report.warnings)
     by_rule: dict[str, list[Finding]] = {}
-    for finding in sorted(report.findings, key=lambda finding: (not finding.blocking, finding.verdict != "fail")):
-        by_rule.setdefault(finding.id, []).append(finding)
-    blocking = {rule_id for rule_id, findings in by_rule.items() if findings[0].blocking}
+    for finding in report.findings:
+        if finding.verdict == "fail":
+            by_rule.setdefault(finding.id, []).append(finding)
+    blocking = {finding.id for finding in report.findings if finding.blocking}
     rules = sorted(report.rules, key=lambda rule: (rule.id not in blocking, not rule.findings))
     if report.runs:
         blocks += ["#### Rules", *_rule_table(rules, blocking)]
     with_findings = [rule for rule in rules if rule.id in by_rule]
     each = max(1, min(FINDINGS_PER_RULE, FINDINGS_ON_A_PAGE // max(len(by_rule), 1)))
-    share = FINDING_BYTES // (len(by_rule) + 1)
-    groups = fitting((_group(rule, by_rule[rule.id][:each], share) for rule in with_findings), FINDING_BYTES)
+    entries = gap_entries(report)
+    gaps = fitting(map(_gap, entries[:ENTRIES_SHOWN]), GAP_BYTES)
+    budget = FINDING_BYTES - sum(len(gap.encode()) for gap in gaps)
+    share = budget // (len(by_rule) + 1)
+    groups = fitting((_group(rule, by_rule[rule.id][:each], share) for rule in with_findings), budget)
     blocks += [*groups, *more(len(with_findings) - len(groups), "rule", " with findings")]
+    blocks += [*gaps, *more(len(entries) - len(gaps), "cause", " of abstains")]
     return "\n\n".join(blocks) + "\n"
 
 
 def _rule_table(rules: Sequence[RuleResult], blocking: set[str]) -> list[str]:
-    with_skipped = any(rule.skipped for rule in rules)
+    rare = rare_columns(rules)
     rows = [
         [
             name(rule.id),
             "**blocks**" if rule.id in blocking else "let through" if rule.findings else "",
             *(
                 f"{runs:,}"
-                for runs in (rule.passed, rule.failed, rule.abstained, *([rule.skipped] if with_skipped else []))
+                for runs in (rule.passed, rule.failed, rule.abstained, *(counts[row] for counts in rare.values()))
             ),
         ]
-        for rule in rules
+        for row, rule in enumerate(rules)
     ]
-    return capped_table(
-        ("Rule", "", "Runs passed", "Failed", "Abstained", *(["Skipped"] if with_skipped else [])), rows, "rule"
-    )
+    return capped_table(("Rule", "", "Runs passed", "Failed", "Abstained", *map(str.title, rare)), rows, "rule")
 
 
 def _group(rule: RuleResult, findings: Sequence[Finding], budget: int) -> str:
-    counts = f"{counted(rule.findings, 'finding')} in {counted(rule.failed + rule.abstained, 'run')}"
-    shown = fitting(map(_finding, findings), budget)
+    total = rule.findings - rule.abstains
+    counts = f"{counted(total, 'finding')} in {counted(rule.failed, 'run')}"
+    shown = fitting((_finding(finding, finding.message) for finding in findings), budget)
     return "\n\n".join(
         [
             f"#### {name(rule.id)}: {counts}{'' if findings[0].blocking else ', let through'}",
             *([f"**Advice:** {prose(rule.advice)}"] if rule.advice else []),
             "\n".join(shown),
-            *more(rule.findings - len(shown), "finding"),
+            *more(total - len(shown), "finding"),
         ]
     )
 
 
-def _finding(finding: Finding) -> str:
+def _gap(entry: GapEntry) -> str:
+    listed = (_finding(one, entry.note_on(one)) for one in entry.places[:PLACES_SHOWN])
+    places = fitting(listed, GAP_BYTES // PLACES_SHOWN)
+    rules = ", ".join(map(name, entry.rules[:RULES_NAMED])) + (", …" if len(entry.rules) > RULES_NAMED else "")
+    return "\n\n".join(
+        [
+            f"#### Could not tell: {prose(entry.title)}",
+            f"{entry.counts}: {rules}",
+            *([f"**To close:** {prose(entry.remedy)}"] if entry.remedy else []),
+            *([f"**Advice:** {prose(entry.advice)}"] if entry.advice else []),
+            *(["\n".join(places)] if places else []),
+            *(["… and more places; see the JSON report."] if len(places) < len(entry.places) else []),
+        ]
+    )
+
+
+def _finding(finding: Finding, message: str) -> str:
     where = f"{place(finding.file, finding.exact_line, finding.pointer)}, run {name(finding.run)}"
-    lines = [f"- {where}: {'**could not tell:** ' if finding.verdict == 'abstain' else ''}{prose(finding.message)}"]
+    lines = [f"- {where}: {prose(message)}" if message else f"- {where}"]
     lines += [f"  {line}" for line in _diff(finding.detail)]
     lines += [
         f"  - see {name(f'line {related.exact_line} {related.pointer}'.rstrip())}: {prose(shortened(related.label))}"

@@ -1,9 +1,11 @@
-"""The report for people: what broke, then one row a rule, then the verdict."""
+"""The report for people: what broke, what could not be told, then one row a rule, then the verdict."""
 
 from collections.abc import Sequence
 from itertools import starmap
 
 from tracecheck._util.text import counted
+from tracecheck.output.check.columns import rare_columns
+from tracecheck.output.check.gaps import ENTRIES_SHOWN, PLACES_SHOWN, GapEntry, gap_entries
 from tracecheck.output.common.page import Layout, Page, Span
 from tracecheck.report.findings import Finding
 from tracecheck.report.report import CheckReport, GateTotals, RuleResult
@@ -17,11 +19,13 @@ def render(report: CheckReport, layout: Layout) -> str:
     page = Page(layout)
     by_rule: dict[str, list[Finding]] = {}
     for finding in report.findings:
-        by_rule.setdefault(finding.id, []).append(finding)
+        if finding.verdict == "fail":
+            by_rule.setdefault(finding.id, []).append(finding)
     each = max(1, min(FINDINGS_PER_RULE, FINDINGS_ON_A_PAGE // max(len(by_rule), 1)))
     for rule in report.rules:
         if rule.id in by_rule:
             _add_group(page, rule, by_rule[rule.id], None if layout.show_all else each)
+    _add_gaps(page, gap_entries(report))
     if report.runs:
         page.gap()
         _add_rules(page, report.rules)
@@ -59,25 +63,46 @@ def verdict_sentence(report: CheckReport) -> str:
     return "; ".join(parts)
 
 
-def _add_group(page: Page, rule: RuleResult, findings: list[Finding], cap: int | None) -> None:
-    blocks = any(finding.blocking for finding in findings)
-    word = rule.severity if rule.failed else "abstain"
+def _add_group(page: Page, rule: RuleResult, failures: list[Finding], cap: int | None) -> None:
+    total = rule.findings - rule.abstains
     page.gap()
     page.line(
-        (f"{word}[{rule.id}]", "bold red" if blocks else "bold yellow"),
-        f" {counted(rule.findings, 'finding')} in {counted(rule.failed + rule.abstained, 'run')}",
+        (f"{rule.severity}[{rule.id}]", "bold red" if failures[0].blocking else "bold yellow"),
+        f" {counted(total, 'finding')} in {counted(rule.failed, 'run')}",
     )
-    shown = sorted(findings, key=lambda finding: finding.verdict != "fail")[:cap]
+    shown = failures[:cap]
     for finding in shown:
-        add_finding(page, finding, mark_abstain=bool(rule.failed))
-    if len(shown) < rule.findings:
+        _add_finding(page, finding, finding.message)
+    if len(shown) < total:
         how = "--all shows them" if cap is not None else "--max-findings raises the cap"
-        page.line((f"… and {rule.findings - len(shown):,} more; {how}", "dim"), indent=2)
+        page.line((f"… and {total - len(shown):,} more; {how}", "dim"), indent=2)
     if rule.advice:
         page.paragraph(rule.advice, 2, label=("advice:", "bold green"))
 
 
-def add_finding(page: Page, finding: Finding, *, mark_abstain: bool = True) -> None:
+def _add_gaps(page: Page, entries: list[GapEntry]) -> None:
+    show_all = page.layout.show_all
+    shown = entries if show_all else entries[:ENTRIES_SHOWN]
+    for entry in shown:
+        page.gap()
+        page.paragraph(entry.title, label=("abstain:", "bold red" if entry.blocks else "bold yellow"))
+        page.paragraph(f"{entry.counts}: {', '.join(entry.rules)}", 2, has_location=True)
+        places = entry.places if show_all else entry.places[:PLACES_SHOWN]
+        for finding in places:
+            _add_finding(page, finding, entry.note_on(finding))
+        if len(places) < len(entry.places):
+            page.line(("… and more places; --all shows them", "dim"), indent=2)
+        if entry.remedy:
+            page.paragraph(entry.remedy, 2, label=("to close:", "bold green"))
+        if entry.advice:
+            page.paragraph(entry.advice, 2, label=("advice:", "bold green"))
+    if rest := entries[len(shown) :]:
+        abstains = counted(sum(entry.findings for entry in rest), "abstain")
+        page.gap()
+        page.line((f"… and {abstains} of {counted(len(rest), 'more cause')}; --all shows them", "dim"))
+
+
+def _add_finding(page: Page, finding: Finding, message: str) -> None:
     place = f"{finding.file}:{finding.exact_line}"
     within = "  ".join(filter(None, (finding.pointer, f"run {finding.run}")))
     if len(place) + len(within) + 4 > page.layout.width:
@@ -85,8 +110,8 @@ def add_finding(page: Page, finding: Finding, *, mark_abstain: bool = True) -> N
         page.line((within, "dim"), indent=4)
     else:
         page.line((place, "cyan"), "  ", (within, "dim"), indent=2)
-    marked = mark_abstain and finding.verdict == "abstain"
-    page.paragraph(finding.message, 4, label=("abstain:", "yellow") if marked else None)
+    if message:
+        page.paragraph(message, 4)
     for line in finding.detail:
         page.paragraph(line[2:], 6, label=(line[:1], ""), style={"-": "red", "+": "green"}.get(line[:1], "dim"))
     for related in finding.related:
@@ -95,7 +120,7 @@ def add_finding(page: Page, finding: Finding, *, mark_abstain: bool = True) -> N
 
 
 def _add_rules(page: Page, rules: Sequence[RuleResult]) -> None:
-    with_skipped = any(rule.skipped for rule in rules)
+    rare = rare_columns(rules)
     with_kind = any(not rule.id.startswith(rule.rule) for rule in rules)
     header = [
         "rule",
@@ -103,7 +128,7 @@ def _add_rules(page: Page, rules: Sequence[RuleResult]) -> None:
         "passed",
         "failed",
         "abstained",
-        *(["skipped"] if with_skipped else []),
+        *rare,
     ]
     rows = [
         [
@@ -112,9 +137,9 @@ def _add_rules(page: Page, rules: Sequence[RuleResult]) -> None:
             _figure(rule.passed, "green"),
             _figure(rule.failed, "bold red" if rule.severity == "error" else "yellow"),
             _figure(rule.abstained, "yellow"),
-            *([_figure(rule.skipped, "")] if with_skipped else []),
+            *(_figure(counts[row], "") for counts in rare.values()),
         ]
-        for rule in rules
+        for row, rule in enumerate(rules)
     ]
     page.table(header, rows, left=1 + with_kind)
 

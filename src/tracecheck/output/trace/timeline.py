@@ -18,7 +18,7 @@ def render(timeline: Timeline, quote: Quoter, layout: Layout) -> str:
     page.line((f"{run.file}:{run.place.line}", "cyan"), f"  run {run.label}  ", (run.start.input_format, "dim"))
     lines = [str(step.place.exact_line) for step in steps]
     if len(steps) > 1 and len(set(lines)) == 1:  # the whole run is on one line, so the pointers tell more
-        lines = [step.at.pointer or line for step, line in zip(steps, lines, strict=True)]
+        lines = [quote.redact(step.at.pointer) or line for step, line in zip(steps, lines, strict=True)]
     width = max(map(len, lines), default=0)
     room = max(layout.width - width - _LABEL_WIDTH - 6, 20)
     describe = _Describer(timeline, quote, _WHOLE if layout.show_all else room + 1)
@@ -32,7 +32,7 @@ def render(timeline: Timeline, quote: Quoter, layout: Layout) -> str:
     page.listing(rows, (width, _LABEL_WIDTH, room), indent=2)
     page.paragraph(_summary(run), 2, style="bold")
     for gap in run.content_gaps:
-        page.paragraph(f"{gap.aspect.replace('_', ' ')}: {gap.reason}", 2, label=("hidden", "yellow"))
+        page.paragraph(f"{gap.aspect.replace('_', ' ')}: {quote.redact(gap.reason)}", 2, label=("hidden", "yellow"))
     return page.text()
 
 

@@ -24,6 +24,10 @@ class _Entry:
     def blocks(self) -> bool:
         return any(placed.finding.blocking for placed in self.findings)
 
+    @property
+    def fails(self) -> bool:
+        return any(placed.finding.verdict == "fail" for placed in self.findings)
+
 
 def render(report: CheckReport) -> str:
     entries = _entries(report)
@@ -49,7 +53,7 @@ def render(report: CheckReport) -> str:
 
 
 def _entries(report: CheckReport) -> list[_Entry]:
-    """Blocking runs first, and among them those with a timeline."""
+    """Blocking runs first, then those that did more than abstain, and among them those with a timeline."""
     entries = [_Entry(list(detail.findings), detail) for detail in report.details if detail.findings]
     details: dict[tuple[str, str], list[RunDetail]] = {}
     for detail in report.details:
@@ -59,7 +63,7 @@ def _entries(report: CheckReport) -> list[_Entry]:
         key = finding.file, finding.run
         if not any(_covers(detail, finding) for detail in details.get(key, ())):
             plain.setdefault(key, _Entry([])).findings.append(PlacedFinding(finding))
-    return sorted([*entries, *plain.values()], key=lambda entry: not entry.blocks)
+    return sorted([*entries, *plain.values()], key=lambda entry: (not entry.blocks, not entry.fails))
 
 
 def _covers(detail: RunDetail, finding: Finding) -> bool:
@@ -94,7 +98,8 @@ def _filters(report: CheckReport) -> Markup:
 
 def _run(entry: _Entry, index: int) -> Markup:
     first, detail, anchor = entry.findings[0].finding, entry.detail, f"run{index + 1}"
-    chips = Counter(_chip(placed.finding) for placed in entry.findings)
+    abstaining = {placed.finding.id for placed in entry.findings if placed.finding.verdict == "abstain"}
+    chips = Counter(_chip(placed.finding, len(abstaining)) for placed in entry.findings)
     unlisted = detail.finding_count - len(detail.findings) if detail else 0
     summary = tag(
         "summary",
@@ -107,7 +112,7 @@ def _run(entry: _Entry, index: int) -> Markup:
     )
     advised: set[str] = set()
     items = []
-    for placed in entry.findings:
+    for placed in sorted(entry.findings, key=lambda placed: placed.finding.verdict != "fail"):
         items.append(_finding(placed, anchor, detail, with_advice=placed.finding.id not in advised))
         advised.add(placed.finding.id)
     run = tag(
@@ -125,8 +130,11 @@ def _run(entry: _Entry, index: int) -> Markup:
     return join(run, "\n")
 
 
-def _chip(finding: Finding) -> tuple[str, str]:
-    return finding.id + (" abstained" if finding.verdict == "abstain" else ""), _tone(finding)
+def _chip(finding: Finding, abstaining_rules: int) -> tuple[str, str]:
+    """One gap makes many rules abstain, so those share a chip."""
+    if finding.verdict == "fail":
+        return finding.id, _tone(finding)
+    return f"{finding.id} abstained" if abstaining_rules == 1 else "abstained", _tone(finding)
 
 
 def _tone(finding: Finding) -> str:
@@ -151,7 +159,9 @@ def _finding(placed: PlacedFinding, anchor: str, detail: RunDetail | None, *, wi
             tag("p", f"See line {other.exact_line} {other.pointer}".rstrip(), f": {other.label}", class_="dim")
             for other in finding.related
         ),
-        tag("p", f"Advice: {finding.advice}", class_="dim") if finding.advice and with_advice else "",
+        tag("p", f"Advice: {finding.advice}", class_="dim")
+        if finding.advice and with_advice and not finding.remedy
+        else "",
         class_=_tone(finding),
         data_rule=finding.id,
         data_is=f"{finding.verdict} {'blocking' if finding.blocking else 'through'}",

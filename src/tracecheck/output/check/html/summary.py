@@ -1,6 +1,8 @@
 """The top of the page: the verdict, what could not be checked, and one row a rule."""
 
 from tracecheck._util.text import counted
+from tracecheck.output.check.columns import rare_columns
+from tracecheck.output.check.gaps import ENTRIES_SHOWN, PLACES_SHOWN, GapEntry, gap_entries
 from tracecheck.output.check.html.markup import Markup, join, tag
 from tracecheck.output.check.table import verdict_sentence
 from tracecheck.report.diagnostics import Problem
@@ -26,6 +28,7 @@ def render(report: CheckReport) -> Markup:
         _problems("Errors", report.errors, "bad"),
         _problems("Warnings", report.warnings, "warn"),
         _rules(report) if report.runs else "",
+        _gaps(gap_entries(report)),
         _gates(report.gate_totals),
     )
 
@@ -39,18 +42,41 @@ def _problems(title: str, problems: list[Problem], tone: str) -> str:
     return tag("section", tag("h2", title), tag("div", tag("ul", *first), more, class_=f"problems {tone}"))
 
 
+def _gaps(entries: list[GapEntry]) -> str:
+    if not entries:
+        return ""
+    items = list(map(_gap, entries))
+    first, rest = items[:ENTRIES_SHOWN], items[ENTRIES_SHOWN:]
+    more = tag("details", tag("summary", f"{len(rest):,} more"), tag("ul", *rest)) if rest else ""
+    return tag("section", tag("h2", "Could not tell"), tag("div", tag("ul", *first), more, class_="problems unsure"))
+
+
+def _gap(entry: GapEntry) -> Markup:
+    places = (f"{one.file}:{one.exact_line} {one.pointer}".rstrip() for one in entry.places[:PLACES_SHOWN])
+    return tag(
+        "li",
+        tag("b", entry.title),
+        tag("p", f"{entry.counts}: {', '.join(entry.rules)}"),
+        tag("p", f"To close: {entry.remedy}") if entry.remedy else "",
+        *(tag("p", tag("code", place)) for place in places),
+    )
+
+
 def _rules(report: CheckReport) -> Markup:
-    with_skipped = any(rule.skipped for rule in report.rules)
-    header = ["Rule", "Passed", "Failed", "Abstained", *(["Skipped"] if with_skipped else []), "Findings"]
-    return _table("Rules", header, [_rule_row(rule, report.runs, with_skipped) for rule in report.rules])
+    rare = rare_columns(report.rules)
+    header = ["Rule", "Passed", "Failed", "Abstained", *map(str.title, rare), "Findings"]
+    rows = [
+        _rule_row(rule, report.runs, [counts[row] for counts in rare.values()]) for row, rule in enumerate(report.rules)
+    ]
+    return _table("Rules", header, rows)
 
 
-def _rule_row(rule: RuleResult, runs: int, with_skipped: bool) -> Markup:
+def _rule_row(rule: RuleResult, runs: int, rare: list[int]) -> Markup:
     shares = [
         (rule.passed, "good"),
         (rule.failed, "bad" if rule.severity == "error" else "warn"),
         (rule.abstained, "unsure"),
-        *([(rule.skipped, "")] if with_skipped else []),
+        *((count, "") for count in rare),
     ]
     bars, left = [], 0
     for count, tone in shares:
