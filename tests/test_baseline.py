@@ -76,6 +76,13 @@ def test_a_disguised_secret_leaves_the_subject_as_it_was(project):
     assert len(subjects) == 1
 
 
+def test_an_entry_from_when_an_example_url_was_a_secret(project):
+    rules = 'include = ["tracecheck:secrets"]\n' + WIPE
+    project.check(rules, [call("wipe", {"url": "[redacted]"})], *WRITE)
+    without(project, "conversation")
+    assert project.findings(rules, [call("wipe", {"url": "pg://ann:" + "word123@db.example.com"})], *USE) == []
+
+
 def test_a_run_with_only_known_findings_has_not_passed(project):
     trace = [call("wipe"), END, call("t"), END]
     project.check(WIPE, trace, *WRITE)

@@ -18,10 +18,12 @@ Test = Callable[[str], bool]
 class Quoter:
     """The one way by which a value from a trace gets into a message."""
 
-    __slots__ = ("_known", "_known_secrets", "_patterns", "seeks_secrets")
+    __slots__ = ("_for_identity", "_known", "_known_secrets", "_patterns", "seeks_secrets")
 
-    def __init__(self, patterns: Sequence[SecretPattern] = ()) -> None:
+    def __init__(self, patterns: Sequence[SecretPattern] = (), former: Sequence[SecretPattern] = ()) -> None:
+        """What only a `former` pattern matches is no secret, but is still left out of identities."""
         self._patterns = patterns
+        self._for_identity = (*patterns, *former)
         self._known_secrets: set[str] = set()
         self._known: Concealer | None = None
         self.seeks_secrets = bool(patterns)
@@ -65,7 +67,7 @@ class Quoter:
             return value
 
         def matches(leaf: Any) -> bool:
-            return any(pattern.search(text) for text in strings_in(leaf) for pattern in self._patterns)
+            return any(pattern.search(text) for text in strings_in(leaf) for pattern in self._for_identity)
 
         return map_leaves(value, lambda leaf: REDACTED if matches(leaf) else leaf)
 

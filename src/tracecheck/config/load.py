@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from tracecheck._util.text import Quoter, did_you_mean
 from tracecheck._util.values import compact
+from tracecheck.config.former_secrets import former_patterns
 from tracecheck.config.mistakes import validate
 from tracecheck.config.naming import Entry, WrittenTable, named, override
 from tracecheck.config.toml_file import KeyPath, RuleFileError, TomlFile, parse_toml, read_text, read_toml
@@ -244,7 +245,8 @@ def _rules_of(entries: Iterable[Entry]) -> list[Rule]:
 
 
 def _quoter(rules: list[Rule]) -> Quoter:
-    return Quoter([cast("Text", rule).regex for rule in rules if rule.secret_test() is not None])
+    on_secrets = [cast("Text", rule) for rule in rules if rule.secret_test() is not None]
+    return Quoter([rule.regex for rule in on_secrets], former_patterns(rule.id for rule in on_secrets))
 
 
 def _read_beside(folder: Path, name: str) -> str:
