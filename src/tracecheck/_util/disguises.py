@@ -8,8 +8,11 @@ from tracecheck._util.values import compact, decoded, well_formed
 
 # As a terminal gets it, or written out as in source code, JSON or a report.
 COLOUR_CODE = re.compile(r"(?:\x1b|\\+(?:u001[bB]|x1[bB]|033|e))(?:\[[0-9;:?]*[A-Za-z]|\(B)")
+_SHELL_COLOUR = re.compile(r"\\(?:e|033)\[")
 _CHARACTER_CODE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2}))")
-_ESCAPES = (("\\n", "\n"), ("\\r", "\r"), ("\\t", "\t"), ('\\"', '"'), ("\\'", "'"), ("\\/", "/"))
+_ESCAPED = re.compile(r"\\(?=(.))")
+_MEANINGS = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "'": "'", "/": "/"}
+_MAY_OPEN_JSON = frozenset("{[ \t\r\n")
 _BACKSLASHES = re.compile(r"\\\\+")
 
 
@@ -22,7 +25,7 @@ def searched_texts(value: Any) -> list[str]:
         if isinstance(node, str):
             forms = _undisguised(node) if "\\" in node or "\x1b" in node else (node,)
             texts += forms
-            if (inner := decoded(node)) is not node:
+            if node[:1] in _MAY_OPEN_JSON and (inner := decoded(node)) is not node:
                 todo.append((key, inner))
             elif key is not None:
                 for form in forms:
@@ -50,15 +53,16 @@ def keyed_leaves(value: Any) -> Iterator[tuple[Any, Any]]:
             yield key, node
 
 
-def _undisguised(text: str) -> tuple[str, ...]:
+def _undisguised(text: str) -> list[str]:
     """A colour code may stand within a secret, or be all that parts it from the word before."""
     forms = [text]
-    if "\x1b" in text or "\\e[" in text or "\\033[" in text:
+    if "\x1b" in text or _SHELL_COLOUR.search(text):
         forms += _uncoloured(text)
     if "\\" in text:
         for plain in list(map(_unescaped, forms)):
-            forms += (plain, *_uncoloured(plain)) if "\x1b" in plain else (plain,)
-    return tuple(dict.fromkeys(forms))
+            if plain not in forms:
+                forms += (plain, *_uncoloured(plain)) if "\x1b" in plain else (plain,)
+    return forms
 
 
 def _uncoloured(text: str) -> tuple[str, str]:
@@ -68,10 +72,12 @@ def _uncoloured(text: str) -> tuple[str, str]:
 
 def _unescaped(text: str) -> str:
     """However many times it was escaped."""
-    if "\\\\" in text:
+    escaped = set(_ESCAPED.findall(text))
+    if "\\" in escaped:
         text = _BACKSLASHES.sub(r"\\", text)
-    for written, meant in _ESCAPES:
-        text = text.replace(written, meant)
-    if "\\" in text:
+    for letter, meant in _MEANINGS.items():
+        if letter in escaped:
+            text = text.replace(f"\\{letter}", meant)
+    if "u" in escaped or "x" in escaped:
         text = _CHARACTER_CODE.sub(lambda code: well_formed(chr(int(code[1] or code[2], 16))), text)
     return text
