@@ -91,9 +91,11 @@ def test_an_abstain_points_at_a_gap_that_has_a_place():
     assert (table.count("abstain:"), table.count("to close: Map it.")) == (1, 1)
 
 
-def test_an_abstain_over_a_gap_with_no_place_stays_at_the_run():
-    (finding,) = report_on(rule("forbids", "tool = 'a'"), Gap(Origin("t", 5), "subagents", "absent")).findings
-    assert (finding.line, finding.cause, "subagent" in finding.remedy) == (1, "absent", True)
+@pytest.mark.parametrize(("is_located", "line"), [(False, 1), (True, 5)])
+def test_an_absent_subagent(is_located, line):
+    gap = Gap(Origin("t", 5), "subagents", "absent", is_located=is_located)
+    (finding,) = report_on(rule("forbids", "tool = 'a'"), gap).findings
+    assert (finding.line, finding.cause, "subagent" in finding.remedy) == (line, "absent", True)
 
 
 @pytest.mark.parametrize("keys", ["on_abstain = 'fail_open'", "severity = 'warning'"])

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from tracecheck.report.findings import Cause
 from tracecheck.trace.events import Gap
-from tracecheck.trace.gaps import Aspect
+from tracecheck.trace.gaps import CONTENT, Aspect
 
 _FOR_GAPS: dict[Aspect, str] = {
     "model_calls": "Record every model response, or check a fuller log of the run.",
@@ -41,8 +41,12 @@ _FOR_UNKNOWNS = {
 
 def cause_of_gaps(gaps: Sequence[Gap]) -> Cause:
     """They have one reason."""
-    remedies = (gap.remedy or (_FOR_UNREAD if gap.is_located else _FOR_GAPS[gap.aspect]) for gap in gaps)
-    return Cause(gaps[0].reason, " ".join(dict.fromkeys(remedies)))
+    return Cause(gaps[0].reason, " ".join(dict.fromkeys(map(_remedy_for, gaps))))
+
+
+def _remedy_for(gap: Gap) -> str:
+    was_unread = gap.is_located and gap.aspect in CONTENT
+    return gap.remedy or (_FOR_UNREAD if was_unread else _FOR_GAPS[gap.aspect])
 
 
 def gaps_named_in(message: str, gaps: Iterable[Gap]) -> list[Gap]:

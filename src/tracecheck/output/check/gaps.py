@@ -12,7 +12,7 @@ _SAYS_NO_MORE = "cannot be sure: "
 
 
 class GapEntry(NamedTuple):
-    """`places` has one listed finding for each place, and `findings` counts all of them, listed or not."""
+    """`places` has one listed finding for each place, the plainest first. `findings` counts all, listed or not."""
 
     title: str
     remedy: str
@@ -55,7 +55,7 @@ def gap_entries(report: CheckReport) -> list[GapEntry]:
                 findings=totals.rules.total(),
                 runs=totals.runs,
                 blocks=totals.blocking > 0,
-                places=list(places.get(cause, {}).values()),
+                places=sorted(places.get(cause, {}).values(), key=lambda finding: bool(finding.related)),
                 advice=rules[0].advice if len(rules) == 1 and not cause.remedy else None,
             )
         )
