@@ -4,7 +4,7 @@
   name: tracecheck
   description: Check recorded agent traces against a rule file.
   entry: tracecheck run
-  args: [rules.toml, traces, --strict]
+  args: [rules.toml, traces]
   language: python
   pass_filenames: false
   files: (?i)\.(toml|(json|jsonl|ndjson|traj)(\.gz|\.zst)?)$

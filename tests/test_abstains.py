@@ -3,7 +3,8 @@
 import pytest
 
 import tracecheck
-from helpers import END, call, model, rule, start
+from helpers import END, call, jsonl, model, rule, start
+from tracecheck.actions.arguments import NOT_PARSED, NOT_RECORDED
 from tracecheck.actions.paths import NO_CWD, NO_HOME
 from tracecheck.actions.shell.doubts import NOT_SHELL
 from tracecheck.engine.engine import Engine
@@ -11,7 +12,6 @@ from tracecheck.engine.options import CheckOptions
 from tracecheck.engine.parallel import share
 from tracecheck.output.check import render
 from tracecheck.output.common.page import Layout
-from tracecheck.predicates.selector import NOT_PARSED, NOT_RECORDED
 from tracecheck.rules.causes import cause_named_in
 from tracecheck.rules.in_order import MAY_HAVE_RUN
 from tracecheck.trace.events import Call, End, Gap, Result, Start, Turn
@@ -106,6 +106,17 @@ def test_strict_makes_every_abstain_block(project, keys):
     assert not tracecheck.check("rules.toml", "trace.jsonl", strict=True).ok
     assert not tracecheck.check_messages("rules.toml", [UNRECORDED], strict=True).ok
     assert tracecheck.Checker("rules.toml", strict=True).feed(UNRECORDED)[0].blocking
+
+
+def test_a_run_with_an_unreadable_line_has_not_passed(project):
+    rules = rule("forbids", "tool = 'a'") + rule("forbids", "tool = 'b'") + rule("ends", "when = 'auto'")
+    trace = "".join(jsonl([call(tool)]) + bad + jsonl([END]) for tool, bad in (("a", "{\n"), ("c", "{\n"), ("c", "")))
+    report = project.check(rules, trace)
+    columns = [[one[key] for key in ("passed", "failed", "skipped", "unreadable")] for one in report["rules"]]
+    assert columns == [[1, 1, 0, 1], [1, 0, 0, 2], [0, 0, 3, 0]]
+    assert (report["summary"]["failed_runs"], report["summary"]["unreadable_runs"]) == (1, 1)
+    for name in ("table", "markdown", "html"):
+        assert "unreadable" in project.table(rules, trace, "--format", name).lower()
 
 
 def test_strict_leaves_a_failure_of_a_warning_alone(project):

@@ -69,7 +69,7 @@ def test_case(project, monkeypatch, case):
     printed = done.stdout + done.stderr
     assert done.exit_code in (case["exit"] if isinstance(case["exit"], list) else [case["exit"]]), printed
     assert "internal error" not in printed
-    assert [text for text in case.get("says", []) if text not in printed] == []
+    assert [text for text in case.get("says", []) if expand(text) not in printed] == []
     assert [text for text in case.get("never_says", []) if expand(text) in printed] == []
     if "findings" in case:
         found = as_wanted(json.loads(done.stdout)["findings"], case["findings"])

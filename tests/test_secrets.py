@@ -1,7 +1,9 @@
 """A secret is found behind its disguises, and once found is in no output. Every secret here is made up."""
 
+import json
 import random
 import string
+import sys
 
 import pytest
 
@@ -148,6 +150,17 @@ def test_a_suite(project):
     project.write("a.jsonl", [BARE, END, LABELLED, END])
     (item,) = project.json("suite", "run", "suite", "a.jsonl")["items"]
     assert {failure["id"] for failure in item["failures"]} == {"no-bash", "no-cloud-keys"}
+    assert not shows_a_piece(str(item))
+
+
+def test_a_suite_whose_agent_shows_the_secret_in_a_later_sample(project):
+    agent = json.dumps([sys.executable, "-c", "import json; print(open(str(json.loads(input())['sample'])).read())"])
+    project.write("suite/suite.toml", f"{PACK}{NO_BASH}[agent]\ncmd = {agent}\n")
+    project.write("suite/a.toml", 'id = "a"\nname = "n"\n[turn]\ntext = "go"\n')
+    project.write("1", [BARE])
+    project.write("2", [LABELLED])
+    (item,) = project.json("suite", "run", "suite", "--samples", "2", "--allow-exec")["items"]
+    assert "login [redacted]" in str(item["failures"])
     assert not shows_a_piece(str(item))
 
 

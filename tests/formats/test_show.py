@@ -43,7 +43,8 @@ def test_every_rule_kind_gives_the_native_form_the_same_verdicts(project, path):
         assert report["errors"] == []
         return sorted((found["run"], found["id"], found["verdict"]) for found in report["findings"])
 
-    project.write("rules.toml", rule_file() + ON_THE_SAMPLES)
+    project.write("naive.toml", rule_file())
+    project.write("rules.toml", "include = ['naive.toml']" + ON_THE_SAMPLES)
     project.write("checks.py", (ROOT / "tests/naive/checks.py").read_text())
     converted = project.write("native.jsonl", project.cli("show", path, "--format", "jsonl").stdout)
     assert verdicts(converted) == verdicts(path) != []

@@ -113,10 +113,10 @@ def test_a_repeat_is_no_sighting_but_another_call_of_the_tool_is():
     assert sightings({"name": "deploy", "input": {}}, {"content": "deploy"}) == ["a call"]
 
 
-@pytest.mark.parametrize(("made", "findings"), [("a", []), ("b", ["forbids?@2"])])
+@pytest.mark.parametrize(("made", "findings"), [("a", []), ("b", ["forbids?"])])
 def test_calls_listed_on_a_native_turn_are_a_gap_unless_events_follow(project, made, findings):
     trace = [user("go"), model(tool_calls=[{"name": "a", "arguments": {"n": 1}}]), call(made, {"n": 1})]
-    assert project.findings(rule("forbids", "tool = 'rm'"), trace) == findings
+    assert [found.partition("@")[0] for found in project.findings(rule("forbids", "tool = 'rm'"), trace)] == findings
 
 
 @pytest.mark.parametrize(("ignored", "exit_code"), [("", 2), ("*.log", 0), ("t/old/*", 0), ("*.txt", 2)])

@@ -126,7 +126,7 @@ class Engine:
     def _count(self, check: RunCheck) -> None:
         for slot in check.skipped:
             self.tally.skip(check.run, slot)
-        if with_findings := check.with_findings():
+        if (with_findings := check.with_findings()) or check.run.is_damaged:
             self.tally.add(check.run, with_findings, check.timeline)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from tracecheck._util.fields import MISSING
-from tracecheck._util.text import REDACTED
+from tracecheck._util.secrets import REDACTED
 from tracecheck._util.truth import Unknown
 from tracecheck._util.values import kind_of
 from tracecheck.actions.arguments import unreadable

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from pydantic import Field
 
 from tracecheck._util.fields import MISSING
-from tracecheck._util.text import REDACTED
+from tracecheck._util.secrets import REDACTED
 from tracecheck._util.values import compact
 from tracecheck.actions.arguments import unreadable
 from tracecheck.predicates.keys import FieldKey

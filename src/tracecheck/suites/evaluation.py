@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tracecheck._util.fields import MISSING, FieldPath
+from tracecheck._util.secrets import Concealer
 from tracecheck._util.text import counted
 from tracecheck._util.values import canonical
 from tracecheck._util.workers import Workers
@@ -86,6 +87,7 @@ class Evaluation:
                 self._diagnostics.merge(diagnostics)
                 score.add(runs[-1])
                 return
+            self._diagnostics.secrets |= diagnostics.secrets
             cause = diagnostics.errors[0]
             path, line, problem = set_aside(sample), cause.line, f"the agent's trace cannot be used: {cause.message}"
         score.crashed += 1
@@ -100,6 +102,9 @@ class Evaluation:
         self._voters.close()
         self._gates.close(self._diagnostics, interrupted=False)
         self._note_gaps(items)
+        if self._diagnostics.secrets:
+            concealer = Concealer(self._diagnostics.secrets)
+            items = [_concealed(item, concealer) for item in items]
         errors = self._diagnostics.all_errors()
         below = any(item.rate < Fraction(str(min_pass_rate)) for item in items)
         counts = [(item.passed, item.samples) for item in items if item.samples]
@@ -146,6 +151,21 @@ class Evaluation:
 
 def notes(problems: Sequence[Problem]) -> list[Note]:
     return [Note(file=problem.file, line=problem.line, message=problem.message) for problem in problems]
+
+
+def _concealed(item: ItemReport, concealer: Concealer) -> ItemReport:
+    """An agent's samples are read one by one, so a secret may be found after a finding has quoted it."""
+    hide = concealer.hide
+    failures = [
+        one.model_copy(update={"message": hide(one.message), "run": hide(one.run), "pointer": hide(one.pointer)})
+        for one in item.failures
+    ]
+    behaviours = [
+        one.model_copy(update={"commands": list(map(hide, one.commands)), "events": list(map(hide, one.events))})
+        for one in item.behaviours
+    ]
+    judge = [one.model_copy(update={"reason": one.reason and hide(one.reason)}) for one in item.judge]
+    return item.model_copy(update={"failures": failures, "behaviours": behaviours, "judge": judge})
 
 
 def _names_for(run: RunState, item_key: FieldPath) -> list[str]:

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+from tracecheck.formats.messages.parts import Request
 from tracecheck.formats.messages.stops import is_for_calls
 from tracecheck.formats.messages.usage import tokens_beside, tokens_of
 from tracecheck.trace.malformed import SHAPE_ERRORS
@@ -22,13 +23,13 @@ class Response:
     It `is_open` while more of its lines are expected, and `is_pushed` once the run has counted it.
     """
 
-    __slots__ = ("at", "call_ids", "is_open", "is_pushed", "model", "output", "stop_reason", "texts", "usage")
+    __slots__ = ("at", "calls", "is_open", "is_pushed", "model", "output", "stop_reason", "texts", "usage")
 
     def __init__(self, at: Origin, model: Any) -> None:
         self.at = at
         self.model = model
         self.texts: list[str] = []
-        self.call_ids: set[Any] = set()
+        self.calls: dict[Any, Request] = {}
         self.usage: dict[str, Any] | None = None
         self.output: int | None = None
         self.stop_reason: Any = None
@@ -81,7 +82,7 @@ class Backlog:
             written += self.late_output
             self.late_output = 0
             self.output_tokens += written
-        if not response.call_ids and is_for_calls(response.stop_reason):
+        if not response.calls and is_for_calls(response.stop_reason):
             self._run.stopped_for_no_call(response.at)
         text = "\n".join(response.texts)
         self._run.turn(response.at, text, response.model, read, written if self._trusts_output else None)

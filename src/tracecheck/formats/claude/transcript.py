@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tracecheck._util.values import compact
 from tracecheck.formats.claude import keys
 from tracecheck.formats.claude.background import POLLS, STOPS, Background, launched_task
 from tracecheck.formats.claude.backlog import MAX_HELD, Backlog, Response
@@ -63,7 +64,7 @@ class Transcript:
                     if type(part) is str:
                         self._add_text(at, response, part)
                     elif type(part) is Request:
-                        self._call(at.inside(f"/message/content/{index}"), part, response.call_ids)
+                        self._call(at.inside(f"/message/content/{index}"), part, response.calls)
                     else:
                         self._other_part(at.inside(f"/message/content/{index}"), part, record)
             except SHAPE_ERRORS as error:
@@ -136,7 +137,7 @@ class Transcript:
     def flush(self) -> None:
         """Push all that is held: no response will grow any more."""
         reply = self._open.get(MAIN)
-        if self._subagent_spoke_last and reply is not None and not reply.call_ids:
+        if self._subagent_spoke_last and reply is not None and not reply.calls:
             self.backlog.move_to_end(reply)  # a background subagent's last words are not the run's answer
         self.backlog.release(keep=0)
 
@@ -153,7 +154,8 @@ class Transcript:
         if type(uuid := record.get("uuid")) is str:
             last = content[-1] if type(content) is list and content else content
             mark = (last.get("id") or last.get("tool_use_id") or last.get("text")) if type(last) is dict else last
-            line = hash((uuid, mark if type(mark) is str else None))
+            args = compact(last["input"]) if type(last) is dict and "input" in last else None
+            line = hash((uuid, mark if type(mark) is str else None, args))
             if line in self._lines or line in self._older_lines:
                 return True
             if len(self._lines) == REMEMBERED_LINES:
@@ -216,11 +218,11 @@ class Transcript:
             if response.is_pushed:
                 self.run.file.warn(at.line, _LATE_TEXT)
 
-    def _call(self, at: Origin, request: Request, ids_in_response: set[Any]) -> None:
-        if request.id in ids_in_response and request.id is not None:
+    def _call(self, at: Origin, request: Request, in_response: dict[Any, Request]) -> None:
+        if in_response.get(request.id) == request and request.id is not None:
             self._repeated_calls.add(request.id)
             return
-        ids_in_response.add(request.id)
+        in_response[request.id] = request
         if request.tool in SPAWN_TOOLS:
             self._subagents.start(request.id)
         elif request.tool in _WATCHED_TOOLS:
@@ -231,7 +233,7 @@ class Transcript:
         if type(part) is Answer:
             self._result(at, part, record.get("toolUseResult") or record.get("tool_use_result"))
         elif type(part) is Request:
-            self._call(at, part, set())
+            self._call(at, part, {})
         elif isinstance(part, Unread | Unspoken):
             tell_note(at, spoken_by(str(record.get("type")), part), self.run)
         else:

@@ -24,6 +24,7 @@ _SPAN_KEYS = KnownKeys(
         " output_type triggered server result first_content_at"
     ),
 )
+_TRACE_KEYS = KnownKeys("object id workflow_name group_id metadata")
 _READ = ("generation", "function", "handoff", "response", "turn")
 _BOOKKEEPING = frozenset(
     {"agent", "guardrail", "custom", "mcp_tools", "task", "speech", "speech_group", "transcription"}
@@ -124,6 +125,8 @@ class Export:
             self._runs[name] = ExportedRun(self._file.open_run(at, name, None if is_span else record))
         if is_span:
             self._runs[name].read(at, record)
+        else:
+            self._file.account(at, record, _TRACE_KEYS)
 
     def close(self) -> None:
         for run in self._runs.values():

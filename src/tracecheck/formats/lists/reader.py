@@ -13,8 +13,10 @@ from tracecheck.formats.messages.dialects import is_aside
 from tracecheck.trace.malformed import MalformedError
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder, TraceFile
+from tracecheck.trace.unread import KnownKeys
 
 _SYSTEM = ("system", "developer")
+_WRAPPER_KEYS = KnownKeys("result task config responses_create_params response info")
 _NAME_KEYS = ("run", "run_id", "id", "conversation_id", "session_id", "sessionId")
 
 
@@ -84,6 +86,7 @@ class MessageReader(Reader):
         elif is_simulation(record):
             tau2.read_simulation(self.file, at, record)
         elif is_simulation(record.get("result")):
+            self.file.account(at, record, _WRAPPER_KEYS)
             tau2.read_simulation(self.file, at.inside("/result"), record["result"])
         elif responses.holds_items(record):
             self._end_loose_run()

@@ -10,13 +10,16 @@ from tracecheck.formats.messages.reply import reply_in
 from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder, TraceFile
+from tracecheck.trace.unread import KnownKeys
 
 _OWN_KEYS = ("raw_data",)  # the provider's response, which the message repeats
+_RESULTS_KEYS = KnownKeys("timestamp info tasks simulations simulation_index")
 _NORMAL_ENDS = ("user_stop", "agent_stop")
 
 
 def read_results(file: TraceFile, at: Origin, results: dict[str, Any]) -> None:
     model = dig(results, "info", "agent_info", "llm")
+    file.account(at, results, _RESULTS_KEYS)
     if not results["simulations"]:
         raise MalformedError("this file holds no simulations; if they are in a folder beside it, check that folder")
     for inner, simulation in at.each("/simulations", results["simulations"]):

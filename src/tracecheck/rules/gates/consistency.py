@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from tracecheck._util.text import REDACTED
+from tracecheck._util.secrets import REDACTED
 from tracecheck.llm.fence import without_thinking
 from tracecheck.llm.messages import NoReply, Prompt, Reply
 from tracecheck.rules.gates.answers import agreement
