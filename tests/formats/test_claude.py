@@ -177,3 +177,65 @@ def test_tasks_are_followed_one_at_a_time():
         answer("2"),
     )
     assert run.todos == (("x", "pending"), ("y", "completed"))
+
+
+LAUNCH = [says("a", use("1", command="pytest")), answer("1", "Command running in background with ID: b1. Output is…")]
+
+
+def poll(tool, **task):
+    return [says("b", use("2", tool, task_id="b1")), answer("2", "…", toolUseResult={"task": task})]
+
+
+def notice(status):
+    return hears(f"<task-notification>\n<task-id>b1</task-id>\n<status>{status}</status>\n</task-notification>")
+
+
+@pytest.mark.parametrize(
+    ("later", "verdicts"),
+    [
+        ([], ["abstain"]),
+        (poll("TaskOutput", status="running"), ["abstain"]),
+        (poll("TaskOutput", status="completed", exitCode=0), []),
+        (poll("TaskOutput", status="completed", exitCode=1), ["fail"]),
+        (poll("TaskStop"), ["fail"]),
+        ([notice("completed")], []),
+        ([notice("failed")], ["fail"]),
+    ],
+)
+def test_a_launched_command_gets_its_outcome_from_a_later_record(project, later, verdicts):
+    report = project.check(rule("requires", "command = 'pytest'"), session(*LAUNCH, *later, DONE))
+    assert [finding["verdict"] for finding in report["findings"]] == verdicts
+
+
+def step_of(agent):
+    return says(f"by-{agent}", text("Looked."), agentId=agent, **SIDE)
+
+
+@pytest.mark.parametrize(("agents", "is_gap"), [("xy", False), ("x", True), ("", True)])
+def test_each_subagent_needs_steps_of_its_own(agents, is_gap):
+    ends = [answer(key, toolUseResult={"agentId": agent}) for key, agent in ("1x", "2y")]
+    run, _ = read(says("a", use("1", "Task"), use("2", "Task")), *map(step_of, agents), *ends, DONE)
+    assert ("subagents" in run.gaps) is is_gap
+
+
+def test_a_subagent_that_never_started_hides_nothing():
+    run, _ = read(says("a", use("1", "Task")), answer("1", "InputValidationError", failed=True), DONE)
+    assert "subagents" not in run.gaps
+
+
+def test_a_button_gives_its_label_and_not_the_question():
+    chosen = 'User has answered your questions: "Say yes?"="No", "When?"="Never". You can now continue.'
+    assert read(says("a", use("1", "AskUserQuestion")), answer("1", chosen))[1] == [("user", "No\nNever")]
+
+
+def test_a_line_with_a_known_id_but_another_call_is_no_repeat():
+    run, _ = read(
+        says("a", use("1", n=1), uuid="u"), says("a", use("1", n=1), uuid="u"), says("a", use("1", n=2), uuid="u")
+    )
+    assert run.tool_calls == 2
+
+
+def test_a_stream_without_its_result_is_an_error_under_strict(project):
+    rules = rule("forbids", "tool = 'rm'")
+    assert [project.check(rules, [INIT, DONE], *flags)["exit"] for flags in ([], ["--strict"])] == [0, 2]
+    assert project.check(rules, [INIT, DONE, outcome()], "--strict")["exit"] == 0

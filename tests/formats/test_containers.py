@@ -50,7 +50,11 @@ def check_folder(project, files):
 
 
 def test_a_folder_with_other_files(project):
-    others = {"README.md": "hi", "a.meta.json": '{"agentType": "tool"}', "config.json": '{"seed": 1}'}
+    others = {
+        "README.md": "hi",
+        "a.meta.json": '{"agentType": "tool user", "toolUseId": "1"}',
+        "config.json": '{"seed": 1}',
+    }
     report = check_folder(project, {"a.jsonl.gz": gzip.compress(TRACE.encode()), **others})
     assert (report["exit"], report["summary"]["files"]) == (1, 1)
     assert "skipped 3 files that are not traces" in report["warnings"][0]["message"]

@@ -288,3 +288,78 @@ def test_tau2_counts_the_agent_alone():
             False,
             0,
         )
+
+
+def listed(call_id="c", name="wipe"):
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": JSON_ARGS}}
+
+
+def tool(content, **keys):
+    return {"role": "tool", "tool_call_id": "c", "content": content, **keys}
+
+
+ASKS = {"role": "assistant", "tool_calls": [listed()]}
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        tool(answer()["content"], is_error=True),
+        tool("Error: no", error=""),
+        tool([item("tool-result", toolCallId="c", result={"type": "usd", "value": 3, "error": "no"})]),
+        tool([item("tool-result", toolCallId="c", result={"error": "no"}, content=[])]),
+    ],
+)
+def test_a_failure_is_not_lost_in_its_wrapping(message):
+    assert runs(ASKS, message, DONE)[0].failed_calls == 1
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        item("ai", content="", additional_kwargs={"functionCall": {"name": "wipe", "args": ARGS}}),
+        item("ai", content="", additional_kwargs={"toolCalls": [listed()]}),
+        item("ai", content=[use()], invalid_tool_calls=[{"name": "wipe", "args": "{", "id": "c"}]),
+        {**ASKS, "parts": [{"functionCall": {"name": "wipe", "args": ARGS}}]},
+        {**ASKS, "tool_name": "wipe", "tool_call_ids": ["c"], "metrics": [1], "raw": {"tool_calls": [listed()]}},
+        {"role": "assistant", "blocks": [{"block_type": "tool_call", "tool_name": "wipe", "tool_kwargs": ARGS}]},
+    ],
+)
+def test_a_call_counts_once_however_often_it_is_written(message):
+    (run,) = runs(HI, message)
+    assert (run.tool_calls, list(run.gaps)) == (1, ["end_marker"])
+
+
+@pytest.mark.parametrize("content", ["<system-reminder>x</system-reminder>\nno", [item("video_url", url="u")]])
+def test_a_later_message_takes_back_a_yes(project, content):
+    trace = [{**HI, "content": "yes"}, DONE, {**HI, "content": content}, ASKS]
+    assert project.findings(rule("confirmed", "tool = 'wipe'\nuser_match = 'yes'"), trace) == ["confirmed@4"]
+
+
+def test_an_id_of_zero_is_an_id():
+    asks = {**ASKS, "tool_calls": [listed(1, "a"), listed(0, "b")]}
+    (timeline,) = timelines([asks, tool("Error", tool_call_id=0), tool("fine", tool_call_id=1)])
+    assert [(step.call.tool, step.ok) for step in timeline.steps[-2:]] == [("b", False), ("a", True)]
+
+
+@pytest.mark.parametrize("reason", ["length", "MAX_TOKENS", "server_timeout", "model_context_window_exceeded"])
+def test_a_reply_that_was_cut_off_has_not_ended(reason):
+    assert not runs(HI, {**DONE, "stop_reason": reason})[0].ended
+
+
+@pytest.mark.parametrize(
+    ("beside", "is_gap"),
+    [
+        ({"expected": [{"name": "wipe", "arguments": ARGS}]}, False),
+        ({"prompt": [HI], "final": DONE}, False),
+        ({"next": ASKS}, True),
+        ({"raw": {"choices": [{"message": ASKS}]}}, True),
+        ({"output": [function_call()]}, True),
+    ],
+)
+def test_only_replies_beside_the_messages_are_tested(beside, is_gap):
+    assert ("tool_calls" in runs({"messages": [HI, DONE], **beside})[0].gaps) is is_gap
+
+
+def test_a_stop_for_calls_without_a_call_is_a_gap():
+    assert "tool_calls" in runs(HI, {**DONE, "finish_reason": "tool_calls"})[0].gaps

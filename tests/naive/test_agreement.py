@@ -14,6 +14,7 @@ from naive import readings
 from naive.rules import RULES, expected_of, rule_file
 from naive.runs import TOOLS, runs
 from naive.whole_run import ENDINGS, WholeRun
+from tracecheck.rules.kinds import KINDS
 
 
 def as_expected(found, expected):
@@ -32,6 +33,10 @@ def outcome_of(findings):
 def rules(project):
     project.write("checks.py", Path(__file__).with_name("checks.py").read_bytes())
     return tracecheck.load_rules(project.write("rules.toml", rule_file()), allow_exec=True)
+
+
+def test_every_kind_has_a_plain_reading():
+    assert {kind for kind, _ in RULES.values()} >= KINDS.keys() - {"golden"}
 
 
 def test_every_rule_agrees_and_reaches_every_verdict(rules):

@@ -160,7 +160,9 @@ def test_the_agent_needs_permission_only_to_run(project):
 def test_the_judge_needs_access_only_with_criteria(project, monkeypatch):
     for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
-    assert load(project, {"suite.toml": JUDGING, "a.toml": item()}).judging == Judging("anthropic/m", 1, False, 256, 30)
+    assert load(project, {"suite.toml": JUDGING, "a.toml": item()}).judging == Judging(
+        "anthropic/m", 1, False, 8192, 30
+    )
     assert "ANTHROPIC_API_KEY" in mistakes(project, {"a.toml": item('judge.criteria = ["tone"]')})[0]
     assert load(project, {}, offline=True).items[0].criteria == ("tone",)
 

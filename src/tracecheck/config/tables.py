@@ -15,7 +15,9 @@ class InputTable(Table):
     failure_match: RegexKey | None = Field(
         default=None, description="A result that matches has failed, flagged or not."
     )
-    ignore_types: list[str] = Field(default=[], description="Event types to skip without an error or a warning.")
+    ignore_types: list[str] = Field(
+        default=[], description="Record types and keys to skip without a test, an error or a warning."
+    )
     ignore_files: list[str] = Field(default=[], description="Globs of the files in a folder to leave out on purpose.")
     map: MapTable | None = Field(default=None, description="How to read a home-made log.")
 

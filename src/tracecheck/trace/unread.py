@@ -189,7 +189,9 @@ def _is_name_key(key: str) -> bool:
 
 
 def _is_named_with_arguments(fields: dict[str, Any]) -> bool:
-    is_named = any(type(item) is str and _is_name_key(key) for key, item in fields.items())
+    is_named = "tool" in str(fields.get("type")) or any(
+        type(item) is str and (_is_name_key(key) or _CALL_ID_KEY(key)) for key, item in fields.items()
+    )
     return is_named and any(_ARGUMENTS_KEY(key) and type(decoded(item)) is dict for key, item in fields.items())
 
 
