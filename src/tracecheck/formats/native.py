@@ -1,13 +1,13 @@
 """tracecheck's own format: one event a line."""
 
-from typing import Any, get_args
+from typing import Any
 
 from tracecheck._util.text import did_you_mean
 from tracecheck.formats.announced import Announced
 from tracecheck.formats.base import Format, Match, Reader
 from tracecheck.formats.messages.parts import outcome_of, tell_note, unread_keys
 from tracecheck.trace.events import TODO_STATUSES, Todo
-from tracecheck.trace.gaps import EVERYTHING, Aspect
+from tracecheck.trace.gaps import CONTENT, EVERYTHING, Aspect
 from tracecheck.trace.malformed import MalformedError, expect
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder, TraceFile
@@ -18,7 +18,7 @@ _TYPES = frozenset(TYPES)
 _KEYS = {
     kind: frozenset(f"type run ts time timestamp {names}".split())
     for kind, names in {
-        "start": "meta unknown tools",
+        "start": "meta unknown lacks tools",
         "system": "text",
         "user": "text by_button",
         "model": "text model input_tokens output_tokens",
@@ -31,7 +31,7 @@ _KEYS = {
         "end": "input_tokens output_tokens cut_off",
     }.items()
 }
-_ASPECTS: tuple[Aspect, ...] = get_args(Aspect)
+_OTHER_GAPS: tuple[Aspect, ...] = ("subagents", "compactions", "end_marker")
 _FLAGS = frozenset({"is_error", "isError", "error", "status"})
 _NO_KEYS: frozenset[str] = frozenset()
 # What other logs call a key. It is read where the right one is absent.
@@ -104,9 +104,12 @@ class NativeReader(Reader):
         expect(event.get("meta"), dict, "meta")
         expect(event.get("unknown"), list, "unknown")
         for gap in event.get("unknown") or ():
-            if gap not in _ASPECTS:
-                raise MalformedError(f'"unknown" takes {", ".join(_ASPECTS)}, not {self.file.quote.value(gap)}')
+            if gap not in CONTENT:
+                raise MalformedError(f'"unknown" takes {", ".join(CONTENT)}, not {self.file.quote.value(gap)}')
             run.lacks(gap, "its start event says so")
+        for gap in _OTHER_GAPS if type(event.get("lacks")) is list else ():
+            if gap in event["lacks"]:
+                run.lacks(gap, "its start event says so")
         if type(event.get("tools")) is list:
             run.offers(at, event["tools"])
         if not _KEYS["start"].issuperset(event):

@@ -7,6 +7,7 @@ from tracecheck._util.text import Quoter
 from tracecheck._util.truth import Unknown
 from tracecheck.output.common.json_text import dump
 from tracecheck.trace.events import Aside, Call, Compaction, Message, Metadata, Result, RunStep, Todos, Turn
+from tracecheck.trace.gaps import CONTENT
 from tracecheck.trace.timeline import Timeline
 
 
@@ -18,8 +19,15 @@ def render(timeline: Timeline, quote: Quoter) -> str:
 
 def _records(timeline: Timeline) -> Iterator[dict[str, Any]]:
     run = timeline.run
-    unknown = sorted({gap.aspect for gap in run.gaps.values()})
-    yield _known(type="start", meta=run.meta or None, unknown=unknown or None, tools=list(run.offered) or None)
+    gaps = {gap.aspect for gap in run.gaps.values()}
+    unknown, lacks = sorted(gaps.intersection(CONTENT)), sorted(gaps.difference(CONTENT))
+    yield _known(
+        type="start",
+        meta=run.meta or None,
+        unknown=unknown or None,
+        lacks=lacks or None,
+        tools=list(run.offered) or None,
+    )
     changing = _changing_keys(timeline)
     for event in (Metadata(run.start.at, run.start.meta), *timeline.events):
         if type(event) is Aside:
