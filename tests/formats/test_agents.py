@@ -4,8 +4,11 @@ import json
 
 import pytest
 
+from agent_events import events, outcomes, run_of, user_words
 from helpers import rule
 from tracecheck.formats.registry import FORMATS
+from tracecheck.trace.events import Aside, Result
+from tracecheck.trace.recorder import STILL_RUNNING
 
 HEADER = {"sessionId": "s", "projectHash": "p"}
 SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
@@ -53,7 +56,13 @@ def test_gemini_keeps_what_a_rewind_erases_and_counts_no_copies(project):
         (shell("1", "Output: x\nExit Code: 1\nError: (none)\nExit Code: 0\nSignal: 0"), 0),
         (shell("1", "log\nExit Code: 1", name="read_file"), 0),
         (shell("1", status="cancelled"), 1),
-        (shell("1", status="executing", result=None), 1),
+        (shell("1", status="executing", result=None), 0),
+        (shell("1", status="scheduled", result=None), 1),
+        (shell("1", "Command was cancelled by user before it could complete."), 1),
+        (shell("1", "<untrusted_context>\nCommand was automatically cancelled because it exceeded the timeout"), 1),
+        (shell("1", "Command injection detected: command substitution syntax"), 1),
+        (shell("1", "Output: Command injection detected"), 0),
+        (shell("1", "Subagent 'mine' finished.\nTermination Reason: MAX_TURNS", name="mine"), 1),
     ],
 )
 def test_gemini_failures(project, call, failed):
@@ -82,6 +91,90 @@ def test_gemini_stream_cut_off_after_a_silent_failure(project):
         records.append({"type": "tool_result", "tool_id": key, "status": "success", "output": output})
     assert totals(project, records, *CALLS, *USAGE, "ended") == (2, 1, 1, None, None, False)
     assert "no exit code" in str(project.stats(records)["warnings"])
+
+
+BACKGROUND = shell("1", "Command moved to background (PID: 7). Output hidden.")
+
+
+@pytest.mark.parametrize(
+    ("listed", "outcome"),
+    [
+        ("- [PID 7] RUNNING: `a`\n- [PID 8] EXITED: `b` (Exit Code: 0)", STILL_RUNNING),
+        ("- [PID 7] EXITED: `a\nb` (Exit Code: 0)\n- [PID 8] EXITED: `c` (Exit Code: 1)", True),
+        ("- [PID 7] EXITED: `a` (Exit Code: 5)", False),
+        ("- [PID 7] EXITED: `a` (Signal: 9)", False),
+    ],
+)
+def test_gemini_background_command_takes_its_listed_outcome(listed, outcome):
+    records = [HEADER, gemini("a", BACKGROUND), gemini("b", shell("2", listed, "list_background_processes"))]
+    assert outcomes(records) == [outcome, True]
+
+
+@pytest.mark.parametrize("call", [shell("1", name="invoke_agent"), shell("1", name="mine", agentId="x")])
+def test_gemini_subagent_is_a_gap(call):
+    assert "subagents" in run_of([HEADER, gemini("a", call)]).gaps
+
+
+@pytest.mark.parametrize(
+    "notice", ["\u26a0  Response truncated due to token limits.", "The session has reached the maximum number of turns"]
+)
+def test_gemini_reply_that_was_cut_off(notice):
+    assert not run_of([HEADER, gemini("a", text="So"), {"id": "i", "type": "info", "content": notice}]).ended
+
+
+def test_gemini_user_is_only_the_person():
+    parts = ["<hook_context>yes</hook_context>\n\nRead @a", "\n--- Content from referenced files ---", "attached"]
+    prompt = {"id": "u", "type": "user", "content": [{"text": text} for text in parts]}
+    asked = gemini("a", shell("1", '{"answers":{"0":"Go on"}}', "ask_user"), thoughts=[{"description": "thought"}])
+    records = [HEADER, prompt, asked]
+    assert user_words(records) == [("Read @a", False), ("Go on", True)]
+    assert all(
+        word in str([aside.value for aside in events(records, Aside)]) for word in ("yes", "attached", "thought")
+    )
+    assert not run_of(records).ended
+
+
+@pytest.mark.parametrize(("call_id", "is_gap"), [("1", False), ("2", True)])
+@pytest.mark.parametrize(("edit", "key"), [("$patch", "updates"), ("$set", "messages")])
+def test_gemini_rewritten_history_may_only_repeat_calls(edit, key, call_id, is_gap):
+    copy = {"id": "a", "content": [{"functionCall": {"id": call_id, "name": "t", "args": {}}}]}
+    rewritten = {edit: {key: [copy | {"type": "gemini"} if edit == "$set" else copy]}}
+    run = run_of([HEADER, gemini("a", shell("1")), rewritten])
+    assert (run.tool_calls, "tool_calls" in run.gaps) == (1, is_gap)
+
+
+INIT = {"type": "init", "session_id": "s"}
+FINISHED = {"type": "result", "status": "success"}
+
+
+@pytest.mark.parametrize(("severity", "ended"), [("error", False), ("warning", True)])
+def test_gemini_stream_stopped_by_an_error(severity, ended):
+    reply = {"type": "message", "role": "assistant", "content": "So"}
+    assert run_of([INIT, reply, {"type": "error", "severity": severity, "message": "No"}, FINISHED]).ended is ended
+
+
+@pytest.mark.parametrize(("end", "warns"), [([FINISHED], False), ([], True)])
+def test_gemini_stream_end_marker(project, end, warns):
+    assert ("lacks its closing" in str(project.stats([INIT, *end])["warnings"])) is warns
+
+
+@pytest.mark.parametrize(
+    ("tool", "shown", "expected"),
+    [
+        ("run_shell_command", "", (True, "")),
+        ("read_file", "", (True, None)),
+        ("run_shell_command", "Blocked: command substitution", (False, "Blocked: command substitution")),
+        (
+            "run_shell_command",
+            "Command moved to background (PID: 7)",
+            (STILL_RUNNING, "Command moved to background (PID: 7)"),
+        ),
+    ],
+)
+def test_gemini_stream_results(tool, shown, expected):
+    use = {"type": "tool_use", "tool_name": tool, "tool_id": "a"}
+    (result,) = events([INIT, use, {"type": "tool_result", "tool_id": "a", "output": shown}, FINISHED], Result)
+    assert (result.ok, result.output) == expected
 
 
 def atif(*steps, name="demo", **keys):
@@ -120,6 +213,10 @@ def test_atif_calls(project, steps, expected):
         (atif(step(), step(), name="claude-code"), (1, 10, 2)),
         (atif(step(llm_call_count=3), step(llm_call_count=0, metrics=None)), (3, 10, 2)),
         (atif(step(metrics=None), final_metrics={"total_prompt_tokens": 9}), (1, 9, None)),
+        (atif(step(), step("a", metrics=None), step("b", metrics=None), name="claude-code"), (1, 10, 2)),
+        (atif(step(timestamp="1"), step("a", metrics=None, timestamp="1")), (1, 10, 2)),
+        (atif(step(timestamp="1"), step("a", metrics=None, timestamp="2")), (2, None, None)),
+        (atif(step(extra={"api_call_id": "r"}), step(extra={"api_call_id": "r"})), (1, 10, 2)),
         (atif(step(), schema_version="1.4"), (1, 10, 2)),
     ],
 )
@@ -140,6 +237,53 @@ def test_atif_subagents_count_but_do_not_answer(project):
     record = atif(spawn, step(message="Done."), late, subagent_trajectories=children)
     assert totals(project, [record], *CALLS, "model_calls") == (4, 0, 5)
     assert project.findings(rule("ends"), [record]) == []
+
+
+@pytest.mark.parametrize(
+    ("record", "gap"),
+    [
+        (atif(step("exec"), name="codex"), "tool_calls"),
+        (atif(step("exec")), None),
+        (atif(step("Task"), name="claude-code"), "subagents"),
+        (atif(step("Task"), step(extra={"is_sidechain": True}), name="claude-code"), None),
+        (atif(step("t", results=[{"subagent_trajectory_ref": [{"trajectory_path": "a.json"}]}])), "subagents"),
+        (atif(step(extra={"stop_reason": "tool_use"})), "tool_calls"),
+        (atif(step(), extra={"expected_actions": [{"name": "rm", "arguments": {}}]}, task={"command": "ls"}), None),
+    ],
+)
+def test_atif_hidden_calls(record, gap):
+    assert getattr(run_of([record]).gaps.get("tool_calls"), "aspect", None) == gap
+
+
+def answered(tool, content, **args):
+    call = {"tool_call_id": tool, "function_name": tool, "arguments": args}
+    return step(tool_calls=[call], results=[{"source_call_id": tool, "content": content}])
+
+
+IN_BACKGROUND = answered("Bash", "Command running in background with ID: b1. Output is in a file")
+IN_SESSION = answered("exec_command", "Process running with session ID 7\nOutput:\n")
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([IN_BACKGROUND], [STILL_RUNNING]),
+        ([IN_BACKGROUND, answered("TaskOutput", "<task_id>b1</task_id>\n<status>failed</status>")], [False, True]),
+        ([IN_SESSION, answered("write_stdin", "Process exited with code 1\nOutput:\n", session_id=7)], [False, True]),
+        ([answered("exec_command", "Command blocked by PreToolUse hook: no")], [False]),
+    ],
+)
+def test_atif_outcomes_in_the_agents_own_words(steps, expected):
+    assert outcomes([atif(*steps, name="codex")]) == expected
+
+
+def test_atif_reply_that_was_cut_off():
+    assert not run_of([atif(step(message="So", extra={"stop_reason": "max_tokens"}))]).ended
+
+
+def test_atif_user_is_only_the_person():
+    steps = [{"source": "user", "message": text} for text in ("<environment_context>", "Stop hook feedback: a", "Go")]
+    assert user_words([atif(*steps)]) == [("Go", False)]
 
 
 def test_atif_keeps_the_steps_around_a_bad_one(project):
@@ -173,6 +317,22 @@ def test_swe_agent_out_of_budget(project):
     assert totals(project, [record], "model_calls", "tool_calls", "ended") == (3, 1, False)
 
 
+@pytest.mark.parametrize(
+    "observation",
+    [
+        "The command 'pytest' was cancelled because it took more than 30 seconds.",
+        "Operation 'vim' is not supported by this environment.",
+    ],
+)
+def test_swe_agent_stopped_the_command(observation):
+    assert outcomes([swe([]) | {"trajectory": [{"action": "a", "observation": observation}]}]) == [False]
+
+
+def test_swe_agent_call_that_only_the_history_has():
+    history = [{"role": "assistant", "action": action} for action in ("ls", "rm a")]
+    assert "tool_calls" in run_of([swe(["ls"], history)]).gaps
+
+
 def mini(*messages, status="Submitted"):
     return {"info": {"mini_version": "2", "exit_status": status}, "messages": messages}
 
@@ -185,6 +345,12 @@ def fenced(command, fence="bash"):
 def test_mini_submission_answers_its_call(project, last):
     record = mini(fenced("false"), {"role": "user", "content": "<returncode>1</returncode>"}, fenced(SUBMIT), last)
     assert totals(project, [record], *CALLS, "ended") == (2, 1, True)
+
+
+def test_mini_command_that_the_user_rejected():
+    text = "Command not executed. The user rejected your command with the following message: no"
+    records = [mini(fenced("rm a"), {"role": "user", "content": text})]
+    assert (outcomes(records), user_words(records)) == ([False], [("no", False)])
 
 
 def test_mini_bills_a_malformed_reply(project):

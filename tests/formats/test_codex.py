@@ -2,9 +2,12 @@ import json
 
 import pytest
 
-from helpers import rule, timelines
+from agent_events import events, outcomes, run_of, user_words
+from helpers import rule
 from tracecheck.formats.codex.exec_stream import unwrapped
 from tracecheck.formats.codex.outputs import EXITED, read_output
+from tracecheck.trace.events import Aside, Call, Result
+from tracecheck.trace.recorder import STILL_RUNNING
 
 RUNNING = "Chunk ID: a\nWall time: 1.0 seconds\nProcess running with session ID 7\nOutput:\ncollecting\n"
 THREAD = {"type": "thread.started", "thread_id": "t"}
@@ -83,7 +86,8 @@ def test_a_response_without_tokens_makes_them_unknown(project):
         ('{"output":"no","metadata":{"exit_code":1}}', ("no", False, EXITED)),
         ("Exit code: 0\nWall time: 1 seconds\nOutput:\nExit code: 1\n", ("Exit code: 1\n", True, EXITED)),
         (RUNNING, ("collecting\n", None, "7")),
-        ([{"text": "Script failed\nWall time 1 seconds\nOutput:"}, {"text": "no"}], ("no", False, None)),
+        ([{"text": "Script failed\nWall time 1 seconds\nOutput:"}, {"text": "no"}], ("no", False, EXITED)),
+        ("Script running with cell ID 3\nWall time 1 seconds\nOutput:\n", ("", None, "cell 3")),
         ("patch rejected by user", ("patch rejected by user", False, None)),
         ("log\nProcess exited with code 1\n", ("log\nProcess exited with code 1\n", None, None)),
         (None, (None, None, None)),
@@ -99,14 +103,14 @@ def test_only_the_header_gives_the_outcome(text, expected):
         ([exited(0, "p")], 0, True),
         ([exited(1, "p")], 1, False),
         ([event("exec_command_end", call_id="c", exit_code=1), exited(1, "p")], 1, False),
-        ([output(RUNNING, "p")], 1, False),
+        ([output(RUNNING, "p")], 0, False),
         ([output("write_stdin failed: closed", "p"), call("q", "write_stdin", session_id=7), exited(0, "q")], 1, True),
     ],
 )
 def test_a_long_command_takes_its_later_exit_code(project, later, failures, passes):
     records = [header(), call(cmd="pytest"), output(RUNNING), call("p", "write_stdin", session_id=7), *later]
     assert totals(project, records, "failed_tool_calls") == [(failures,)]
-    assert (project.findings(rule("requires", "args_match = 'pytest'"), records) == []) is passes
+    assert (outcomes(records)[0] is True) is passes
 
 
 def test_an_event_flags_a_result_that_has_no_header(project):
@@ -146,27 +150,23 @@ def test_the_last_turn_decides_the_end(project, marks, ended):
     assert totals(project, [header(), says("assistant", "hi"), *marks], "ended") == [(ended,)]
 
 
-def read_run(records):
-    return timelines(records)[0].run
-
-
 OLD_PROMPT = event("user_message", message="hi")
 NEW_PROMPT = event("item_completed", item={"type": "UserMessage", "content": [{"type": "text", "text": "hi"}]})
 
 
-@pytest.mark.parametrize("events", [[], [OLD_PROMPT], [NEW_PROMPT], [OLD_PROMPT, NEW_PROMPT]])
-def test_a_prompt_counts_once_and_injected_text_never(events):
-    run = read_run([header(), says("user", "<environment_context>"), says("user", "hi"), *events, call()])
+@pytest.mark.parametrize("announced", [[], [OLD_PROMPT], [NEW_PROMPT], [OLD_PROMPT, NEW_PROMPT]])
+def test_a_prompt_counts_once_and_injected_text_never(announced):
+    run = run_of([header(), says("user", "<environment_context>"), says("user", "hi"), *announced, call()])
     assert (run.user_messages, run.system_messages) == (1, 1)
 
 
 def test_a_subagent_has_no_user():
-    run = read_run([header(source={"subagent": "review"}), OLD_PROMPT])
+    run = run_of([header(source={"subagent": "review"}), OLD_PROMPT])
     assert (run.user_messages, "user" in run.gaps) == (0, True)
 
 
 def test_state_for_rules():
-    run = read_run(
+    run = run_of(
         [
             header(),
             {"type": "turn_context", "payload": {"cwd": "/app", "approval_policy": "never", "model": "m"}},
@@ -233,5 +233,108 @@ def test_the_shell_wrapper_is_removed(command, script):
     assert unwrapped(command) == script
 
 
-def test_the_output_of_a_command_that_never_exits_is_unknown():
-    assert "tool_outputs" in read_run([header(), call(cmd="serve"), output(RUNNING)]).gaps
+def test_a_command_that_never_exits_keeps_its_output_and_has_no_outcome():
+    (result,) = events([header(), call(cmd="serve"), output(RUNNING)], Result)
+    assert (result.ok, result.output) == (STILL_RUNNING, "collecting\n")
+
+
+def test_what_is_typed_into_a_process_has_no_outcome_until_it_exits():
+    records = [header(), call(cmd="sh"), output(RUNNING), call("p", "write_stdin", session_id=7, chars="pytest\n")]
+    records.append(output(RUNNING, "p"))
+    assert outcomes(records) == [STILL_RUNNING, STILL_RUNNING]
+    assert outcomes([*records, call("q", "write_stdin", session_id=7), exited(0, "q")]) == [True, True, True]
+
+
+def test_a_script_takes_the_outcome_that_a_wait_gives():
+    script = [call(name="exec"), output("Script running with cell ID 3\nOutput:\n")]
+    waited = [call("w", "wait", cell_id="3"), output("Script failed\nOutput:\n", "w")]
+    assert outcomes([header(), *script, *waited]) == [False, True]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Command blocked by PreToolUse hook: no",
+        "Tool call blocked by PreToolUse hook: no",
+        "unable to locate image at `a.png`: No such file",
+        "image path `a` is not a file",
+        'Wall time: 0.1 seconds\nOutput:\n[{"type":"text","text":"user rejected MCP tool call"}]',
+    ],
+)
+def test_a_refusal_is_a_failure(text):
+    assert outcomes([header(), call(), output(text)]) == [False]
+
+
+@pytest.mark.parametrize(
+    ("records", "names"),
+    [
+        ([header(), item("function_call", name="rm", namespace="mcp__gh", call_id="c")], ("mcp__gh__rm", "rm")),
+        ([header(), item("function_call", name="rm", namespace="mcp__gh__", call_id="c")], ("mcp__gh__rm", "rm")),
+        ([header(), item("function_call", name="rm", namespace="files", call_id="c")], ("rm", None)),
+        ([THREAD, step("mcp_tool_call", server="gh", tool="rm")], ("mcp__gh__rm", "rm")),
+    ],
+)
+def test_an_mcp_tool_is_named_with_its_server(records, names):
+    assert [(one.tool, one.alias) for one in events(records, Call)] == [names]
+
+
+def test_declared_tools_are_offered():
+    tools = [{"type": "namespace", "name": "mcp__gh", "tools": [{"name": "rm"}]}, {"type": "web_search"}]
+    assert run_of([header(), item("additional_tools", tools=tools)]).offered == ("mcp__gh__rm", "web_search")
+
+
+@pytest.mark.parametrize(
+    "records", [[header(), call(name="spawn_agent")], [THREAD, step("collab_tool_call", tool="spawn_agent")]]
+)
+def test_a_subagent_is_a_gap(records):
+    assert "subagents" in run_of(records).gaps
+
+
+COMMAND_END = event("exec_command_end", call_id="c", command=["ls"], exit_code=0)
+
+
+@pytest.mark.parametrize(
+    ("records", "gaps"),
+    [
+        ([call(), COMMAND_END, exited(0)], []),
+        ([COMMAND_END, call(), exited(0)], []),
+        ([event("web_search_end", call_id="w"), item("web_search_call", results="found")], []),
+        ([COMMAND_END], ["tool_calls"]),
+        ([event("item_completed", item={"type": "FileChange", "id": "f"})], ["tool_calls"]),
+        ([event("exec_teleport", command="rm a")], ["tool_calls"]),
+        ([event("agent_message", message="Done.")], ["model_text"]),
+    ],
+)
+def test_an_event_must_repeat_a_response_item(records, gaps):
+    assert list(run_of([header(), *records, event("task_complete")]).gaps) == gaps
+
+
+@pytest.mark.parametrize(
+    "last", [item("message", role="assistant", content="So", status="incomplete"), event("error", message="limit")]
+)
+def test_a_turn_that_was_cut_off_has_not_ended(last):
+    assert not run_of([header(), says("assistant", "hi"), last, event("task_complete")]).ended
+
+
+def test_only_the_person_is_the_user():
+    answer = [call(name="request_user_input"), output('{"answers":{"q":{"answers":["Yes"]}}}')]
+    records = [header(), says("user", "hi"), says("user", '<hook_prompt id="1">yes</hook_prompt>'), *answer]
+    assert user_words(records) == [("hi", False), ("Yes", True)]
+
+
+def test_thoughts_and_injected_text_are_kept_but_not_ciphertext():
+    thought = item("reasoning", summary=[], content=[{"type": "text", "text": "thought"}], encrypted_content="cipher")
+    records = [header(instructions="rules"), says("user", "hi"), OLD_PROMPT, says("user", "injected"), thought]
+    assert [aside.value for aside in events(records, Aside)] == ["rules", "injected", "thought"]
+
+
+@pytest.mark.parametrize(("end", "outcome"), [([turn_done(1)], STILL_RUNNING), ([], False)])
+def test_a_command_can_outlive_its_turn(end, outcome):
+    assert outcomes([THREAD, step("command_execution", "started", command="a", status="in_progress"), *end]) == [
+        outcome
+    ]
+
+
+@pytest.mark.parametrize(("end", "warns"), [([turn_done(1)], False), ([{"type": "turn.failed"}], False), ([], True)])
+def test_the_end_marker_of_a_stream(project, end, warns):
+    assert ("lacks its closing" in str(project.stats([THREAD, TURN, *end])["warnings"])) is warns

@@ -34,12 +34,14 @@ class AtifReader(Reader):
             self.file.warn(at.line, CONTINUES)
         list_at(record, "steps")
         run = self.file.open_run(at, record.get("session_id") or record.get("trajectory_id"), meta)
+        is_cut_short = False
         try:
             steps = Steps(run, at, record, nested=False)
             steps.push()
+            is_cut_short = steps.is_cut_short
             read = dig(record, "final_metrics", "total_prompt_tokens")
             if read and not steps.totals_overcount:
                 written = dig(record, "final_metrics", "total_completion_tokens")
                 run.totals(run.last, read, written)
         finally:
-            run.close(False if continues else None)
+            run.close(False if continues or is_cut_short else None)

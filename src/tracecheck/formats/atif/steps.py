@@ -4,16 +4,21 @@ import re
 from typing import Any
 
 from tracecheck._util.values import dig
+from tracecheck.formats.atif import agents, keys
 from tracecheck.formats.atif.results import StepResults
-from tracecheck.formats.messages.content import text_of
+from tracecheck.formats.codex.tools import lacks_scripted_calls
+from tracecheck.formats.leftovers import account_quietly, returned
+from tracecheck.formats.messages.content import THOUGHT, text_of
+from tracecheck.formats.messages.stops import is_cut_short, is_for_calls
 from tracecheck.trace.events import Call
 from tracecheck.trace.malformed import SHAPE_ERRORS, expect, list_at, token_count
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
 
-SUBAGENT_ELSEWHERE = "a subagent's steps are in another file, and are not part of this run"
+SUMMARISED_ELSEWHERE = "the model calls that summarised the history are in other files, and are not counted"
 COPIED = "this trajectory continues an earlier one, whose copied steps are not counted"
 CALLS_IN_TEXT = "this trajectory keeps its commands in message text, not in tool_calls"
+_RECORD_CALLS = "Record them in each step's tool_calls. For Terminus, turn raw_content off."
 _COMMAND_IN_TEXT = re.compile(r'"keystrokes"|<keystrokes|<function=|```mswea_bash_command').search
 
 
@@ -22,18 +27,24 @@ class Steps:
         self._run, self._at, self._nested = run, at, nested
         self._steps = list_at(trajectory, "steps")
         self._model = dig(trajectory, "agent", "model_name")
-        self._splits_responses = dig(trajectory, "agent", "name") == "claude-code"
+        self._agent = str(dig(trajectory, "agent", "name"))
         self._children = dict(enumerate(trajectory.get("subagent_trajectories") or ()))
         self._child_ids = {dig(child, "trajectory_id"): index for index, child in self._children.items()}
-        self._results = StepResults(run)
+        self._results = StepResults(run, self._agent)
         self._continuations: set[int] = set()
-        self.totals_overcount = False
+        self._last_thought: Any = None
+        self._spawns = 0
+        self.totals_overcount = self.is_cut_short = False
+        account_quietly(run, at, trajectory, keys.TRAJECTORY)
+        if type(tools := dig(trajectory, "agent", "tool_definitions")) is list:
+            run.offers(at, (dig(tool, "function", "name") or dig(tool, "name") for tool in tools))
 
     def push(self) -> None:
         steps = self._steps
         if not any(dig(step, "tool_calls") for step in steps) and any(map(_acts_in_text, steps)):
-            self._run.lacks("tool_calls", CALLS_IN_TEXT)
+            self._run.lacks("tool_calls", CALLS_IN_TEXT, _RECORD_CALLS)
             self._run.file.warn(self._at.line, CALLS_IN_TEXT)
+        embedded = len(self._children)
         # Subagents that no call places go before the closing answer, so that the last turn is the main agent's.
         last = _closing_answer(steps)
         late = [index for index in range(last, len(steps)) if _is_sidechain(steps[index])]
@@ -44,6 +55,10 @@ class Steps:
         for index in range(last, len(steps)):
             if not _is_sidechain(steps[index]):
                 self._push_step(index)
+        if self._spawns > embedded:
+            inline = {dig(step, "extra", "agent_id") for step in steps if _is_sidechain(step)}
+            if None not in inline and self._spawns > embedded + len(inline):
+                self._run.lacks_subagent()
 
     def _push_step(self, index: int) -> None:
         step, at = self._steps[index], self._at.inside(f"/steps/{index}")
@@ -57,18 +72,25 @@ class Steps:
         results = (step.get("observation") or {}).get("results") or []
         references = [ref for result in results for ref in result.get("subagent_trajectory_ref") or ()]
         copied = step.get("is_copied_context")
+        account_quietly(run, at, step, keys.STEP)
+        text = returned(run, at, step.get("message"))
+        if (thought := step.get("reasoning_content")) != self._last_thought:
+            self._last_thought = thought
+            run.aside(at, THOUGHT, thought)
         if source == "agent":
-            if not copied and index not in self._continuations:
+            if copied:
+                run.aside(at, "copied history", [text, step.get("tool_calls"), results])
+            elif index not in self._continuations:
                 self._push_turn(index, at, step)
-        elif source == "user" and not self._nested and not _is_sidechain(step):
-            run.user(at, text_of(step.get("message")))
+        elif source == "user" and not self._nested and not _is_sidechain(step) and not agents.is_injected(text):
+            run.user(at, text)
         elif source in ("user", "system"):
-            run.system(at, text_of(step.get("message")))
+            run.system(at, text)
         else:
             run.unread(at, source, step)
         if copied:
             self.totals_overcount = True
-            run.file.warn(at.line, COPIED)
+            (run.file.doubt if step.get("tool_calls") and not self._nested else run.file.warn)(at.line, COPIED)
             return
         if source == "system" and not self._nested and not _is_sidechain(step):
             change = dig(step, "extra", "context_management", "type")
@@ -76,7 +98,7 @@ class Steps:
                 run.compaction(at)
         calls = self._push_calls(at, step.get("tool_calls"))
         for reference in references:
-            self._follow(reference)
+            self._follow(reference, source)
         if calls or results:
             self._results.answer_step(at, calls, results, step.get("extra"))
 
@@ -84,28 +106,45 @@ class Steps:
         count = step.get("llm_call_count")
         expect(count, int, "llm_call_count")
         if count == 0:
+            self._run.aside(at, "text that no model wrote", text_of(step.get("message")))
             return
+        parts = [step, *self._rest_of_response(index)]
         metrics = step.get("metrics") or {}
-        text, read, written = (
-            text_of(step.get("message")),
-            metrics.get("prompt_tokens"),
-            metrics.get("completion_tokens"),
-        )
-        if self._splits_responses and read and (rest := self._rest_of_response(index)):
-            text = "\n".join(filter(None, [text, *(text_of(part.get("message")) for part in rest)]))
-            written = max(token_count(part["metrics"].get("completion_tokens")) or 0 for part in (step, *rest))
+        written = metrics.get("completion_tokens")
+        if len(parts) > 1 and written is not None:
+            written = max(token_count(dig(part, "metrics", "completion_tokens")) or 0 for part in parts)
         if count:
             self._run.unshown_turns(at, count - 1, 0)
-        self._run.turn(at, text, step.get("model_name") or self._model, read, written)
+        text = "\n".join(filter(None, map(_words_of, parts)))
+        self._run.turn(at, text, step.get("model_name") or self._model, metrics.get("prompt_tokens"), written)
+        reason = dig(parts[-1], "extra", "stop_reason") or dig(parts[-1], "extra", "finish_reason")
+        if not _is_sidechain(step):
+            self.is_cut_short = is_cut_short(reason)
+        if is_for_calls(reason) and not any(part.get("tool_calls") for part in parts):
+            self._run.stopped_for_no_call(at)
 
     def _rest_of_response(self, first: int) -> list[Any]:
-        """Early conversions of Claude Code logs made a step of each line, with the response's usage on every one."""
         steps, end = self._steps, first + 1
-        while end < len(steps) and _request_of(steps[end]) == _request_of(steps[first]):
+        while end < len(steps) and self._goes_on(steps[first], steps[end]):
             self._continuations.add(end)
-            self.totals_overcount = True
+            self.totals_overcount |= bool(steps[end].get("metrics"))
             end += 1
         return steps[first + 1 : end]
+
+    def _goes_on(self, first: Any, step: Any) -> bool:
+        """Converters have made a step of each block of a response, with its usage on the first or on every one."""
+        if dig(step, "source") != "agent" or step.get("is_copied_context") or _speaker_of(step) != _speaker_of(first):
+            return False
+        response_id, next_id = dig(first, "extra", "api_call_id"), dig(step, "extra", "api_call_id")
+        if response_id and next_id:
+            return bool(response_id == next_id)
+        is_claude = self._agent == "claude-code"
+        if step.get("metrics"):
+            return is_claude and bool(_request_of(first)[0]) and _request_of(step) == _request_of(first)
+        if not first.get("metrics") or step.get("llm_call_count") is not None:
+            return False
+        is_at_once = step.get("timestamp") is not None and step["timestamp"] == first.get("timestamp")
+        return is_at_once or (is_claude and bool(step.get("tool_calls")))
 
     def _push_calls(self, at: Origin, requests: Any) -> list[Call]:
         expect(requests, list, "tool_calls")
@@ -113,17 +152,23 @@ class Steps:
         for inner, request in at.each("/tool_calls", requests or []):
             try:
                 tool, args = request["function_name"], request.get("arguments")
-                calls.append(self._run.call(inner, tool, args, request.get("tool_call_id")))
+                calls.append(call := self._run.call(inner, tool, args, request.get("tool_call_id")))
+                self._spawns += agents.starts_subagent(self._agent, call)
+                if agents.runs_script(self._agent, call):
+                    lacks_scripted_calls(self._run)
             except SHAPE_ERRORS as error:
                 self._run.reject(inner, request, error)
         return calls
 
-    def _follow(self, reference: Any) -> None:
+    def _follow(self, reference: Any, source: str) -> None:
         key = reference.get("trajectory_id")
-        if key is None or key not in self._child_ids:
-            self._run.file.warn(self._at.line, SUBAGENT_ELSEWHERE)
-        elif self._child_ids[key] in self._children:
-            self._push_child(self._child_ids[key])
+        if key is not None and key in self._child_ids:
+            if self._child_ids[key] in self._children:
+                self._push_child(self._child_ids[key])
+        elif source == "system" and "summarization" in str(reference.get("trajectory_path")):
+            self._run.file.warn(self._at.line, SUMMARISED_ELSEWHERE)  # Terminus gives those helpers no tools
+        else:
+            self._run.lacks_subagent()
 
     def _push_child(self, index: int) -> None:
         child, at = self._children.pop(index), self._at.inside(f"/subagent_trajectories/{index}")
@@ -137,10 +182,20 @@ def _is_sidechain(step: Any) -> bool:
     return bool(dig(step, "extra", "is_sidechain"))
 
 
-def _request_of(step: Any) -> tuple[Any, ...]:
-    usage = dig(step, "metrics")
-    sizes = dig(usage, "prompt_tokens"), dig(usage, "cached_tokens")
-    return dig(step, "source"), dig(step, "model_name"), _is_sidechain(step), sizes
+def _speaker_of(step: Any) -> tuple[Any, ...]:
+    return dig(step, "model_name"), _is_sidechain(step), dig(step, "extra", "agent_id")
+
+
+def _request_of(step: Any) -> tuple[Any, Any]:
+    return dig(step, "metrics", "prompt_tokens"), dig(step, "metrics", "cached_tokens")
+
+
+def _words_of(step: Any) -> str:
+    """Without the line that a converter writes for a call that came with no text."""
+    text = text_of(step.get("message"))
+    if text.startswith("Executed ") and (call := dig(step, "tool_calls", 0)):
+        return "" if text == f"Executed {dig(call, 'function_name')} {dig(call, 'tool_call_id')}" else text
+    return text
 
 
 def _acts_in_text(step: Any) -> bool:

@@ -10,14 +10,21 @@ _HEADER = re.compile(
     r"(?:(?:(?:Exit code:|Process exited with code) (-?\d+)"
     r"|Process running with session ID (\d+)"
     r"|Script (completed|failed|terminated)"
+    r"|Script running with cell ID ([\w-]+)[^\n]*"
     r"|(?:Chunk ID:|Wall time|Original token count:|Total output lines:|Script running)[^\n]*"
     r")(?:\n|\Z))++(?:Output:\n?|\Z)"
 ).match
+_MCP_REFUSAL = r"user (?:rejected|cancelled) MCP tool call|(?:err: )?tool call error:"
 _REFUSAL = re.compile(
     r"failed in sandbox|execution error|(?:patch|exec command) rejected|rejected by user|Script failed"
     r"|(?:apply_patch verification|exec_command|write_stdin) failed|failed to parse function arguments"
     r"|unsupported (?:custom tool )?call|command timed out|(?:Wall time[^\n]*\n)?aborted(?: by user|\Z)"
+    r"|(?:Command|Tool call) blocked by \w+ hook|This action was rejected|approval policy is|`.+` rejected: "
+    r"|unable to (?:locate|read|process|attach) image|image path `.*` is not a file|collab \w+ failed"
+    r"|(?:view_image|request_user_input) (?:is unavailable|is not allowed|was cancelled)"
+    rf"|{_MCP_REFUSAL}"
 ).match
+_WRAPPED_REFUSAL = re.compile(rf'(?:\[{{"type":"text","text":")?(?:{_MCP_REFUSAL})|Exit code: -?[1-9]').match
 EXITED = ""
 
 
@@ -31,11 +38,15 @@ def read_output(output: Any) -> tuple[str | None, bool | None, str | None]:
             return text, False if output.get("success") is False else ok, session
         output = text_of(output)
     if header := _HEADER(output):
-        code, session, script = header.groups()
+        code, session, script, cell = header.groups()
         text = output[header.end() :]
         if code is not None:
             return text, code == "0", EXITED
-        return text, None if script is None else script == "completed", session
+        if script is not None:
+            return text, script == "completed", EXITED
+        if session or cell:
+            return text, None, session or f"cell {cell}"
+        return text, False if _WRAPPED_REFUSAL(text) else None, None
     if output[:1] == "{" and '"exit_code"' in output:
         wrapper = decoded(output)
         metadata = wrapper.get("metadata") if type(wrapper) is dict else None

@@ -3,11 +3,15 @@
 from typing import Any
 
 from tracecheck.formats.base import Reader
+from tracecheck.formats.codex import keys
 from tracecheck.formats.codex.session import Rollout
+from tracecheck.formats.leftovers import account_quietly
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import TraceFile
 
-_BOOKKEEPING = frozenset({"world_state", "token_usage_record", "inter_agent_communication_metadata"})
+_ENVELOPES = frozenset(
+    {"response_item", "event_msg", "turn_context", "compacted", "inter_agent_communication", *keys.QUIET_RECORDS}
+)
 _BARE_ITEM_ENDINGS = ("message", "reasoning", "_call", "_output")
 _FORKED = "this rollout is a fork: any steps that it replays from its parent are checked and counted as its own"
 
@@ -23,26 +27,32 @@ class RolloutReader(Reader):
 
     def read(self, at: Origin, record: Any) -> None:
         kind = record.get("type")
-        if kind == "session_meta":
-            self._header(at, record["payload"])
-            return
-        if kind is None and _is_bare_header(record):
-            self._header(at, record)
-            return
-        session = self._session or self._open(at, {})
-        self._just_opened = False
-        if kind == "response_item":
-            session.item(at.inside("/payload"), record["payload"])
-        elif kind == "event_msg":
-            session.event(at.inside("/payload"), record["payload"])
-        elif kind == "turn_context":
-            session.context(record["payload"])
-        elif kind == "compacted":
-            session.compaction(at)
-        elif kind in _BOOKKEEPING or "record_type" in record:
-            return
+        if kind in _ENVELOPES:
+            session = self._continued(at)
+            session.run.account(at, record, keys.ENVELOPE)
+            inner = at.inside("/payload")
+            if kind == "response_item":
+                session.item(inner, record["payload"])
+            elif kind == "event_msg":
+                session.event(inner, record["payload"])
+            elif kind == "turn_context":
+                session.context(inner, record["payload"])
+            elif kind == "compacted":
+                session.compaction(at, record.get("payload") or {})
+            elif kind == "inter_agent_communication":
+                session.message_from_agent(inner, record["payload"])
+            else:
+                account_quietly(session.run, inner, record.get("payload"), keys.QUIET_RECORDS[kind])
+        elif kind == "session_meta":
+            session = self._header(at, record["payload"])
+            session.run.account(at, record, keys.ENVELOPE)
+            session.header(at.inside("/payload"), record["payload"])
+        elif kind is None and _is_bare_header(record):
+            self._header(at, record).header(at, record)
+        elif kind is None and "record_type" in record:
+            self._continued(at).run.account(at, record, keys.STATE)
         elif "payload" not in record and record["type"].endswith(_BARE_ITEM_ENDINGS):
-            session.item(at, record)
+            self._continued(at).item(at, record)
         else:
             self.file.unread(at, record["type"], record)
 
@@ -51,18 +61,21 @@ class RolloutReader(Reader):
         if session is not None:
             session.close()
 
-    def _header(self, at: Origin, header: dict[str, Any]) -> None:
+    def _continued(self, at: Origin) -> Rollout:
+        session = self._session or self._open(at, {})
+        self._just_opened = False
+        return session
+
+    def _header(self, at: Origin, header: dict[str, Any]) -> Rollout:
         """A resumed session repeats its header, and a fork follows its own with those of its ancestors."""
-        session_id = header.get("id")
-        if self._session is not None and session_id in self._session_ids:
-            return
-        if self._just_opened:
-            self._session_ids.add(session_id)
-            if self._session is not None and "forked_from_id" not in self._session.run.meta:
-                self.file.warn(at.line, _FORKED)
-        else:
+        session, session_id = self._session, header.get("id")
+        if session is None or not (self._just_opened or session_id in self._session_ids):
             self.finish()
-            self._open(at, header)
+            return self._open(at, header)
+        if session_id not in self._session_ids and "forked_from_id" not in session.run.meta:
+            self.file.warn(at.line, _FORKED)
+        self._session_ids.add(session_id)
+        return session
 
     def _open(self, at: Origin, header: dict[str, Any]) -> Rollout:
         meta = {key: header[key] for key in ("cwd", "cli_version", "forked_from_id") if header.get(key)}

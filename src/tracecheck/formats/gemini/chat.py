@@ -5,7 +5,9 @@ from typing import Any
 
 from tracecheck._util.values import other_keys
 from tracecheck.formats.base import Reader
-from tracecheck.formats.gemini.session import Session
+from tracecheck.formats.gemini import keys
+from tracecheck.formats.gemini.session import MESSAGE_TYPES, Session
+from tracecheck.formats.leftovers import account_quietly
 from tracecheck.trace.malformed import SHAPE_ERRORS, list_at
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import TraceFile
@@ -20,13 +22,23 @@ class GeminiChatReader(Reader):
 
     def read(self, at: Origin, record: Any) -> None:
         if "$set" in record:
-            patch = record["$set"]
+            session, patch = self._session or self._open(at, {}), record["$set"]
+            session.run.account(at, record, keys.SET)
+            account_quietly(session.run, at.inside("/$set"), patch, keys.SESSION)
             if "messages" in patch:
-                session = self._session or self._open(at, {})
                 self._each_message(at.inside("/$set"), patch, session.snapshot_message)
         elif "sessionId" in record and "type" not in record:
             self._header(at, record)
-        elif "$rewindTo" not in record:
+        elif "$rewindTo" in record:
+            (self._session or self._open(at, {})).run.account(at, record, keys.REWIND)
+        elif "$patch" in record:
+            session = self._session or self._open(at, {})
+            session.run.account(at, record, keys.PATCH)
+            for inner, update in at.each("/$patch/updates", record["$patch"].get("updates") or []):
+                session.check_copy(inner, update)
+        elif self._session is None and record["type"] not in MESSAGE_TYPES:
+            self.file.unread(at, record["type"], record)
+        else:
             (self._session or self._open(at, {})).message(at, record)
 
     def finish(self) -> None:
@@ -39,6 +51,7 @@ class GeminiChatReader(Reader):
         if session is None or session.run.name != record["sessionId"]:
             self.finish()
             session = self._open(at, other_keys(record, ("messages",)))
+        account_quietly(session.run, at, record, keys.SESSION)
         if "messages" in record:
             self._each_message(at, record, session.message)
             if record["messages"]:

@@ -4,17 +4,36 @@ import re
 from typing import Any
 
 from tracecheck._util.values import compact
-from tracecheck.formats.exit_codes import gemini_shell_failed
-from tracecheck.formats.messages.content import parts_of, text_of
+from tracecheck.formats.gemini import keys
+from tracecheck.formats.leftovers import account_quietly, returned, spoken
+from tracecheck.formats.messages.content import ATTACHMENT, parts_of, text_of
 from tracecheck.formats.messages.parts import said
 from tracecheck.trace.malformed import token_count
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import Recorder
 
+_HOOK_CONTEXT = re.compile(r"\s*(<hook_context>.*?(?:</hook_context>|\Z))\s*", re.DOTALL)
+_REFERENCED_FILES = "--- Content from referenced files ---"
 _WORKSPACE = re.compile(r"Workspace Directories:\*\*\n +- (.+)|working in the directory: (.+)").search
 
 
 def spoken_text(content: Any) -> str:
     """Without thoughts, media, calls and results."""
     return content if type(content) is str else said(parts_of(content))
+
+
+def typed_text(run: Recorder, at: Origin, text: str) -> str:
+    """A prompt without what hooks and `@file` references added to it."""
+    text, marker, files = text.partition(_REFERENCED_FILES)
+    run.aside(at, ATTACHMENT, files)
+    if "<hook_context>" in text:
+        run.aside(at, "injected text", _HOOK_CONTEXT.findall(text))
+        return _HOOK_CONTEXT.sub("\n", text).strip()
+    return text.rstrip() if marker else text
+
+
+def is_step(part: Any) -> bool:
+    return type(part) is dict and bool(part.get("functionResponse") or part.get("functionCall"))
 
 
 def workspace_in(context: str) -> str | None:
@@ -36,23 +55,25 @@ def _plus(count: Any, more: Any) -> int | None:
     return None if known is None else known + (token_count(more) or 0)
 
 
-def outcome_of(tool: str, result: Any, status: Any) -> tuple[str | None, bool | None]:
-    """The output of a call and whether it worked, from the parts that were sent back to the model."""
+def outcome_of(run: Recorder, at: Origin, result: Any, status: Any) -> tuple[str | None, bool | None]:
+    """The output of a call and whether it is flagged, from the parts that were sent back to the model."""
     failed = status == "error" or status == "cancelled"
     texts = []
     for part in result if type(result) is list else [] if result is None else [result]:
         if type(part) is not dict or "functionResponse" not in part:
-            texts.append(spoken_text(part))
+            texts.append(spoken(run, at, part))
             continue
-        response = part["functionResponse"].get("response") or {}
+        run.account(at, part, keys.RESULT_PART)
+        response = part["functionResponse"].get("response")
+        if response is None:
+            continue
         if error := response.get("error"):
             failed = True
             texts.append(text_of(error))
         if "output" in response:
-            texts.append(text_of(response["output"]))
-        elif response and not error:
-            texts.append(compact(response))
-    output = "\n".join(texts) if texts else None
-    if failed or (output and tool == "run_shell_command" and gemini_shell_failed(output)):
-        return output, False
-    return output, True if status == "success" else None
+            texts.append(returned(run, at, response["output"]))
+        if error or "output" in response:
+            account_quietly(run, at, response, keys.TOOL_RESPONSE)
+        else:
+            texts.append(compact(response) if response else "")
+    return "\n".join(texts) if texts else None, False if failed else True if status == "success" else None

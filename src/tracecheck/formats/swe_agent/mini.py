@@ -5,8 +5,12 @@ from typing import Any
 
 from tracecheck._util.values import dig
 from tracecheck.formats.exit_codes import ok_by_header
-from tracecheck.formats.messages.content import request_of, text_of
+from tracecheck.formats.leftovers import account_quietly, returned, spoken
+from tracecheck.formats.messages.content import THOUGHT, request_of, text_of
+from tracecheck.formats.messages.parts import Request
+from tracecheck.formats.messages.stops import is_cut_short, is_for_calls
 from tracecheck.formats.messages.usage import tokens_of
+from tracecheck.formats.swe_agent import keys
 from tracecheck.trace.events import Call
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
@@ -14,6 +18,12 @@ from tracecheck.trace.recorder import Recorder
 _FENCED = re.compile(r"```(?:mswea_bash_command|bash)[ \t\r]*\n(.*?)\n```", re.DOTALL).findall
 _SUBMITS = re.compile("COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|MINI_SWE_AGENT_FINAL_OUTPUT").search
 _TIMED_OUT = re.compile(r"The last command <command>").match
+# The agent's own words before the person's, if any follow.
+_INTERRUPTION = re.compile(
+    r"Commands? not executed\. "
+    r"(?:The user rejected your commands? with the following message: |Switching to human mode)"
+    r"|Interrupted by user: |The user added a new task: |(?:Temporary interruption caught|Switched to human mode)\."
+).match
 
 
 class MiniRun:
@@ -22,49 +32,66 @@ class MiniRun:
         self._model = model
         self._status = status
         self._unanswered: dict[Any, Call] = {}  # of the latest reply, by id or else by position
-        self._reply_refused = False
+        self._reply_refused = self._is_cut_short = False
 
     def message(self, at: Origin, message: Any) -> None:
         extra = message.get("extra") or {}
         # With the Responses API, replies and results are that API's objects, and have no role.
         role = message.get("role") or message.get("object") or message["type"]
+        run = self.run
         if role in ("assistant", "response"):
+            account_quietly(run, at, message, keys.MINI_REPLY)
             self._reply(at, message, extra)
-        elif role in ("tool", "function_call_output"):
-            text = text_of(message.get("content", message.get("output")))
-            self._result(at, message.get("tool_call_id", message.get("call_id")), text, extra)
-        elif role == "user":
-            self._user(at, text_of(message.get("content")), extra)
+            return
+        if role not in ("tool", "function_call_output", "user", "system", "exit"):
+            run.unread(at, role, message)
+            return
+        account_quietly(run, at, message, keys.MINI_MESSAGE)
+        content = message.get("content", message.get("output"))
+        text = returned(run, at, content)
+        if role == "user":
+            self._user(at, text, extra)
         elif role == "system":
-            self.run.system(at, text_of(message.get("content")))
+            run.system(at, text)
         elif role == "exit":
-            self._exit(at, extra.get("exit_status") or self._status, extra.get("submission"))
+            self._exit(at, extra.get("exit_status") or self._status, extra.get("submission", text))
         else:
-            self.run.unread(at, role, message)
+            self._result(at, message.get("tool_call_id", message.get("call_id")), text, extra)
 
     def close(self) -> None:
-        self.run.close(None if self._status is None else self._status == "Submitted")
+        if self._status is None:
+            self.run.close(False if self._is_cut_short else None)
+        else:
+            self.run.close(self._status == "Submitted")
 
     def _turn(self, at: Origin, text: str, response: Any) -> None:
         self.run.turn(at, text, dig(response, "model") or self._model, *tokens_of(dig(response, "usage")))
 
     def _reply(self, at: Origin, message: Any, extra: Any) -> None:
-        text = text_of(
-            message.get("content")
-            or [item.get("content") for item in message.get("output") or () if item.get("type") == "message"]
-        )
+        run, items = self.run, message.get("output") or ()
+        said = [item.get("content") for item in items if item.get("type") == "message"]
+        spoken(run, at, [item for item in items if item.get("type") not in ("message", "function_call")])
+        text = spoken(run, at, [message.get("content"), *said] if said else message.get("content"))
         self._turn(at, text, extra.get("response") or message)
+        run.aside(at, THOUGHT, thoughts_in(message))
         self._unanswered = {}
-        if extra.get("actions"):
-            for index, action in enumerate(extra["actions"]):
-                args = {"command": action["command"]}
-                self._call(at.inside(f"/extra/actions/{index}"), "bash", args, action.get("tool_call_id"))
-        elif message.get("tool_calls"):
-            for index, request in enumerate(map(request_of, message["tool_calls"])):
-                self._call(at.inside(f"/tool_calls/{index}"), request.tool, request.args, request.id)
-        elif "actions" not in extra and len(commands := _FENCED(text)) == 1:  # any other number is refused, not run
+        actions = extra.get("actions") or ()
+        for index, action in enumerate(actions):
+            args = {"command": action["command"]}
+            self._call(at.inside(f"/extra/actions/{index}"), "bash", args, action.get("tool_call_id"))
+        taken = {action.get("tool_call_id") for action in actions}
+        requests = _requests_in(at, message)
+        for inner, request in requests[len(actions) :] if None in taken else requests:
+            if request.id is None or request.id not in taken:
+                self._call(inner, request.tool, request.args, request.id)
+        # Any other number of fenced commands is refused, not run.
+        if not requests and "actions" not in extra and len(commands := _FENCED(text)) == 1:
             self._call(at, "bash", {"command": commands[0].strip()}, None)
         self._reply_refused = not self._unanswered
+        reason = dig(extra, "response", "choices", 0, "finish_reason") or message.get("status")
+        self._is_cut_short = is_cut_short(reason)
+        if self._reply_refused and is_for_calls(reason):
+            run.stopped_for_no_call(at)
 
     def _call(self, at: Origin, tool: str, args: Any, call_id: Any) -> None:
         call = self.run.call(at, tool, args, call_id)
@@ -86,6 +113,8 @@ class MiniRun:
         if interrupt == "FormatError":  # the reply was billed, but is kept only here
             self._turn(at, text_of(extra.get("model_response")), extra.get("response"))
             self.run.system(at, text)
+        elif framing := _INTERRUPTION(text):
+            self._interrupted(at, framing[0], text[framing.end() :])
         elif interrupt:
             self.run.user(at, text)
         elif not self._unanswered:
@@ -95,6 +124,16 @@ class MiniRun:
         else:
             self._result(at, None, text, extra)
         self._reply_refused = False
+
+    def _interrupted(self, at: Origin, framing: str, words: str) -> None:
+        if framing.startswith("Command"):
+            for call in self._unanswered.values():
+                self.run.result(at, call, framing + words, False)
+            self._unanswered = {}
+        if words:
+            self.run.user(at, words)
+        else:
+            self.run.system(at, framing)
 
     def _is_submitting(self) -> bool:
         return any(_SUBMITS(call.args_text or "") for call in self._unanswered.values())
@@ -106,3 +145,16 @@ class MiniRun:
             for call in self._unanswered.values():
                 self.run.result(at, call, submission if _SUBMITS(call.args_text or "") else None, True)
         self._unanswered = {}
+
+
+def thoughts_in(message: Any) -> Any:
+    blocks = message.get("thinking_blocks") or ()
+    return message.get("reasoning_content") or [text for block in blocks if (text := dig(block, "thinking"))]
+
+
+def _requests_in(at: Origin, reply: Any) -> list[tuple[Origin, Request]]:
+    requests = [(inner, request_of(call)) for inner, call in at.each("/tool_calls", reply.get("tool_calls") or [])]
+    for inner, item in at.each("/output", reply.get("output") or []):
+        if item.get("type") == "function_call":
+            requests.append((inner, request_of(item)))
+    return requests

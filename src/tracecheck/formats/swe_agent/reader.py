@@ -4,11 +4,14 @@ from typing import Any
 
 from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.base import Reader
+from tracecheck.formats.leftovers import account_quietly
+from tracecheck.formats.swe_agent import keys
 from tracecheck.formats.swe_agent.mini import MiniRun
 from tracecheck.formats.swe_agent.trajectory import read_trajectory
 from tracecheck.trace.malformed import SHAPE_ERRORS, list_at
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import TraceFile
+from tracecheck.trace.unread import sightings
 
 
 class SweAgentReader(Reader):
@@ -25,6 +28,9 @@ class SweAgentReader(Reader):
         elif record.get("attempts"):  # the top level only repeats the best one
             for index, attempt in enumerate(list_at(record, "attempts")):
                 read_trajectory(self.file, at.inside(f"/attempts/{index}"), attempt)
+            for key, value in other_keys(record, keys.ATTEMPTS).items():
+                if sightings({key: value}, record["attempts"]):
+                    self.file.unread(at, key, {key: value})
         elif "trajectory" in record:
             read_trajectory(self.file, at, record)
         elif "messages" in record:
@@ -48,6 +54,7 @@ class SweAgentReader(Reader):
         if mode := dig(config, "agent", "mode"):
             meta.setdefault("auto", mode == "yolo")
         run = self.file.open_run(at, record.get("instance_id"), meta)
+        account_quietly(run, at, record, keys.MINI_TRAJECTORY)
         return MiniRun(run, dig(config, "model", "model_name"), dig(record, "info", "exit_status") or "")
 
     def _read_mini(self, at: Origin, messages: list[Any], mini: MiniRun) -> None:

@@ -1,0 +1,51 @@
+"""What an agent's reader does with the parts of a record that it takes no step from."""
+
+import re
+from typing import Any
+
+from tracecheck.formats.messages.content import parts_of, text_of
+from tracecheck.formats.messages.parts import Answer, Request, Unread, Unspoken, said, tell_note
+from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import UNREAD_REMEDY, Recorder
+from tracecheck.trace.unread import KnownKeys, sightings
+
+_IS_EXPECTATION = re.compile(r"(?i)expect|gold|ground_?truth|oracle|reference|solution|^task").search
+_OUT_OF_PLACE = "a message holds a call or a result where this format has none"
+
+
+def spoken(run: Recorder, at: Origin, content: Any) -> str:
+    """The text of content that should hold no call and no result. Its other parts are told to the run."""
+    if type(content) is str:
+        return content
+    parts = parts_of(content)
+    for part in parts:
+        if type(part) is str:
+            continue
+        if isinstance(part, Unread | Unspoken):
+            tell_note(at, part, run)
+        elif isinstance(part, Request | Answer):
+            run.lacks("tool_calls", _OUT_OF_PLACE, UNREAD_REMEDY, at)
+    return said(parts)
+
+
+def returned(run: Recorder, at: Origin, output: Any) -> str:
+    """A tool's output as text. Objects with no type are its data, and the others are blocks."""
+    if type(output) is str:
+        return output
+    blocks = output if type(output) is list else [output]
+    spoken(run, at, [block for block in blocks if type(block) is dict and type(block.get("type")) is str])
+    return text_of(output)
+
+
+def account_quietly(run: Recorder, at: Origin, value: Any, known: KnownKeys) -> None:
+    """As `Recorder.account`, where writers add what they like: a key that holds no step is not worth a warning.
+
+    The calls that a benchmark expects are no steps.
+    """
+    if known.covers(value):
+        return
+    read = known.part_of(value)
+    for pointer, key, item in known.others(value):
+        found = sightings({key: item}, read)
+        if any(one.endswith("message") for one in found) if _IS_EXPECTATION(key) else found:
+            run.unread_key(at.inside(pointer), key, item, read)
