@@ -9,7 +9,7 @@ from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import UNREAD_REMEDY, Recorder
 from tracecheck.trace.unread import KnownKeys, sightings
 
-_IS_EXPECTATION = re.compile(r"(?i)expect|gold|ground_?truth|oracle|reference|solution|^task").search
+_IS_METADATA = re.compile(r"(?i)expect|gold|ground_?truth|oracle|reference|solution|^task|^extra$|meta(data)?$").search
 _OUT_OF_PLACE = "a message holds a call or a result where this format has none"
 
 
@@ -37,15 +37,17 @@ def returned(run: Recorder, at: Origin, output: Any) -> str:
     return text_of(output)
 
 
-def account_quietly(run: Recorder, at: Origin, value: Any, known: KnownKeys) -> None:
+def account_quietly(run: Recorder, at: Origin, value: Any, known: KnownKeys, *, is_whole_run: bool = False) -> None:
     """As `Recorder.account`, where writers add what they like: a key that holds no step is not worth a warning.
 
-    The calls that a benchmark expects are no steps.
+    A whole run's metadata may hold the calls that a benchmark expects, so only a message in it counts.
     """
     if known.covers(value):
         return
     read = known.part_of(value)
     for pointer, key, item in known.others(value):
         found = sightings({key: item}, read)
-        if any(one.endswith("message") for one in found) if _IS_EXPECTATION(key) else found:
+        if is_whole_run and _IS_METADATA(key):
+            found = [one for one in found if one.endswith("message")]
+        if found:
             run.unread_key(at.inside(pointer), key, item, read)

@@ -35,7 +35,7 @@ class Steps:
         self._last_thought: Any = None
         self._spawns = 0
         self.totals_overcount = self.is_cut_short = False
-        account_quietly(run, at, trajectory, keys.TRAJECTORY)
+        account_quietly(run, at, trajectory, keys.TRAJECTORY, is_whole_run=True)
         if type(tools := dig(trajectory, "agent", "tool_definitions")) is list:
             run.offers(at, (dig(tool, "function", "name") or dig(tool, "name") for tool in tools))
 

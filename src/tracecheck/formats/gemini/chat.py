@@ -51,7 +51,7 @@ class GeminiChatReader(Reader):
         if session is None or session.run.name != record["sessionId"]:
             self.finish()
             session = self._open(at, other_keys(record, ("messages",)))
-        account_quietly(session.run, at, record, keys.SESSION)
+        account_quietly(session.run, at, record, keys.SESSION, is_whole_run=True)
         if "messages" in record:
             self._each_message(at, record, session.message)
             if record["messages"]:

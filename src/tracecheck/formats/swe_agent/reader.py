@@ -54,7 +54,7 @@ class SweAgentReader(Reader):
         if mode := dig(config, "agent", "mode"):
             meta.setdefault("auto", mode == "yolo")
         run = self.file.open_run(at, record.get("instance_id"), meta)
-        account_quietly(run, at, record, keys.MINI_TRAJECTORY)
+        account_quietly(run, at, record, keys.MINI_TRAJECTORY, is_whole_run=True)
         return MiniRun(run, dig(config, "model", "model_name"), dig(record, "info", "exit_status") or "")
 
     def _read_mini(self, at: Origin, messages: list[Any], mini: MiniRun) -> None:

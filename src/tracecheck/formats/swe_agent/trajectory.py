@@ -34,7 +34,7 @@ def read_trajectory(file: TraceFile, at: Origin, record: Any) -> None:
     stats, model = dig(record, "info", "model_stats"), dig(config, "agent", "model", "name")
     run = file.open_run(at, dig(config, "problem_statement", "id"), meta)
     try:
-        account_quietly(run, at, record, keys.TRAJECTORY)
+        account_quietly(run, at, record, keys.TRAJECTORY, is_whole_run=True)
         for inner, step in at.each("/trajectory", steps):
             account_quietly(run, inner, step, keys.STEP)
         replies = _push_prompt(run, at, record.get("history") or [])
