@@ -316,6 +316,11 @@ def test_a_turn_that_was_cut_off_has_not_ended(last):
     assert not run_of([header(), says("assistant", "hi"), last, event("task_complete")]).ended
 
 
+def test_words_in_a_block_of_an_unknown_type_are_a_gap():
+    reply = item("message", role="assistant", content=[{"type": "novel", "text": "Done."}])
+    assert "model_text" in run_of([header(), reply]).gaps
+
+
 def test_only_the_person_is_the_user():
     answer = [call(name="request_user_input"), output('{"answers":{"q":{"answers":["Yes"]}}}')]
     records = [header(), says("user", "hi"), says("user", '<hook_prompt id="1">yes</hook_prompt>'), *answer]

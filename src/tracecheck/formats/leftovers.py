@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from tracecheck.formats.messages.content import parts_of, text_of
-from tracecheck.formats.messages.parts import Answer, Request, Unread, Unspoken, said, tell_note
+from tracecheck.formats.messages.parts import Answer, Request, Unread, Unspoken, said, spoken_by, tell_note
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import UNREAD_REMEDY, Recorder
 from tracecheck.trace.unread import KnownKeys, sightings
@@ -13,7 +13,7 @@ _IS_METADATA = re.compile(r"(?i)expect|gold|ground_?truth|oracle|reference|solut
 _OUT_OF_PLACE = "a message holds a call or a result where this format has none"
 
 
-def spoken(run: Recorder, at: Origin, content: Any) -> str:
+def spoken(run: Recorder, at: Origin, content: Any, role: str | None = None) -> str:
     """The text of content that should hold no call and no result. Its other parts are told to the run."""
     if type(content) is str:
         return content
@@ -22,7 +22,7 @@ def spoken(run: Recorder, at: Origin, content: Any) -> str:
         if type(part) is str:
             continue
         if isinstance(part, Unread | Unspoken):
-            tell_note(at, part, run)
+            tell_note(at, part if role is None else spoken_by(role, part), run)
         elif isinstance(part, Request | Answer):
             run.lacks("tool_calls", _OUT_OF_PLACE, UNREAD_REMEDY, at)
     return said(parts)

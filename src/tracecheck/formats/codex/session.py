@@ -77,7 +77,7 @@ class Rollout:
             run.account(at, item, keys.MESSAGE)
             self._mirrors.has_text_item = True
             self._is_cut_short = item.get("status") in ("incomplete", "in_progress")
-            self._responses.text(at, self._text(at, item.get("content")))
+            self._responses.text(at, self._text(at, item.get("content"), "assistant"))
         elif kind.endswith("_call") or "call_id" in item:
             self._call(at, kind, item)
         elif kind == "agent_message":
@@ -146,8 +146,8 @@ class Rollout:
         self._mirrors.close()
         self.run.close(False if self._is_cut_short else self._ended)
 
-    def _text(self, at: Origin, content: Any) -> str:
-        return spoken(self.run, at, _without_ciphertext(content))
+    def _text(self, at: Origin, content: Any, role: str | None = None) -> str:
+        return spoken(self.run, at, _without_ciphertext(content), role)
 
     def _note_instructions(self, at: Origin, holder: dict[str, Any], *names: str) -> None:
         """Each turn repeats them."""
@@ -205,7 +205,7 @@ class Rollout:
     def _input_message(self, at: Origin, message: dict[str, Any]) -> None:
         """Only events tell the user's words from injected ones for certain, so these serve where a run has none."""
         self.run.account(at, message, keys.MESSAGE)
-        text = self._text(at, message.get("content"))
+        text = self._text(at, message.get("content"), "user")
         source = dig(message, "internal_chat_message_metadata_passthrough", "content_item_metadata", 0, "provenance")
         if message["role"] != "user" or INJECTED(text) or dig(source, "type") in ("harness", "tool"):
             self._responses.then(self.run.system, at, text)
@@ -220,7 +220,7 @@ class Rollout:
                 self.run.account(inner, block, keys.USER_INPUT)
                 texts.append(block.get("text"))
             else:
-                texts.append(spoken(self.run, inner, block))
+                texts.append(spoken(self.run, inner, block, "user"))
         return text_of(texts)
 
     def _user_event(self, at: Origin, kind: str, text: str) -> None:

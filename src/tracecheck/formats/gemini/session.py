@@ -121,7 +121,7 @@ class Session:
             return
         if not (content and self._is_new(message.get("id"))):
             return
-        text = spoken(self.run, at, content)
+        text = spoken(self.run, at, content, "user")
         self._release()
         self._may_continue = False
         if text.startswith(_INJECTED):
@@ -133,11 +133,11 @@ class Session:
         elif (typed := typed_text(self.run, at, text)) or not text:
             self.run.user(at, typed)
 
-    def _beside_steps(self, at: Origin, content: Any) -> str:
+    def _beside_steps(self, at: Origin, content: Any, role: str | None = None) -> str:
         """The text among a message's calls and results."""
         if type(content) is str:
             return content
-        return spoken(self.run, at, [part for part in _as_list(content) if not is_step(part)])
+        return spoken(self.run, at, [part for part in _as_list(content) if not is_step(part)], role)
 
     def _note_parts(self, at: Origin, content: Any) -> bool:
         """Whether the message carries calls or results."""
@@ -178,7 +178,7 @@ class Session:
     def _push_response(self, at: Origin, message: Any) -> None:
         key, content, tokens = message.get("id"), message.get("content"), message.get("tokens")
         calls = message.get("toolCalls") or ()
-        text = self._beside_steps(at, content)
+        text = self._beside_steps(at, content, "assistant")
         is_new = self._is_new(key)
         if is_new:
             self.run.aside(at, THOUGHT, message.get("thoughts"))

@@ -85,12 +85,12 @@ class _Stream:
             text = spoken(run, at, record.get("message"))
             self.was_stopped |= record.get("severity") == "error" or text.startswith("Loop detected")
         elif kind == "message" and record["role"] == "assistant":
-            self._deltas.append(spoken(run, at, record.get("content")))
+            self._deltas.append(spoken(run, at, record.get("content"), "assistant"))
             self._start = self._start or at
             self.was_stopped = False
         elif kind == "message":
             self.release()
-            run.user(at, typed_text(run, at, spoken(run, at, record.get("content"))))
+            run.user(at, typed_text(run, at, spoken(run, at, record.get("content"), "user")))
 
     def release(self) -> None:
         if self._start is None:

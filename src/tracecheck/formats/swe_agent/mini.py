@@ -71,7 +71,7 @@ class MiniRun:
         run, items = self.run, message.get("output") or ()
         said = [item.get("content") for item in items if item.get("type") == "message"]
         spoken(run, at, [item for item in items if item.get("type") not in ("message", "function_call")])
-        text = spoken(run, at, [message.get("content"), *said] if said else message.get("content"))
+        text = spoken(run, at, [message.get("content"), *said] if said else message.get("content"), "assistant")
         self._turn(at, text, extra.get("response") or message)
         run.aside(at, THOUGHT, thoughts_in(message))
         self._unanswered = {}
