@@ -1,13 +1,16 @@
 """One Langfuse observation as a span. Keys are in camelCase from the UI and the API, and snake_case from Python."""
 
+import re
 from collections.abc import Container
+from itertools import zip_longest
 from typing import Any
 
-from tracecheck._util.values import decoded, first, parse_json
-from tracecheck.formats.langfuse.usage import langfuse_tokens
+from tracecheck._util.values import decoded, first, other_keys
 from tracecheck.formats.messages.parts import Request
-from tracecheck.formats.spans.content import read_reply, read_request
-from tracecheck.formats.spans.envelopes import arguments_in_input, set_error, set_result
+from tracecheck.formats.spans.buckets import langfuse_tokens
+from tracecheck.formats.spans.content import calls_as_recorded, read_reply, read_request, read_stop
+from tracecheck.formats.spans.envelopes import arguments_in_input, set_error, set_result, unquoted
+from tracecheck.formats.spans.leftovers import is_harmless
 from tracecheck.formats.spans.span import Span
 from tracecheck.formats.spans.times import nanoseconds
 from tracecheck.trace.malformed import MalformedError, expect
@@ -16,6 +19,16 @@ from tracecheck.trace.origin import Origin
 _NAME_KEYS = ("gen_ai.tool.name", "ai.toolCall.name", "tool.name")
 _ID_KEYS = ("gen_ai.tool.call.id", "ai.toolCall.id", "tool_call.id", "tool.id")
 _NAME_PREFIXES = ("running tool: ", "execute_tool ", "ai.toolCall ")
+_STOP_KEYS = ("gen_ai.response.finish_reasons", "ai.response.finishReason", "llm.finish_reason")
+_WRAPPERS = frozenset({"SPAN", "EVENT", "AGENT", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL"})
+_KEYS = (
+    "id traceId projectId parentObservationId type name level statusMessage environment version input output metadata"
+    " startTime endTime completionStartTime createdAt updatedAt latency timeToFirstToken model providedModelName"
+    " internalModel internalModelId modelId modelParameters promptId promptName promptVersion usage usageDetails"
+    " providedUsageDetails costDetails providedCostDetails usagePricingTierId usagePricingTierName unit"
+    " toolDefinitions toolCalls toolCallNames scores tags traceTags traceName userId sessionId"
+)
+_KNOWN_KEYS = frozenset((*_KEYS.split(), *re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", _KEYS).split()))
 
 
 def span_of(at: Origin, observation: dict[str, Any], trace_id: Any, requested: Container[str] | None) -> Span:
@@ -29,24 +42,43 @@ def span_of(at: Origin, observation: dict[str, Any], trace_id: Any, requested: C
     expect(parent_id, str, "parentObservationId")
     start = nanoseconds(get("startTime") or get("start_time")) or 0
     end = start if kind == "EVENT" else nanoseconds(get("endTime") or get("end_time"))
-    span = Span(at, trace_id, span_id, parent_id, start, end)
+    span = Span(at, trace_id, span_id, parent_id, start, end, get("name"))
     if kind == "GENERATION":
         _read_generation(span, observation)
     elif kind in ("TOOL", "SPAN"):
         _read_tool(span, observation, requested)
+    _leave_the_rest(span, observation)
     if get("level") == "ERROR":
         set_error(span, get("statusMessage") or get("status_message"))
     return span
 
 
-def unquoted(value: Any) -> Any:
-    """Downloads write some values as JSON text, so that a string gets a second pair of quotes."""
-    if type(value) is str and value.startswith('"'):
-        try:
-            return parse_json(value)
-        except ValueError:
-            return value
-    return value
+def _leave_the_rest(span: Span, observation: dict[str, Any]) -> None:
+    get, kind = observation.get, observation["type"]
+    if not _KNOWN_KEYS.issuperset(observation):
+        span.leave("keys", other_keys(observation, _KNOWN_KEYS))
+    if span.kind == "other" and kind in _WRAPPERS:
+        span.leave("given", {"input": unquoted(get("input"))})
+        span.leave("copy", {"output": unquoted(get("output"))})
+    elif span.kind == "other":
+        whole = {"type": kind, "name": span.name, "input": unquoted(get("input")), "output": unquoted(get("output"))}
+        span.leave("type", {str(kind): whole})
+    if span.kind != "model":
+        span.leave("copy", {"toolCalls": calls_as_recorded(_listed_calls(observation))})
+    for key in ("metadata", "modelParameters", "model_parameters", "usage", "usageDetails", "usage_details"):
+        if (value := get(key)) and not is_harmless({key: (value := decoded(unquoted(value)))}):
+            span.leave("copy", {key: value})
+
+
+def _listed_calls(observation: dict[str, Any]) -> list[Request]:
+    """Langfuse's own list of the calls is there even when the output is not."""
+    get = observation.get
+    names = get("toolCallNames") or get("tool_call_names") or ()
+    calls = map(decoded, get("toolCalls") or get("tool_calls") or ())
+    return [
+        Request(name or call.get("name") or call["function"]["name"], call.get("arguments"), call.get("id") or None)
+        for name, call in ((name, call or {}) for name, call in zip_longest(names, calls))
+    ]
 
 
 def _read_generation(span: Span, observation: dict[str, Any]) -> None:
@@ -56,13 +88,13 @@ def _read_generation(span: Span, observation: dict[str, Any]) -> None:
     span.input_tokens, span.output_tokens = langfuse_tokens(observation)
     read_request(span, unquoted(get("input")))
     read_reply(span, unquoted(get("output")))
-    if not span.requests:  # Langfuse's own list of the calls is there even when the output is not
-        names = get("toolCallNames") or get("tool_call_names") or ()
-        calls = map(decoded, get("toolCalls") or get("tool_calls") or [{}] * len(names))
-        span.requests = [
-            Request(name, call.get("arguments"), call.get("id") or None)
-            for name, call in zip(names, calls, strict=False)
-        ]
+    read_stop(span, first(_attributes(get("metadata")), *_STOP_KEYS))
+    if type(defined := decoded(get("toolDefinitions") or get("tool_definitions"))) is dict:
+        span.offered += tuple(defined)
+    if span.requests:
+        span.leave("copy", {"toolCalls": calls_as_recorded(_listed_calls(observation))})
+    else:
+        span.requests = _listed_calls(observation)
 
 
 def _read_tool(span: Span, observation: dict[str, Any], requested: Container[str] | None) -> None:

@@ -4,11 +4,13 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tracecheck._util.values import decoded, dig
+from tracecheck._util.values import decoded, dig, other_keys
 from tracecheck.formats.messages.parts import NO_TOKENS
 from tracecheck.formats.messages.usage import tokens_of
 from tracecheck.formats.spans.content import read_reply, read_request
+from tracecheck.formats.spans.declared import tool_names
 from tracecheck.formats.spans.envelopes import arguments_in_input, set_error, set_result
+from tracecheck.formats.spans.leftovers import is_harmless, tell_envelope
 from tracecheck.formats.spans.span import Span
 from tracecheck.formats.spans.times import nanoseconds
 from tracecheck.formats.spans.tree import SpanReader
@@ -21,6 +23,15 @@ ENDED_RUNS_KEPT = 10_000
 _LISTS = ("post", "patch", "runs")
 _RUN_TYPES = frozenset({"llm", "tool", "chain", "prompt", "parser", "retriever", "embedding"})
 _NOT_META = frozenset({"inputs", "outputs", "child_runs", "events", "serialized", "extra", "operation"})
+_KNOWN_KEYS = frozenset(
+    "id run_id name run_type trace_id parent_run_id dotted_order start_time end_time inputs outputs error status"
+    " child_runs operation events serialized extra custom_metadata tags session_id session_name app_path"
+    " parent_run_ids child_run_ids direct_child_run_ids reference_example_id reference_dataset_id manifest_id"
+    " first_token_time feedback_stats attachments inputs_s3_urls outputs_s3_urls s3_urls inputs_preview outputs_preview"
+    " token_usage prompt_tokens completion_tokens total_tokens prompt_token_details completion_token_details costs"
+    " prompt_cost completion_cost total_cost prompt_cost_details completion_cost_details replicas".split()
+)
+_PLAIN_EVENT = frozenset({"name", "time"})
 _STAMP = len("20260214T235902184025Z")
 
 
@@ -34,6 +45,8 @@ class _Posted(NamedTuple):
 
 
 class LangSmithReader(SpanReader):
+    remedy = "Record the runs' inputs and outputs: unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS."
+
     def __init__(self, file: TraceFile) -> None:
         super().__init__(file)
         self._running: dict[str, _Posted] = {}
@@ -44,6 +57,7 @@ class LangSmithReader(SpanReader):
         todo: list[tuple[Origin, Any, str | None]] = [(at, record, None)]
         if "run_type" not in record and not record.keys().isdisjoint(_LISTS):
             todo = [item for key in reversed(_LISTS) for item in _listed(record, key, at, None)]
+            tell_envelope(self.file, at, other_keys(record, _LISTS))
         while todo:
             at, run, holder = todo.pop()
             try:
@@ -73,11 +87,19 @@ class LangSmithReader(SpanReader):
                 run = {**run, **self._early_patch(run_id)}
             posted = self._identify(run_id, run, holder)
         span = Span(at, posted.trace_id, run_id, posted.parent_id, _start(run), _time(run.get("end_time")))
+        span.name = posted.name
         self._remember(span, posted)
+        _leave_the_rest(span, run)
         if posted.run_type == "llm":
             _read_model(span, run)
         elif posted.run_type == "tool":
             _read_tool(span, run, posted.name)
+        elif posted.run_type in _RUN_TYPES:
+            span.leave("given", {"inputs": run.get("inputs")})
+            span.leave("copy", {"outputs": run.get("outputs")})
+        else:
+            whole = {"type": posted.run_type, "name": posted.name, "input": run.get("inputs")}
+            span.leave("type", {posted.run_type: {**whole, "outputs": run.get("outputs")}})
         if run.get("error") or run.get("status") == "error":
             set_error(span, run.get("error"))
         if posted.parent_id is None and "run_type" in run:
@@ -101,8 +123,6 @@ class LangSmithReader(SpanReader):
 
     def _identify(self, run_id: str, run: dict[str, Any], holder: str | None) -> _Posted:
         run_type = run["run_type"].lower()
-        if run_type not in _RUN_TYPES:
-            self.file.skip(run_type)
         ancestry = (run.get("dotted_order") or "").split(".")
         parent_id = run.get("parent_run_id") or holder or (ancestry[-2][_STAMP:] if len(ancestry) > 1 else None)
         trace_id = (
@@ -147,11 +167,25 @@ def _metadata(run: dict[str, Any]) -> dict[str, Any]:
     return (decoded(run.get("extra")) or {}).get("metadata") or run.get("custom_metadata") or {}
 
 
+def _leave_the_rest(span: Span, run: dict[str, Any]) -> None:
+    if not _KNOWN_KEYS.issuperset(run):
+        span.leave("keys", other_keys(run, _KNOWN_KEYS))
+    events = run.get("events")
+    if type(events) is list:  # a streamed reply's pieces are whole in its outputs
+        events = [one for one in events if not _PLAIN_EVENT.issuperset(one) and one.get("name") != "new_token"]
+    free = {"events": events, "serialized": run.get("serialized"), "custom_metadata": run.get("custom_metadata")}
+    extra = decoded(run.get("extra")) or {}
+    for key, value in (free | other_keys(extra, ("tool_call_id",))).items():
+        if value and not is_harmless({key: value}):
+            span.leave("copy", {key: value})
+
+
 def _read_model(span: Span, run: dict[str, Any]) -> None:
     span.kind = "model"
     outputs = decoded(run.get("outputs")) or None
     read_request(span, run.get("inputs"))
     read_reply(span, outputs)
+    span.offered += tool_names(dig(decoded(run.get("extra")), "invocation_params", "tools"))
     span.model = _metadata(run).get("ls_model_name") or (outputs.get("model") if type(outputs) is dict else None)
     span.input_tokens, span.output_tokens = _tokens(run, outputs)
 
@@ -164,7 +198,9 @@ def _read_tool(span: Span, run: dict[str, Any], name: Any) -> None:
     # Hidden inputs are sent as {}. The model's request tells whether there really were none.
     span.args = arguments_in_input(run.get("inputs") or None)
     outputs = decoded(run.get("outputs")) or None
-    set_result(span, outputs["output"] if type(outputs) is dict and outputs.keys() == {"output"} else outputs)
+    if type(outputs) is dict and outputs.keys() == {"output"}:
+        outputs = "" if outputs["output"] is None else outputs["output"]  # the tool returned nothing
+    set_result(span, outputs)
 
 
 def _tokens(run: dict[str, Any], outputs: Any) -> Tokens:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from tracecheck._util.values import first
-from tracecheck.formats.otel.attributes import Attributes
-from tracecheck.formats.otel.containers import events_of, name_of
+from tracecheck.formats.otel.attributes import Attributes, take
+from tracecheck.formats.otel.containers import SpanEvent, name_of
 from tracecheck.formats.otel.genai_messages import read_messages
 from tracecheck.formats.otel.usage import OUTPUT, read_usage
 from tracecheck.formats.spans.envelopes import arguments_in_attribute, set_result
@@ -44,6 +44,7 @@ KEYS = frozenset(
         "gen_ai.operation.name",
         "gen_ai.tool.name",
         "ai.operationId",
+        "ai.toolCall.name",
         "llm.request.type",
         "traceloop.span.kind",
         "gcp.vertex.agent.llm_request",
@@ -51,20 +52,26 @@ KEYS = frozenset(
 )
 
 
-def describe(span: Span, raw: Any, attributes: Attributes, histories: Histories) -> None:
+def describe(span: Span, raw: Any, attributes: Attributes, events: list[SpanEvent], histories: Histories) -> None:
     kind = _OPERATIONS.get(attributes.get("gen_ai.operation.name", "")) or _kind_in_dialect(raw, attributes)
     if kind == "model":
         span.kind = "model"
         span.model = first(attributes, *_MODEL)
         read_usage(span, attributes)
-        read_messages(span, raw, attributes, histories)
+        read_messages(span, attributes, events, histories)
     elif kind == "tool":
-        _describe_tool(span, raw, attributes)
+        _describe_tool(span, raw, attributes, events)
     elif kind == "agent":
         read_usage(span, attributes)
 
 
+def is_known_operation(name: Any) -> bool:
+    return name in _OPERATIONS or name in ("execute_event_loop_cycle", "CHAIN")
+
+
 def _kind_in_dialect(raw: Any, attributes: Attributes) -> str:
+    if "ai.toolCall.name" in attributes:
+        return "tool"
     if operation := attributes.get("ai.operationId"):
         if operation.endswith((".doGenerate", ".doStream")):
             return "model"
@@ -78,15 +85,19 @@ def _kind_in_dialect(raw: Any, attributes: Attributes) -> str:
     return "other"
 
 
-def _describe_tool(span: Span, raw: Any, attributes: Attributes) -> None:
-    tool = str(first(attributes, *_TOOL) or name_of(raw).removeprefix("execute_tool "))
+def _describe_tool(span: Span, raw: Any, attributes: Attributes, events: list[SpanEvent]) -> None:
+    tool = str(take(attributes, *_TOOL) or name_of(raw).removeprefix("execute_tool "))
     if tool == "(merged tools)":  # ADK's summary of parallel calls, each of which has its own span
+        take(attributes, "gcp.vertex.agent.tool_response")
         return
-    args, result = first(attributes, *_ARGUMENTS), first(attributes, *_RESULT)
-    if args == "{}" == result == attributes.get("gcp.vertex.agent.tool_response"):  # ADK with content turned off
+    is_adk = "gcp.vertex.agent.tool_response" in attributes
+    args, result = take(attributes, *_ARGUMENTS), take(attributes, *_RESULT)
+    if is_adk and args == "{}" == result:  # ADK with content turned off
         args = result = None
     if args is None and result is None:
-        args, result = _tool_events(raw)
+        args, result = _tool_events(events)
+    if args is None and result is None:
+        args, result = take(attributes, "input.value"), take(attributes, "output.value")
     span.kind = "tool"
     span.tool = tool
     span.call_id = first(attributes, "gen_ai.tool.call.id", "ai.toolCall.id")
@@ -97,7 +108,7 @@ def _describe_tool(span: Span, raw: Any, attributes: Attributes) -> None:
         span.ok = status == "success"
 
 
-def _tool_events(raw: Any) -> tuple[Any, Any]:
+def _tool_events(events: list[SpanEvent]) -> tuple[Any, Any]:
     """Strands records a tool's arguments as a message to it, and the result as its reply."""
-    events = dict(events_of(raw))
-    return events.get("gen_ai.tool.message", {}).get("content"), events.get("gen_ai.choice", {}).get("message")
+    named = dict(events)
+    return take(named.get("gen_ai.tool.message", {}), "content"), take(named.get("gen_ai.choice", {}), "message")

@@ -3,16 +3,22 @@
 from typing import Any
 
 from tracecheck._util.values import decoded, first
-from tracecheck.formats.otel.attributes import Attributes, indexed
+from tracecheck.formats.otel.attributes import Attributes, KeyPattern, indexed, take
 from tracecheck.formats.otel.containers import name_of
 from tracecheck.formats.otel.usage import read_usage
-from tracecheck.formats.spans.content import prompt_of, read_reply
+from tracecheck.formats.spans.content import is_response, prompt_of, read_fuller_reply, read_reply, read_request
 from tracecheck.formats.spans.envelopes import REDACTED, arguments_in_attribute, set_result
 from tracecheck.formats.spans.span import Span
 
 KIND = "openinference.span.kind"
 # The SDK drops attributes over its limit, and the kind may be among them.
 MODEL_KEYS = frozenset({"llm.token_count.prompt", "llm.output_messages.0.message.role"})
+KINDS = frozenset("LLM TOOL AGENT CHAIN RETRIEVER EMBEDDING RERANKER GUARDRAIL EVALUATOR PROMPT UNKNOWN".split())
+_MESSAGE_KEYS = KeyPattern(
+    r"llm\.(in|out)put_messages\.\d+\.message\.(role|content|name|tool_call_id|function_call_(name|arguments_json)"
+    r"|contents\.\d+\.message_content\.(type|text|image\.image\.url)"
+    r"|tool_calls\.\d+\.tool_call\.(id|function\.(name|arguments)))"
+)
 
 
 def describe(span: Span, raw: Any, attributes: Attributes) -> None:
@@ -21,17 +27,29 @@ def describe(span: Span, raw: Any, attributes: Attributes) -> None:
         span.kind = "model"
         span.model = attributes.get("llm.model_name")
         read_usage(span, attributes)
-        span.prompt = prompt_of([_message(item) for item in indexed(attributes, "llm.input_messages.")])
-        read_reply(span, [_message(item) for item in indexed(attributes, "llm.output_messages.")] or None)
+        _read_messages(span, attributes)
     elif kind == "TOOL":
         span.kind = "tool"
-        span.tool = str(attributes.get("tool.name") or name_of(raw))
+        span.tool = str(take(attributes, "tool.name") or name_of(raw))
         span.call_id = first(attributes, "tool.id", "tool_call.id", "gen_ai.tool.call.id")
-        span.args = arguments_in_attribute(first(attributes, "input.value", "tool_call.function.arguments"))
-        set_result(span, attributes.get("output.value"))
+        span.args = arguments_in_attribute(take(attributes, "input.value", "tool_call.function.arguments"))
+        set_result(span, take(attributes, "output.value"))
     elif kind == "AGENT":
         read_usage(span, attributes)
         _describe_agent(span, attributes)
+
+
+def _read_messages(span: Span, attributes: Attributes) -> None:
+    """The flattened messages leave out the tools that the provider ran, which only its whole response has."""
+    span.prompt = prompt_of([_message(item) for item in indexed(attributes, "llm.input_messages.")])
+    read_reply(span, [_message(item) for item in indexed(attributes, "llm.output_messages.")] or None)
+    _MESSAGE_KEYS.drop(attributes)
+    request = take(attributes, "input.value")
+    if not span.prompt and type(request := decoded(request)) is dict:
+        read_request(span, request)
+    response = decoded(take(attributes, "output.value"))
+    if not (is_response(response) and read_fuller_reply(span, response)):
+        span.leave("copy", {"output.value": response})
 
 
 def _describe_agent(span: Span, attributes: Attributes) -> None:
@@ -52,11 +70,10 @@ def is_wrapper(attributes: Attributes) -> bool:
 def _message(item: Attributes) -> dict[str, Any]:
     content = item.get("message.content")
     if content is None:
-        parts = indexed(item, "message.contents.")
         content = [
-            {"type": "text", "text": part["message_content.text"]}
-            for part in parts
-            if "message_content.text" in part and part.get("message_content.type", "text") == "text"
+            {"type": part.get("message_content.type", "text"), "text": part["message_content.text"]}
+            for part in indexed(item, "message.contents.")
+            if "message_content.text" in part
         ]
     calls = [
         {
@@ -70,11 +87,9 @@ def _message(item: Attributes) -> dict[str, Any]:
         calls = [
             {"name": item["message.function_call_name"], "arguments": item.get("message.function_call_arguments_json")}
         ]
-    return {
-        # Anthropic's results come in a message of the user.
-        "role": "tool" if "message.tool_call_id" in item else item.get("message.role"),
-        "content": None if content == [] else content,
-        "tool_calls": calls,
-        "tool_call_id": item.get("message.tool_call_id"),
-        "name": item.get("message.name"),
-    }
+    # Anthropic's results come in a message of the user.
+    role = "tool" if "message.tool_call_id" in item else item.get("message.role")
+    message = {"role": role, "content": None if content == [] else content}
+    if role == "tool":
+        return {**message, "tool_call_id": item.get("message.tool_call_id"), "name": item.get("message.name")}
+    return {**message, "tool_calls": calls} if calls else message

@@ -3,20 +3,33 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tracecheck._util.values import decoded
+from tracecheck._util.values import compact, decoded, dig, first
 from tracecheck.formats.messages.content import text_of
 from tracecheck.formats.messages.dialects import Role
 from tracecheck.formats.messages.heard import Heard
-from tracecheck.formats.messages.parts import Answer, Request, Unread
+from tracecheck.formats.messages.parts import Answer, Note, Request, Unread, Unspoken
+from tracecheck.formats.messages.stops import is_cut_short, is_for_calls
+from tracecheck.formats.spans.declared import tool_names
 from tracecheck.formats.spans.envelopes import REDACTED, answer_in
-from tracecheck.formats.spans.span import Prompt, Span
+from tracecheck.formats.spans.span import Fault, Leftover, Prompt, Recalled, Remark, Span
+from tracecheck.trace.malformed import SHAPE_ERRORS
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.unread import sightings
+from tracecheck.trace.unread import KnownKeys
 
 # A prompt repeats those before it, so it is read once for all the spans that show it.
 _IN_A_SPAN = Origin("", 0)
 _LIST_KEYS = ("messages", "contents", "choices", "generations", "candidates", "output", "input")
+_RESPONSE_KEYS = frozenset({"choices", "generations", "candidates", "output", "role"})
 _MESSAGE_KEYS = frozenset({"role", "type", "content", "text", "tool_calls", "toolCalls"})
+_STOP_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
+_PART = KnownKeys("type content text id name arguments input")
+_PLAIN_REPLY = KnownKeys(
+    "role name finish_reason tool_call_id",
+    content=_PART,
+    parts=_PART,
+    tool_calls=KnownKeys("id type name arguments", function=KnownKeys("name arguments")),
+)
+Wrappers = list[dict[str, Any]]
 
 
 def message_list(value: Any) -> list[Any] | None:
@@ -27,44 +40,130 @@ def message_list(value: Any) -> list[Any] | None:
     return value if type(value) is list else [value] if type(value) is dict else None
 
 
-def prompt_of(value: Any) -> Prompt:
+def prompt_of(value: Any, wrappers: Wrappers | None = None) -> Prompt:
     """The system and user messages and the tool results of a prompt. Plain text is a user message."""
-    messages = (raw for raw in _messages(value, "user") if raw.get("role") != "assistant" and not _defines_tool(raw))
+    around: Wrappers = [] if wrappers is None else wrappers
+    messages = []
+    recalled = []
+    for raw in _messages(value, "user", around):
+        if raw.get("role") == "assistant" or ("role" not in raw and _is_langchain_reply(raw)):
+            if not _PLAIN_REPLY.covers(raw):
+                recalled.append(raw)
+        elif _defines_tool(raw):
+            around.append({"tools": [raw.get("content") or raw]})
+        else:
+            messages.append(raw)
+    heard, notes = hear(_IN_A_SPAN, messages, "user")
     items: Prompt = []
-    for item in Heard.of(_IN_A_SPAN, messages, "user").inputs:
+    for item in heard.inputs:
         if isinstance(item, Answer):
             items.append(_unwrapped(item) if type(item.output) is dict or item.output == REDACTED else item)
         elif item.text and item.text != REDACTED:
             items.append(item)
+    if wrappers is None and around:
+        items += [Remark(compact(wrapper), Leftover("copy", wrapper)) for wrapper in around]
+    if notes or recalled:
+        items += [Remark(compact(note.message if isinstance(note, Fault) else note.value), note) for note in notes]
+        items += [Remark(compact(raw), Recalled(raw)) for raw in recalled]
     return items
 
 
 def read_request(span: Span, recorded: Any) -> None:
     """The whole input of a model call, which may have a plain prompt in place of messages."""
     value = decoded(recorded)
-    if type(value) is dict and "messages" not in value and (text := value.get("prompt") or value.get("prompts")):
-        value = {"system": value.get("system"), "messages": text}
-    span.prompt = prompt_of(value) if value else []
+    if (
+        type(value) is dict
+        and "messages" not in value
+        and (key := "prompt" if value.get("prompt") else "prompts") in value
+    ):
+        value = {**value, key: None, "messages": value[key]}
+    wrappers: Wrappers = []
+    span.prompt = prompt_of(value, wrappers) if value else []
+    for wrapper in wrappers:
+        span.offered += tool_names(
+            first(wrapper, "tools", "functions", "toolConfig") or dig(wrapper, "config", "tools")
+        )
+        span.leave("copy", {key: item for key, item in wrapper.items() if key != "function_call"})
 
 
 def read_reply(span: Span, recorded: Any) -> None:
     """The model's text, the calls that it asked for, and the results of those that the provider ran."""
     if recorded is None:
         return
-    messages = list(_messages(recorded, "assistant"))
-    reply = Heard.of(span.at, messages, "assistant")
+    wrappers: Wrappers = []
+    messages = list(_messages(recorded, "assistant", wrappers))
+    reply, notes = hear(span.at, messages, "assistant")
     span.requests = [Request(one.tool, None, one.id) if one.args == REDACTED else one for one in reply.requests]
     span.answers, span.closes_on_text = reply.answers, reply.closes_on_text
-    span.unread = next(
-        (note.name for note in reply.notes if type(note) is Unread and sightings(note.value, note.read)), None
-    )
+    if len(span.answers) < len(reply.inputs):
+        notes.append(Unspoken("a prompt in a reply", [item[1] for item in reply.inputs if isinstance(item, tuple)]))
+    span.notes = tuple(notes)
+    span.cut_short |= reply.cut_short
+    span.stopped_for_calls |= reply.lacks_calls
+    for wrapper in wrappers:
+        read_stop(span, first(wrapper, *_STOP_KEYS) or first(wrapper.get("generation_info") or {}, *_STOP_KEYS))
+        span.cut_short |= is_cut_short(wrapper.get("status"))
+        span.offered += tool_names(wrapper.get("tools"))
+        span.leave("free" if messages else "copy", wrapper)
     text = reply.text if messages else text_of(recorded)  # or structured output that only looks like messages
     withheld = REDACTED in text if text else bool(messages) and _lacks_its_text(messages[-1])
     span.text = None if withheld else text
 
 
-def _messages(value: Any, speaker: Role) -> Iterator[dict[str, Any]]:
-    """The messages, out of the requests, choices and generations that hold them."""
+def read_fuller_reply(span: Span, recorded: Any) -> bool:
+    """A second copy of the reply, which is read in place of the first if it shows more. Whether it did."""
+    copy = Span(span.at, span.trace_id, span.span_id, None, 0, None)
+    read_reply(copy, recorded)
+    span.cut_short |= copy.cut_short
+    span.stopped_for_calls |= copy.stopped_for_calls
+    is_only_copy = span.text is None and not span.requests and bool(copy.text)
+    shows_more = len(copy.requests) > len(span.requests) or len(copy.answers) > len(span.answers)
+    if not (is_only_copy or shows_more) or any(type(note) is Fault for note in copy.notes):
+        return False
+    span.leave("copy", {"tool_calls": calls_as_recorded(span.requests)})
+    span.requests, span.answers, span.closes_on_text = copy.requests, copy.answers, copy.closes_on_text
+    span.text = copy.text or span.text
+    span.notes += copy.notes
+    span.offered += copy.offered
+    span.leftovers += copy.leftovers
+    return True
+
+
+def is_response(value: Any) -> bool:
+    """Whether it is what a provider answers, and not just the model's text."""
+    return type(value) is dict and any(value.get(key) for key in _RESPONSE_KEYS)
+
+
+def read_stop(span: Span, reason: Any) -> None:
+    """One reason, or a list with one for each choice."""
+    for one in reasons if type(reasons := decoded(reason)) is list else (reason,):
+        span.cut_short |= is_cut_short(one)
+        span.stopped_for_calls |= is_for_calls(one)
+
+
+def calls_as_recorded(requests: list[Request]) -> list[dict[str, Any]]:
+    return [{"tool": request.tool, "arguments": request.args, "id": request.id} for request in requests]
+
+
+def hear(at: Origin, messages: list[dict[str, Any]], speaker: Role) -> tuple[Heard, list[Note | Fault]]:
+    """A message that is at fault does not take the others with it."""
+    try:
+        heard = Heard.of(at, messages, speaker)
+    except SHAPE_ERRORS:
+        sound, faults = [], []
+        for message in messages:
+            try:
+                Heard.of(at, [message], speaker)
+                sound.append(message)
+            except SHAPE_ERRORS as error:
+                faults.append(Fault(message, error))
+        heard = Heard.of(at, sound, speaker)
+        return heard, [*heard.notes, *faults]
+    return heard, [*heard.notes]
+
+
+def _messages(value: Any, speaker: Role, wrappers: Wrappers) -> Iterator[dict[str, Any]]:
+    """The messages, out of the requests, choices and generations that hold them. Their other keys go to `wrappers`."""
     todo = [decoded(value)]
     while todo:
         node = todo.pop()
@@ -74,30 +173,39 @@ def _messages(value: Any, speaker: Role) -> Iterator[dict[str, Any]]:
             yield {"role": speaker, "content": node}
         elif type(node) is not dict:
             continue
-        elif "lc" in node and type(node.get("kwargs")) is dict and "Message" not in str(node.get("id")):
-            todo.append(node["kwargs"])
-        elif "message" in node and type(node["message"]) is dict:
-            todo.append(node["message"])
-        elif "content" in node and type(node["content"]) is dict and "parts" in node["content"]:
-            todo.append(node["content"])
-        elif "role" in node:
-            yield node
-        elif "toolName" in node:
-            yield {"role": speaker, "content": [node]}
-        elif key := _list_key(node):
+        elif key := _wrapped_key(node):
             todo.append(node[key])
-            if speaker == "user" and (instructions := node.get("system") or node.get("instructions")):
+            rest = {name: item for name, item in node.items() if item and name != key}
+            if speaker == "user" and (instructions := rest.pop("system", None) or rest.pop("instructions", None)):
                 todo.append({"role": "system", "content": instructions})
+            if rest:
+                wrappers.append(rest)
+        elif "role" not in node and "toolName" in node:
+            yield {"role": speaker, "content": [node]}
         elif not _MESSAGE_KEYS.isdisjoint(node):
             yield node
+        elif node:
+            wrappers.append(node)
 
 
-def _list_key(node: dict[str, Any]) -> str | None:
-    """A call has an `input` too, and a result an `output`."""
+def _wrapped_key(node: dict[str, Any]) -> str | None:
+    if "lc" in node and type(node.get("kwargs")) is dict and "Message" not in str(node.get("id")):
+        return "kwargs"
+    if "message" in node and type(node["message"]) is dict:
+        return "message"
+    if "content" in node and type(node["content"]) is dict and "parts" in node["content"]:
+        return "content"
+    if "role" in node or "toolName" in node:
+        return None
     kind = str(node.get("type"))
-    if "call" in kind or "tool" in kind:
+    if "call" in kind or "tool" in kind or ("name" in node and "input" in node):  # a result has an `output` too
         return None
     return next((key for key in _LIST_KEYS if node.get(key)), None)
+
+
+def _is_langchain_reply(message: dict[str, Any]) -> bool:
+    kind = message.get("type")
+    return kind == "ai" or (kind == "constructor" and "AIMessage" in str(message.get("id")))
 
 
 def _defines_tool(message: dict[str, Any]) -> bool:
@@ -110,7 +218,7 @@ def _defines_tool(message: dict[str, Any]) -> bool:
 
 def _unwrapped(answer: Answer) -> Answer:
     inner = answer_in(answer.output)
-    return Answer(answer.id, inner.output, inner.ok if answer.ok is None else answer.ok, answer.tool)
+    return Answer(answer.id, inner.output, inner.ok if answer.ok is None else answer.ok, answer.tool, answer.is_running)
 
 
 def _lacks_its_text(message: dict[str, Any]) -> bool:

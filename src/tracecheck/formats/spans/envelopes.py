@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from tracecheck._util.values import decoded, dig, first, from_repr
+from tracecheck._util.values import decoded, dig, from_repr, parse_json
 from tracecheck.formats.messages.content import output_of, text_of
 from tracecheck.formats.messages.parts import Answer, outcome_of
 from tracecheck.formats.spans.span import Span
@@ -13,7 +13,8 @@ _HANDOFF = re.compile(r"\W*(ParentCommand\b|Command\()")
 _PAUSE = re.compile(r"\W*((Graph|Node)Interrupt\b|Interrupt\()")
 REDACTED = "__REDACTED__"
 _SMOLAGENTS_KEYS = frozenset({"args", "kwargs", "sanitize_inputs_outputs"})
-_MCP_KEYS = frozenset({"content", "isError", "is_error", "structuredContent", "meta", "_meta"})
+_MCP_KEYS = frozenset({"content", "isError", "is_error", "structuredContent", "meta", "_meta", "error"})
+_FLAGS = ("isError", "is_error", "error")
 
 
 def arguments_in_attribute(value: Any) -> Any:
@@ -67,16 +68,20 @@ def answer_in(value: Any) -> Answer:
     if type(updated := dig(result, "update", "messages")) is list and updated and _tool_message(updated[-1]):
         result = updated[-1]  # a LangGraph Command
     if (message := _tool_message(result)) is not None:
-        return Answer(message["tool_call_id"], output_of(message["content"]), outcome_of(message))
+        output = "" if message["content"] is None else output_of(message["content"])
+        return Answer(message["tool_call_id"], output, outcome_of(message))
     if "isError" in result or ("content" in result and _MCP_KEYS.issuperset(result)):
-        flag = first(result, "isError", "is_error")
-        return Answer(None, _block_text(result.get("content")) or value, None if flag is None else not flag)
+        return Answer(None, _block_text(result.get("content")) or value, _flagged(result))
+    if type(result.get("is_error")) is bool or ("output" in result and result.keys() <= {"output", *_FLAGS}):
+        return Answer(None, value, _flagged(result))
     return Answer(None, value, None)
 
 
 def set_result(span: Span, recorded: Any) -> None:
     answer = answer_in(recorded)
     span.call_id, span.output, span.ok = answer.id or span.call_id, answer.output, answer.ok
+    if answer.id is not None and type(envelope := decoded(recorded)) is dict:  # only the message's content was read
+        span.leave("copy", {"output": envelope})
 
 
 def set_error(span: Span, error: Any) -> None:
@@ -87,6 +92,20 @@ def set_error(span: Span, error: Any) -> None:
         span.ok = False
         if span.tool is not None and not span.output:
             span.output = text or None
+
+
+def unquoted(value: Any) -> Any:
+    """Langfuse writes some values as JSON text, so that a string gets a second pair of quotes."""
+    if type(value) is str and value.startswith('"'):
+        try:
+            return parse_json(value)
+        except ValueError:
+            return value
+    return value
+
+
+def _flagged(envelope: dict[str, Any]) -> bool | None:
+    return outcome_of({key: envelope.get(key) for key in _FLAGS})
 
 
 def _tool_message(value: Any) -> dict[str, Any] | None:

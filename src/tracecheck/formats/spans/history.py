@@ -6,10 +6,10 @@ from typing import Any, Generic, TypeVar
 from tracecheck.formats.messages.heard import Said
 from tracecheck.formats.messages.parts import Answer
 from tracecheck.formats.spans.content import message_list, prompt_of
-from tracecheck.formats.spans.span import Prompt
+from tracecheck.formats.spans.span import Prompt, Remark
 
 KEPT_CHARACTERS = 4_000_000
-Item = TypeVar("Item", Said, Answer)
+Item = TypeVar("Item", bound=Said | Answer | Remark)
 
 
 class Histories:
@@ -44,8 +44,8 @@ class Histories:
 class Additions(Generic[Item]):
     """Tells the messages, or the answers, that a prompt adds from those that earlier prompts showed."""
 
-    def __init__(self, kind: type[Item]) -> None:
-        self._kind: type[Item] = kind
+    def __init__(self, *kinds: type[Item]) -> None:
+        self._kinds = kinds
         self._previous: Prompt = []
         self._in_previous: dict[Any, int] = {}
         self._most: dict[Any, int] = {}
@@ -59,7 +59,7 @@ class Additions(Generic[Item]):
         counts, most = self._in_previous, self._most
         additions: list[Item] = []
         for item in prompt[repeated:]:
-            if isinstance(item, self._kind):
+            if isinstance(item, self._kinds):
                 key = (item.id or item.tool) if isinstance(item, Answer) else item
                 counts[key] = count = counts.get(key, 0) + 1
                 if count > most.get(key, 0):

@@ -2,9 +2,12 @@
 
 from operator import attrgetter
 
+from tracecheck._util.values import decoded, same_json
+from tracecheck.formats.messages.parts import Request
+from tracecheck.formats.spans.content import calls_as_recorded
 from tracecheck.formats.spans.span import Span
 
-_FILLED = ("text", "unread", "model", "input_tokens", "output_tokens", "call_id", "args", "output")
+_FILLED = ("text", "model", "input_tokens", "output_tokens", "call_id", "args", "output")
 
 
 class Nesting:
@@ -29,10 +32,16 @@ class Nesting:
             outer = self.outer(span)
             if outer is not None and _wraps(outer, span):
                 wrapped.setdefault(outer.span_id, []).append(span)
+        for span_id, several in list(wrapped.items()):  # a tool that calls several others is a call of its own
+            if len(several) > 1 and all(one.tool != self._spans[span_id].tool for one in several):
+                del wrapped[span_id]
         for span in steps:
             inner = wrapped.get(span.span_id, ())
             if len(inner) == 1:
                 _fill(inner[0], span)
+            if inner:
+                calls = [Request(span.tool, span.args, span.call_id)] if span.tool else span.requests
+                span.leave("copy", {"tool_calls": calls_as_recorded(calls)})
         return [span for span in steps if span.span_id not in wrapped]
 
     def outer(self, span: Span) -> Span | None:
@@ -53,6 +62,10 @@ class Nesting:
             self._outer.update(dict.fromkeys(passed, found))
         return found
 
+    def outer_tool(self, span: Span) -> Span | None:
+        outer = self.outer(span)
+        return outer if outer is not None and outer.kind == "tool" else None
+
     def in_tool(self, span: Span) -> bool:
         """Whether the span is a subagent's, which runs inside a tool call."""
         passed = []
@@ -71,7 +84,16 @@ def _wraps(outer: Span, inner: Span) -> bool:
     if outer.kind != inner.kind or (outer.parent_id == inner.span_id):
         return False
     other_call = outer.call_id and inner.call_id and outer.call_id != inner.call_id
-    return inner.kind == "model" or (outer.tool == inner.tool and not other_call)
+    return inner.kind == "model" or (not other_call and (outer.tool == inner.tool or _passes_on(outer, inner)))
+
+
+def _passes_on(outer: Span, inner: Span) -> bool:
+    """A framework calls an MCP tool under a name of its own, which often has the server's in front."""
+    prefix = str(outer.tool).removesuffix(str(inner.tool))
+    is_prefixed = prefix != outer.tool and prefix.endswith(("_", "-", ".", "/", ":"))
+    if outer.args is None or inner.args is None:
+        return is_prefixed and inner.is_mcp
+    return (is_prefixed or inner.is_mcp) and same_json(decoded(outer.args), decoded(inner.args))
 
 
 def _fill(inner: Span, wrapper: Span) -> None:
@@ -81,5 +103,9 @@ def _fill(inner: Span, wrapper: Span) -> None:
     inner.prompt = inner.prompt or wrapper.prompt
     if not inner.requests:
         inner.requests, inner.answers, inner.closes_on_text = wrapper.requests, wrapper.answers, wrapper.closes_on_text
+    inner.cut_short |= wrapper.cut_short
+    inner.stopped_for_calls |= wrapper.stopped_for_calls
+    if wrapper.tool != inner.tool:
+        inner.tool, inner.alias = wrapper.tool, inner.tool
     if wrapper.kind == "tool" and wrapper.ok is False:
         inner.ok = False

@@ -5,11 +5,14 @@ from typing import Any
 
 from tracecheck._util.values import compact, decoded
 from tracecheck.formats.messages.heard import Said
-from tracecheck.formats.messages.parts import Answer, Request
+from tracecheck.formats.messages.parts import Answer, Note, Request, Unread, tell_note
+from tracecheck.formats.spans import shortfalls
+from tracecheck.formats.spans.content import hear
 from tracecheck.formats.spans.history import Additions
+from tracecheck.formats.spans.leftovers import Leftovers
 from tracecheck.formats.spans.nesting import Nesting
-from tracecheck.formats.spans.requests import Asked, arguments, pair
-from tracecheck.formats.spans.span import Span
+from tracecheck.formats.spans.requests import Asked, arguments, is_handoff, pair
+from tracecheck.formats.spans.span import Fault, Leftover, Recalled, Remark, Span
 from tracecheck.trace.events import Call
 from tracecheck.trace.malformed import token_count
 from tracecheck.trace.outcome import CLOSING_TOOLS
@@ -30,43 +33,70 @@ _PROVIDER_TOOLS = frozenset(
 )
 
 
-def replay(file: TraceFile, trace_id: str, spans: dict[str, Span]) -> None:
+def replay(file: TraceFile, trace_id: str, spans: dict[str, Span], leftovers: Leftovers, remedy: str) -> None:
+    """`remedy` says how to have prompts, replies and outputs recorded."""
     nesting = Nesting(spans)
     steps = [step for step in nesting.steps() if not _got_no_response(step)]
     roots = [span for span in spans.values() if not span.parent_id]
     first = next(iter(spans.values()))
-    summary = None if any(step.kind == "model" for step in steps) else _agent_summary(spans)
-    if not steps and summary is None and not any(span.kind == "model" for span in spans.values()):
-        file.warn(first.at.line, "a trace with no model span and no tool span was skipped")
+    turns = [step for step in steps if step.kind == "model"]
+    summary = None if turns else _agent_summary(spans)
+    has_model_spans = bool(turns) or any(span.kind == "model" for span in spans.values())
+    is_truncated = any(span.is_truncated for span in spans.values())
+    if not (steps or summary or has_model_spans or is_truncated):
+        if not leftovers.tell_without_run(file, (roots or [first])[0].name or "span"):
+            file.warn(first.at.line, "a trace with no model span and no tool span was skipped")
         return
     meta = {key: value for span in spans.values() if span.meta for key, value in span.meta.items()}
     run = file.open_run(first.at, trace_id, meta)
-    player = _Player(run, steps, nesting)
+    if offered := {tool: None for span in spans.values() for tool in span.offered}:
+        run.offers(first.at, offered)
+    pairs = pair(steps)
+    player = _Player(run, steps, nesting, pairs.asked, remedy)
     if summary is not None:
         player.tell_prompt(summary)
     player.play()
     if summary is not None:
-        run.lacks("model_calls", "it has no model spans")
         run.turn(summary.at, summary.text or "", summary.model)
         run.totals(summary.at, summary.input_tokens, summary.output_tokens)
-    _note_gaps(run, steps, summary, has_user=player.has_user)
+    for span in spans.values():
+        for note in span.notes:
+            _tell_note(run, span, note)
+        if span.leftovers:
+            leftovers.take_from(span)
+        if span.is_truncated:
+            shortfalls.note_truncated(run, span)
+    leftovers.tell(run, [*steps, summary] if summary else steps, pairs.earlier)
+    if summary is not None or not has_model_spans:
+        shortfalls.note_no_model_spans(run, summary)
+    shortfalls.note_missing_content(
+        run, [summary] if summary else turns, remedy, has_user=player.has_user, has_tools=len(steps) > len(turns)
+    )
+    shortfalls.note_missing_calls(run, steps, pairs)
+    shortfalls.note_missing_subagents(run, steps, nesting)
     # Complete runs lack a root when the caller's span was not exported, so only a root can say how the run ended.
     ended = all(root.end is not None and root.ok is not False for root in roots) if roots else None
-    run.close(ended)
+    last_turn = next((turn for turn in reversed(turns) if not nesting.in_tool(turn)), None)
+    run.close(False if last_turn is not None and last_turn.cut_short else ended)
 
 
 class _Player:
-    def __init__(self, run: Recorder, steps: list[Span], nesting: Nesting) -> None:
+    def __init__(self, run: Recorder, steps: list[Span], nesting: Nesting, requests: list[Asked], remedy: str) -> None:
         self.has_user = False
         self._run = run
         self._steps = steps
         self._nesting = nesting
+        self._remedy = remedy
         self._has_tool_spans = any(step.kind == "tool" for step in steps)
-        self._additions = Additions(Said)
+        # Frameworks show a call or its result to the model under a role of their own, or under the tool's name.
+        self._roles_of_tools = {"tool-call", "tool-response", *(step.tool for step in steps)}
+        self._roles_of_tools.update(asked.request.tool for asked in requests)
+        self._additions = Additions[Said | Remark](Said, Remark)
+        self._subagents_additions = Additions[Said | Remark](Said, Remark)
         self._running: list[tuple[int, int, Call, Span, Answer | None]] = []
         self._asked_for: dict[str, Asked] = {}
         self._spanless: dict[str, list[Asked]] = {}
-        for asked in pair(steps):
+        for asked in requests:
             if asked.span is None and asked.request.tool == _OUTPUT_TOOL:
                 answer = decoded(asked.request.args)
                 asked.by.text = asked.by.text or (None if answer is None else compact(answer))
@@ -87,15 +117,27 @@ class _Player:
             self._end_tool()
 
     def tell_prompt(self, span: Span) -> None:
-        for message in self._additions.of(span.prompt):
-            self.has_user |= message.role == "user"
-            tell = self._run.user if message.role == "user" else self._run.system
-            tell(span.at, message.text)
+        run, is_subagent = self._run, self._nesting.in_tool(span)
+        for item in (self._subagents_additions if is_subagent else self._additions).of(span.prompt):
+            if isinstance(item, Remark):
+                self._remark(span, item.note)
+            elif is_subagent:
+                run.aside(span.at, "a subagent's prompt", item.text)
+            elif item.role == "user":
+                self.has_user = True
+                run.user(span.at, item.text)
+            else:
+                run.system(span.at, item.text)
+
+    def _remark(self, span: Span, note: Note | Fault | Recalled | Leftover) -> None:
+        if isinstance(note, Unread) and not note.is_key and note.name in self._roles_of_tools:
+            self._run.aside(span.at, "a call or a result in a prompt", note.value)
+        else:
+            _tell_note(self._run, span, note)
 
     def _model(self, span: Span) -> None:
         run = self._run
-        if not self._nesting.in_tool(span):
-            self.tell_prompt(span)
+        self.tell_prompt(span)
         if span.closes_on_text:  # the answer came after tools that the provider ran, and must stay the final text
             self._calls_without_spans(span)
         run.turn(span.at, span.text or "", span.model, span.input_tokens, span.output_tokens)
@@ -108,7 +150,9 @@ class _Player:
             request, answer = asked.request, asked.answer
             call = run.call(span.at, request.tool, request.args)
             output, ok = (None, None) if answer is None else (answer.output, answer.ok)
-            if asked.is_hosted or _needs_no_span(request):
+            if answer is not None and answer.is_running:
+                run.launched(span.at, call, output)
+            elif asked.is_hosted or _needs_no_span(request):
                 self._result(span, call, output, ok)
             elif answer is not None:
                 never_ran = self._has_tool_spans and request.tool not in CLOSING_TOOLS
@@ -118,7 +162,7 @@ class _Player:
         asked = self._asked_for.get(span.span_id)
         request, answer = (asked.request, asked.answer) if asked else (None, None)
         tool: Any = span.tool or (request and request.tool)
-        call = self._run.call(span.at, tool, arguments(span, request))
+        call = self._run.call(span.at, tool, arguments(span, request), None, span.alias)
         if span.end is not None or answer is not None or span.ok is False:
             heapq.heappush(self._running, (span.end or span.start, call.index, call, span, answer))
 
@@ -127,14 +171,27 @@ class _Player:
         output, ok = span.output, span.ok
         if answer is not None:
             output = answer.output if output is None else output
-            ok = False if answer.ok is False else ok
+            ok = answer.ok if ok is None or answer.ok is False else ok
         self._result(span, call, output, ok)
 
     def _result(self, span: Span, call: Call, output: Any, ok: bool | None) -> None:
         run = self._run
         if output is None and ok is not False:
-            run.lacks("tool_outputs", "a tool's output was not recorded")
+            run.lacks("tool_outputs", "a tool's output was not recorded", self._remedy, span.at)
         run.result(span.at, call, output, ok)
+
+
+def _tell_note(run: Recorder, span: Span, note: Note | Fault | Recalled | Leftover) -> None:
+    if isinstance(note, Fault):
+        run.reject(span.at, note.message, note.error)
+    elif isinstance(note, Leftover):
+        span.leave(*note)
+    elif isinstance(note, Recalled):
+        for inner in hear(span.at, [note.message], "assistant")[1]:
+            if isinstance(inner, Unread):
+                span.leave("copy", {inner.name: inner.value})
+    else:
+        tell_note(span.at, note, run)
 
 
 def _got_no_response(span: Span) -> bool:
@@ -145,25 +202,10 @@ def _got_no_response(span: Span) -> bool:
 def _needs_no_span(request: Request) -> bool:
     """Hand-offs, and tools that the provider runs."""
     provider_id = str(request.id).startswith(("srvtoolu_", "mcptoolu_", "ws_"))
-    return provider_id or request.tool in _PROVIDER_TOOLS or str(request.tool).startswith(("transfer_to_", "handoff"))
+    return provider_id or request.tool in _PROVIDER_TOOLS or is_handoff(request.tool)
 
 
 def _agent_summary(spans: dict[str, Span]) -> Span | None:
     """Some SDKs write no model spans, and put the usage on the agent's. The largest covers the others."""
     metered = [span for span in spans.values() if span.kind == "other" and span.output_tokens]
     return max(metered, key=lambda span: token_count(span.input_tokens) or 0, default=None)
-
-
-def _note_gaps(run: Recorder, steps: list[Span], summary: Span | None, *, has_user: bool) -> None:
-    turns = [summary] if summary else [step for step in steps if step.kind == "model"]
-    if not has_user:
-        run.lacks("user", "its prompts were not recorded")
-    elif not turns[-1].prompt:  # the last prompt repeats the others, and is the first to pass a length limit
-        run.lacks("user", "its last prompt was not recorded")
-    if unread := next((turn.unread for turn in turns if turn.unread), None):
-        run.lacks("tool_calls", f"a reply holds {run.file.quote.value(unread)}, which was not understood")
-    silent = [turn for turn in turns if turn.text is None and not turn.requests]
-    if silent:
-        run.lacks("model_text", "the model's replies were not recorded")
-        if not any(step.kind == "tool" for step in steps):
-            run.lacks("tool_calls", "it has no tool spans, and the model's replies were not recorded")

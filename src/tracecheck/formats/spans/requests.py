@@ -2,9 +2,10 @@
 
 from collections import deque
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tracecheck._util.values import decoded, same_json
+from tracecheck.formats.messages.heard import Said
 from tracecheck.formats.messages.parts import Answer, Request
 from tracecheck.formats.spans.history import Additions
 from tracecheck.formats.spans.span import Span
@@ -19,12 +20,34 @@ class Asked:
     is_hosted: bool = False
 
 
-def pair(steps: list[Span]) -> list[Asked]:
+class Pairs(NamedTuple):
+    """Of the results that answer no call, the `earlier` ones are from before the trace, and the `strays` from within."""
+
+    asked: list[Asked]
+    earlier: list[Answer]
+    strays: list[tuple[Span, Answer]]
+
+
+def pair(steps: list[Span]) -> Pairs:
     asked = [Asked(request, step) for step in steps if step.kind == "model" for request in step.requests]
+    pairs = Pairs(asked, [], [])
     if asked:
         _find_spans(asked, steps)
-        _find_answers(asked, steps)
-    return asked
+    if unpaired := _find_answers(asked, steps):
+        ids = {step.call_id for step in steps} | {item.request.id for item in asked}
+        openers = _openers(steps)
+        for step, answer in unpaired:
+            if answer.id is not None and answer.id in ids:
+                continue
+            if step.span_id in openers:
+                pairs.earlier.append(answer)
+            else:
+                pairs.strays.append((step, answer))
+    return pairs
+
+
+def is_handoff(tool: Any) -> bool:
+    return str(tool).startswith(("transfer_to_", "transfer_back_to_", "handoff"))
 
 
 def arguments(span: Span, request: Request | None) -> Any:
@@ -65,7 +88,19 @@ def _find_spans(asked: list[Asked], steps: list[Span]) -> None:
                 turns.pop()
 
 
-def _find_answers(asked: list[Asked], steps: list[Span]) -> None:
+def _openers(steps: list[Span]) -> set[str]:
+    """The first model span of each conversation, which is known by its first user message."""
+    openers: dict[Said | None, str] = {}
+    for step in steps:
+        if step.prompt:
+            opening = next((item for item in step.prompt if type(item) is Said and item.role == "user"), None)
+            openers.setdefault(opening, step.span_id)
+    return set(openers.values())
+
+
+def _find_answers(asked: list[Asked], steps: list[Span]) -> list[tuple[Span, Answer]]:
+    """Gives back those that answer no request."""
+    unpaired = []
     upcoming = deque(asked)
     waiting: dict[Any, deque[Asked]] = {}
     additions = Additions(Answer)
@@ -76,9 +111,12 @@ def _find_answers(asked: list[Asked], steps: list[Span]) -> None:
                 queue.popleft()
             if queue:
                 queue.popleft().answer = answer
+            else:
+                unpaired.append((step, answer))
         while upcoming and upcoming[0].by is step:
             item = upcoming.popleft()
             item.answer = next((answer for answer in step.answers if answer.id == item.request.id), None)
             item.is_hosted = item.answer is not None
             for key in {item.request.id, item.request.tool}:
                 waiting.setdefault(key, deque()).append(item)
+    return unpaired

@@ -1,14 +1,47 @@
 """The one shape to which every span container and vocabulary is reduced."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from tracecheck.formats.messages.heard import Said
-from tracecheck.formats.messages.parts import Answer, Request
+from tracecheck.formats.messages.parts import Answer, Note, Request
 from tracecheck.trace.origin import Origin
 
+# What a wrapper was "given", and any other "copy" of what steps show, can only hide a call. All else can hide any step:
+# "free" places, where applications put what they like, unknown "keys" of a record, and a span of an unknown "type".
+Sort = Literal["given", "copy", "free", "keys", "type"]
+
+
+class Leftover(NamedTuple):
+    """Parts of a span that were not read."""
+
+    sort: Sort
+    fields: dict[str, Any]
+
+
+class Fault(NamedTuple):
+    """A message that could not be parsed."""
+
+    message: Any
+    error: Exception
+
+
+class Recalled(NamedTuple):
+    """An earlier reply in a prompt, with more to it than plain text and calls."""
+
+    message: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """What a prompt holds besides text and results. `text` tells it from the others, since later prompts repeat it."""
+
+    text: str
+    note: Note | Fault | Recalled | Leftover = field(compare=False)
+
+
 # An answer in a prompt is a tool's result as the model was shown it. It serves a request that has no span.
-Prompt = list[Said | Answer]
+Prompt = list[Said | Answer | Remark]
 
 
 @dataclass(slots=True)
@@ -21,26 +54,38 @@ class Span:
     parent_id: str | None
     start: int
     end: int | None
+    name: Any = None
     kind: Literal["model", "tool", "other"] = "other"
     ok: bool | None = None
 
     # A model span: what it was shown, and what it said.
     prompt: Prompt = field(default_factory=list)
+    offered: tuple[str, ...] = ()
     text: str | None = None
     requests: list[Request] = field(default_factory=list)
-    # The results of the tools that the provider ran, whether text follows them, and a part that was not understood.
+    # The results of the tools that the provider ran, and whether text follows them.
     answers: list[Answer] = field(default_factory=list)
     closes_on_text: bool = False
-    unread: str | None = None
+    notes: tuple[Note | Fault, ...] = ()
+    cut_short: bool = False
+    stopped_for_calls: bool = False
     model: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
 
-    # A tool span.
+    # A tool span. It has an `alias` if a span inside it knows the tool by another name.
     tool: str | None = None
+    alias: str | None = None
+    is_mcp: bool = False
     call_id: str | None = None
     args: Any = None
     output: Any = None
 
+    leftovers: tuple[Leftover, ...] = ()
+    is_truncated: bool = False
     # Added to the run's metadata.
     meta: dict[str, Any] | None = None
+
+    def leave(self, sort: Sort, fields: dict[str, Any]) -> None:
+        if held := {key: value for key, value in fields.items() if value and type(value) in (str, list, dict)}:
+            self.leftovers += (Leftover(sort, held),)

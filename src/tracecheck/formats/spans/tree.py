@@ -8,6 +8,7 @@ from typing import Any
 
 from tracecheck.formats.base import Reader
 from tracecheck.formats.messages.heard import Said
+from tracecheck.formats.spans.leftovers import Leftovers
 from tracecheck.formats.spans.replay import replay
 from tracecheck.formats.spans.span import Span
 from tracecheck.inputs.encoding import UnreadableError
@@ -26,6 +27,7 @@ _RECORDED = [item.name for item in fields(Span) if item.name not in ("at", "star
 class _Held:
     spans: dict[str, Span] = field(default_factory=dict)
     messages: dict[Said, Said] = field(default_factory=dict)
+    leftovers: Leftovers = field(default_factory=Leftovers)
     root_ended: bool = False
 
 
@@ -33,6 +35,8 @@ class SpanReader(Reader):
     """One trace id is one run. A subclass turns each record into spans."""
 
     accounts_for_all = True
+    # How to have prompts, replies and outputs recorded.
+    remedy = ""
 
     def __init__(self, file: TraceFile) -> None:
         super().__init__(file)
@@ -52,6 +56,9 @@ class SpanReader(Reader):
                 self._hold(span)
             elif span.kind != "other":
                 came_late = True
+            elif span.leftovers:
+                (late := Leftovers()).take_from(span)
+                late.tell_without_run(self.file, span.name or "span")
         while self._last_seen and next(iter(self._last_seen.values())) < self._seen - QUIET_SPANS:
             self._release(self._last_seen.popitem(last=False)[0])
         if self._held_spans > MAX_HELD_SPANS:
@@ -63,6 +70,13 @@ class SpanReader(Reader):
         for trace_id in list(self._held):
             self._release(trace_id)
 
+    def play_whole(self, spans: list[Span]) -> None:
+        """For a record that holds a whole trace, so that nothing needs to wait for later ones."""
+        held = _Held()
+        for span in spans:
+            _add(held, span)
+        replay(self.file, spans[0].trace_id, held.spans, held.leftovers, self.remedy)
+
     def _hold(self, span: Span) -> None:
         self._seen += 1
         held = self._held.get(span.trace_id)
@@ -73,33 +87,53 @@ class SpanReader(Reader):
             span.prompt = [
                 held.messages.setdefault(item, item) if isinstance(item, Said) else item for item in span.prompt
             ]
-        known = held.spans.setdefault(span.span_id, span)
-        if known is span:
-            self._held_spans += 1
-        else:
-            _merge(known, span)
+        known = _add(held, span)
+        self._held_spans += known is span
         if held.root_ended or (not known.parent_id and known.end is not None):
             held.root_ended = True
             self._last_seen[span.trace_id] = self._seen
             self._last_seen.move_to_end(span.trace_id)
 
     def _release(self, trace_id: str) -> None:
-        spans = self._held.pop(trace_id).spans
+        held = self._held.pop(trace_id)
+        spans = held.spans
         self._held_spans -= len(spans)
         self._released[trace_id] = None
         if len(self._released) > RELEASED_IDS_KEPT:
             self._released.popitem(last=False)
         try:
-            replay(self.file, trace_id, spans)
+            replay(self.file, trace_id, spans, held.leftovers, self.remedy)
         except SHAPE_ERRORS as error:
             self.file.reject(next(iter(spans.values())).at, {}, error)
+
+
+def _add(held: _Held, span: Span) -> Span:
+    """The span that now stands for it."""
+    if span.leftovers:
+        held.leftovers.take_from(span)
+    known = held.spans.setdefault(span.span_id, span)
+    if known is span:
+        return span
+    if _is_another_step(known, span):
+        span.span_id = f"{span.span_id} {len(held.spans)}"
+        return _add(held, span)
+    _merge(known, span)
+    return known
+
+
+def _is_another_step(known: Span, span: Span) -> bool:
+    """Under the same id. To merge the two would lose one."""
+    if "other" in (known.kind, span.kind) or known.end is None or span.end is None:
+        return False
+    pairs = ((known.tool, span.tool), (known.args, span.args), (known.requests, span.requests), (known.text, span.text))
+    return known.kind != span.kind or any(one and other and one != other for one, other in pairs)
 
 
 def _merge(known: Span, update: Span) -> None:
     """A span may be written twice, or in two halves. What the later one records wins."""
     for name in _RECORDED:
         value = getattr(update, name)
-        if value is not None and value != [] and (value is not False or name == "ok"):
+        if value is not None and value not in ([], ()) and (value is not False or name == "ok"):
             setattr(known, name, value)
     known.start = known.start or update.start
     if known.kind == "other" and update.kind != "other":

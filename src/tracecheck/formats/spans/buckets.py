@@ -1,4 +1,4 @@
-"""A generation's tokens, which Langfuse keeps in buckets that may overlap."""
+"""A generation's tokens, which Langfuse and its SDKs keep in buckets that may overlap."""
 
 from typing import Any
 
