@@ -21,14 +21,23 @@ _ID_KEYS = ("gen_ai.tool.call.id", "ai.toolCall.id", "tool_call.id", "tool.id")
 _NAME_PREFIXES = ("running tool: ", "execute_tool ", "ai.toolCall ")
 _STOP_KEYS = ("gen_ai.response.finish_reasons", "ai.response.finishReason", "llm.finish_reason")
 _WRAPPERS = frozenset({"SPAN", "EVENT", "AGENT", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL"})
-_KEYS = (
-    "id traceId projectId parentObservationId type name level statusMessage environment version input output metadata"
-    " startTime endTime completionStartTime createdAt updatedAt latency timeToFirstToken model providedModelName"
-    " internalModel internalModelId modelId modelParameters promptId promptName promptVersion usage usageDetails"
-    " providedUsageDetails costDetails providedCostDetails usagePricingTierId usagePricingTierName unit"
-    " toolDefinitions toolCalls toolCallNames scores tags traceTags traceName userId sessionId"
+
+
+def _in_both_cases(keys: str) -> list[str]:
+    return list(dict.fromkeys([*keys.split(), *re.sub("([A-Z])", r"_\1", keys).lower().split()]))
+
+
+_FREE_FORM = _in_both_cases(
+    "metadata modelParameters usage usageDetails providedUsageDetails costDetails providedCostDetails scores"
 )
-_KNOWN_KEYS = frozenset((*_KEYS.split(), *re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", _KEYS).split()))
+_KNOWN_KEYS = frozenset(_FREE_FORM).union(
+    _in_both_cases(
+        "id traceId projectId parentObservationId type name level statusMessage environment version input output"
+        " startTime endTime completionStartTime createdAt updatedAt latency timeToFirstToken model providedModelName"
+        " internalModel internalModelId modelId promptId promptName promptVersion usagePricingTierId unit tags"
+        " usagePricingTierName toolDefinitions toolCalls toolCallNames traceTags traceName userId sessionId"
+    )
+)
 
 
 def span_of(at: Origin, observation: dict[str, Any], trace_id: Any, requested: Container[str] | None) -> Span:
@@ -65,8 +74,10 @@ def _leave_the_rest(span: Span, observation: dict[str, Any]) -> None:
         span.leave("type", {str(kind): whole})
     if span.kind != "model":
         span.leave("copy", {"toolCalls": calls_as_recorded(_listed_calls(observation))})
-    for key in ("metadata", "modelParameters", "model_parameters", "usage", "usageDetails", "usage_details"):
-        if (value := get(key)) and not is_harmless({key: (value := decoded(unquoted(value)))}):
+    for key in filter(get, _FREE_FORM):
+        value = decoded(unquoted(observation[key]))
+        is_counts = type(value) is dict and all(type(item) in (int, float) for item in value.values())
+        if value and not is_counts and not is_harmless({key: value}):
             span.leave("copy", {key: value})
 
 

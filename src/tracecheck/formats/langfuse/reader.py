@@ -94,10 +94,7 @@ def _further(at: Origin, listed: list[Any], copies: list[Any]) -> list[tuple[Ori
 
 
 def _adds_to(item: dict[str, Any], copy: dict[str, Any]) -> bool:
-    return any(
-        value and key != "metadata" and decoded(unquoted(value)) != decoded(unquoted(item.get(key)))
-        for key, value in copy.items()
-    )
+    return any(value and decoded(unquoted(value)) != decoded(unquoted(item.get(key))) for key, value in copy.items())
 
 
 def _leave_header(span: Span, record: dict[str, Any], header: dict[str, Any]) -> None:

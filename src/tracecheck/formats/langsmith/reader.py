@@ -18,19 +18,20 @@ from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import TraceFile
 from tracecheck.trace.run import Tokens
+from tracecheck.trace.unread import KnownKeys
 
 ENDED_RUNS_KEPT = 10_000
 _LISTS = ("post", "patch", "runs")
 _RUN_TYPES = frozenset({"llm", "tool", "chain", "prompt", "parser", "retriever", "embedding"})
 _NOT_META = frozenset({"inputs", "outputs", "child_runs", "events", "serialized", "extra", "operation"})
-_KNOWN_KEYS = frozenset(
+_KNOWN_KEYS = KnownKeys(
     "id run_id name run_type trace_id parent_run_id dotted_order start_time end_time inputs outputs error status"
     " child_runs operation events serialized extra custom_metadata tags session_id session_name app_path"
     " parent_run_ids child_run_ids direct_child_run_ids reference_example_id reference_dataset_id manifest_id"
     " first_token_time feedback_stats attachments inputs_s3_urls outputs_s3_urls s3_urls inputs_preview outputs_preview"
     " token_usage prompt_tokens completion_tokens total_tokens prompt_token_details completion_token_details costs"
-    " prompt_cost completion_cost total_cost prompt_cost_details completion_cost_details replicas".split()
-)
+    " prompt_cost completion_cost total_cost prompt_cost_details completion_cost_details replicas"
+).names
 _PLAIN_EVENT = frozenset({"name", "time"})
 _STAMP = len("20260214T235902184025Z")
 

@@ -79,6 +79,8 @@ def _irregular(pairs: Any) -> Attributes:
             rest[pair["key"]] = any_value(value) if type(value) is dict else value
         elif type(value) is dict:
             rest |= {kind: item for kind, item in value.items() if not kind.lower().endswith("value")}
+            if rest and len(value) > 1:
+                found[pair["key"]] = any_value({kind: item for kind, item in value.items() if kind not in rest})
         if rest:
             found[f"attribute {index}"] = rest
     return found

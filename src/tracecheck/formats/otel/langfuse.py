@@ -5,10 +5,11 @@ from tracecheck.formats.spans.buckets import langfuse_tokens
 from tracecheck.formats.spans.content import read_reply, read_request
 from tracecheck.formats.spans.envelopes import arguments_in_input, set_error, set_result, unquoted
 from tracecheck.formats.spans.span import Span
+from tracecheck.trace.unread import KnownKeys
 
 _PREFIX = "langfuse.observation."
 KIND = _PREFIX + "type"
-KINDS = frozenset("generation tool span event agent chain retriever evaluator embedding guardrail".split())
+KINDS = KnownKeys("generation tool span event agent chain retriever evaluator embedding guardrail").names
 _INPUT, _OUTPUT = (_PREFIX + "input", "input.value"), (_PREFIX + "output", "output.value")
 
 

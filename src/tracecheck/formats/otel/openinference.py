@@ -9,11 +9,12 @@ from tracecheck.formats.otel.usage import read_usage
 from tracecheck.formats.spans.content import is_response, prompt_of, read_fuller_reply, read_reply, read_request
 from tracecheck.formats.spans.envelopes import REDACTED, arguments_in_attribute, set_result
 from tracecheck.formats.spans.span import Span
+from tracecheck.trace.unread import KnownKeys
 
 KIND = "openinference.span.kind"
 # The SDK drops attributes over its limit, and the kind may be among them.
 MODEL_KEYS = frozenset({"llm.token_count.prompt", "llm.output_messages.0.message.role"})
-KINDS = frozenset("LLM TOOL AGENT CHAIN RETRIEVER EMBEDDING RERANKER GUARDRAIL EVALUATOR PROMPT UNKNOWN".split())
+KINDS = KnownKeys("LLM TOOL AGENT CHAIN RETRIEVER EMBEDDING RERANKER GUARDRAIL EVALUATOR PROMPT UNKNOWN").names
 _MESSAGE_KEYS = KeyPattern(
     r"llm\.(in|out)put_messages\.\d+\.message\.(role|content|name|tool_call_id|function_call_(name|arguments_json)"
     r"|contents\.\d+\.message_content\.(type|text|image\.image\.url)"

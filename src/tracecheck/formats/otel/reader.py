@@ -5,12 +5,11 @@ from typing import Any
 
 from tracecheck._util.values import first, other_keys
 from tracecheck.formats.otel import genai, langfuse, openinference
-from tracecheck.formats.otel.attributes import Attributes, take
+from tracecheck.formats.otel.attributes import Attributes
 from tracecheck.formats.otel.containers import SpanEvent, error_of, events_of, find_spans, name_of
 from tracecheck.formats.otel.logs import LOG_KEYS, spans_of_logs
 from tracecheck.formats.otel.rest import leave_the_rest, with_plain_attributes
 from tracecheck.formats.spans.content import read_stop
-from tracecheck.formats.spans.declared import tool_names
 from tracecheck.formats.spans.history import Histories
 from tracecheck.formats.spans.leftovers import tell_envelope
 from tracecheck.formats.spans.span import Span
@@ -25,7 +24,6 @@ _CONTROL_FLOW = ("GraphInterrupt", "NodeInterrupt", "ParentCommand")
 _DROPPED = "the exporter dropped attributes of a model or tool span, so calls, text or tokens may be missing"
 _DROPPED_KEYS = ("droppedAttributesCount", "dropped_attributes_count", "droppedEventsCount", "dropped_events_count")
 _STOP_KEYS = ("gen_ai.response.finish_reasons", "ai.response.finishReason", "llm.finish_reason")
-_TOOL_LISTS = ("gen_ai.tool.definitions", "ai.prompt.tools", "gen_ai.agent.tools")
 _REMEDIES = {
     "openinference": "Unset OPENINFERENCE_HIDE_INPUTS, OPENINFERENCE_HIDE_OUTPUTS and the other OPENINFERENCE_HIDE_ "
     "variables.",
@@ -73,7 +71,6 @@ class OtelReader(SpanReader):
             read_stop(span, first(attributes, *_STOP_KEYS))
         elif span.kind == "tool":
             span.is_mcp = "mcp.method.name" in attributes
-        span.offered += tool_names(take(attributes, *_TOOL_LISTS))
         if any(map(raw.get, _DROPPED_KEYS)) or attributes.get("otel.dropped_attributes_count"):
             span.is_truncated = span.kind != "other" or vocabulary is None  # its kind may be among what was dropped
             if span.kind != "other":

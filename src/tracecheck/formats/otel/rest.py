@@ -10,6 +10,7 @@ from tracecheck.formats.otel.containers import SpanEvent
 from tracecheck.formats.spans.declared import tool_names
 from tracecheck.formats.spans.leftovers import is_harmless
 from tracecheck.formats.spans.span import Sort, Span
+from tracecheck.trace.unread import KnownKeys
 
 _BOOKKEEPING = KeyPattern(
     r"gen_ai\.(operation\.name|system|provider\.name|conversation\.id|output\.type|agent\.(name|id|description)"
@@ -23,7 +24,10 @@ _BOOKKEEPING = KeyPattern(
     r"|langfuse\.observation\.(type|level|status_message|model\.name|usage_details)|error(\.type)?"
     r"|(session|user)\.id|server\.(address|port)|exception\.(type|message|stacktrace|escaped)|event(\.name)?"
 )
-_is_declaration = re.compile(r"llm\.(tools\.\d+\.tool\.json_schema|request\.functions\.\d+\.name)").fullmatch
+_is_declaration = re.compile(
+    r"llm\.(tools\.\d+\.tool\.json_schema|request\.functions\.\d+\.name)|gen_ai\.tool\.definitions|ai\.prompt\.tools"
+    r"|gen_ai\.agent\.tools"
+).fullmatch
 _is_given = re.compile(
     r"(input\.value|gen_ai\.(input\.messages|prompt|system_instructions)|ai\.prompt|llm\.input_messages"
     r"|traceloop\.entity\.input|langfuse\.(observation|trace)\.input|mlflow\.spanInputs)($|\.)"
@@ -36,21 +40,21 @@ _is_copy = re.compile(
 _GIVEN_EVENTS = frozenset(f"gen_ai.{role}.message" for role in ("system", "user", "assistant", "tool"))
 _COPY_EVENTS = frozenset({"gen_ai.choice", "gen_ai.client.inference.operation.details"})
 
-_PLAIN_KEYS = frozenset(
+_PLAIN_KEYS = KnownKeys(
     "name kind attributes events span_events logs tags flags operationName duration processID span_kind id"
     " traceId spanId parentSpanId traceID spanID parentSpanID trace_id span_id parent_id parent_span_id parentId"
     " startTime endTime startTimeUnixNano endTimeUnixNano start_time end_time start_time_unix_nano end_time_unix_nano"
     " traceState trace_state status_code status_message context.trace_id context.span_id droppedLinksCount"
-    " droppedAttributesCount droppedEventsCount dropped_attributes_count dropped_events_count".split()
-)
+    " droppedAttributesCount droppedEventsCount dropped_attributes_count dropped_events_count"
+).names
 # Each of these is an object, or a list of them.
-_PARTS = frozenset(
+_PARTS = KnownKeys(
     "status context parent parentSpanContext references links resource process scope warnings"
-    " instrumentationScope instrumentationLibrary instrumentation_scope".split()
-)
+    " instrumentationScope instrumentationLibrary instrumentation_scope"
+).names
 _SPAN_KEYS = _PLAIN_KEYS | _PARTS
-_PLAIN_PART = frozenset(
-    "code message status_code description trace_id span_id trace_state traceId spanId refType traceID spanID".split()
+_PLAIN_PART = KnownKeys(
+    "code message status_code description trace_id span_id trace_state traceId spanId refType traceID spanID"
 )
 
 
@@ -88,8 +92,7 @@ def _unread(attributes: Attributes) -> Attributes:
 def _leave_keys(span: Span, raw: dict[str, Any]) -> None:
     for key in _PARTS.intersection(raw):
         part = raw[key]
-        is_plain = not part or (type(part) is dict and _PLAIN_PART.issuperset(part))
-        if not is_plain and not is_harmless(fields := {key: with_plain_attributes(part)}):
+        if part and not _PLAIN_PART.covers(part) and not is_harmless(fields := {key: with_plain_attributes(part)}):
             span.leave("free", fields)
     if not _SPAN_KEYS.issuperset(raw):
         rest = other_keys(raw, _SPAN_KEYS)
@@ -102,6 +105,8 @@ def _leave_attributes(span: Span, rest: Attributes) -> None:
     for key, value in rest.items():
         if _is_declaration(key):
             span.offered += tool_names(value)
+            if not is_harmless({"tools": [value]}):
+                by_sort["free"][key] = value
         else:
             by_sort["given" if _is_given(key) else "copy" if _is_copy(key) else "free"][key] = value
     for sort, fields in by_sort.items():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tracecheck._util.values import compact, decoded, dig, first
+from tracecheck._util.values import compact, decoded, dig, first, other_keys
 from tracecheck.formats.messages.content import text_of
 from tracecheck.formats.messages.dialects import Role
 from tracecheck.formats.messages.heard import Heard
@@ -14,7 +14,7 @@ from tracecheck.formats.spans.envelopes import REDACTED, answer_in
 from tracecheck.formats.spans.span import Fault, Leftover, Prompt, Recalled, Remark, Span
 from tracecheck.trace.malformed import SHAPE_ERRORS
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.unread import KnownKeys
+from tracecheck.trace.unread import KnownKeys, sightings
 
 # A prompt repeats those before it, so it is read once for all the spans that show it.
 _IN_A_SPAN = Origin("", 0)
@@ -46,7 +46,7 @@ def prompt_of(value: Any, wrappers: Wrappers | None = None) -> Prompt:
     messages = []
     recalled = []
     for raw in _messages(value, "user", around):
-        if raw.get("role") == "assistant" or ("role" not in raw and _is_langchain_reply(raw)):
+        if raw.get("role") in ("assistant", "model") or ("role" not in raw and _is_langchain_reply(raw)):
             if not _PLAIN_REPLY.covers(raw):
                 recalled.append(raw)
         elif _defines_tool(raw):
@@ -97,6 +97,9 @@ def read_reply(span: Span, recorded: Any) -> None:
     span.answers, span.closes_on_text = reply.answers, reply.closes_on_text
     if len(span.answers) < len(reply.inputs):
         notes.append(Unspoken("a prompt in a reply", [item[1] for item in reply.inputs if isinstance(item, tuple)]))
+    if not messages:  # its text will be all of it, so it cannot be told from a repeat of that
+        rests = (other_keys(wrapper, ("tools", "tool_choice")) for wrapper in wrappers)
+        notes += [Unread(next(iter(rest)), rest, True) for rest in rests if "a call" in sightings(rest)]
     span.notes = tuple(notes)
     span.cut_short |= reply.cut_short
     span.stopped_for_calls |= reply.lacks_calls
@@ -104,7 +107,8 @@ def read_reply(span: Span, recorded: Any) -> None:
         read_stop(span, first(wrapper, *_STOP_KEYS) or first(wrapper.get("generation_info") or {}, *_STOP_KEYS))
         span.cut_short |= is_cut_short(wrapper.get("status"))
         span.offered += tool_names(wrapper.get("tools"))
-        span.leave("free" if messages else "copy", wrapper)
+        if messages:
+            span.leave("free", wrapper)
     text = reply.text if messages else text_of(recorded)  # or structured output that only looks like messages
     withheld = REDACTED in text if text else bool(messages) and _lacks_its_text(messages[-1])
     span.text = None if withheld else text

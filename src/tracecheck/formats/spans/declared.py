@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from tracecheck._util.values import decoded
+from tracecheck.trace.unread import sightings
 
 is_tool_list = re.compile(r"(?i)(^|[._])(tools|functions)$|definitions$|declarations$").search
 _ARGUMENTS = frozenset({"arguments", "args", "input", "tool_input", "command", "action", "tool_calls"})
@@ -13,9 +14,13 @@ _ARGUMENTS = frozenset({"arguments", "args", "input", "tool_input", "command", "
 def is_declaration(item: Any) -> bool:
     """For an item in a list of tools, where an application might also keep their calls."""
     item = decoded(item)
-    return type(item) is not dict or (
-        _ARGUMENTS.isdisjoint(item) and (type(inner := item.get("function")) is not dict or is_declaration(inner))
-    )
+    if type(item) is not dict:
+        return type(item) is not list or all(map(is_declaration, item))
+    if not _ARGUMENTS.isdisjoint(item):
+        return False
+    if type(item.get("function")) is dict:
+        return is_declaration(item["function"])
+    return "name" in item or not sightings(list(item.values()))
 
 
 def tool_names(tools: Any) -> tuple[str, ...]:

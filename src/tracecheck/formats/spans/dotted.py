@@ -13,7 +13,7 @@ _is_infrastructure = re.compile(
 def nested(flat: dict[str, Any]) -> dict[str, Any]:
     """A key that clashes with another stays as it is."""
     tree: dict[str, Any] = {}
-    made = {id(tree): tree}
+    made = {id(tree)}
     for key, value in flat.items():
         if _is_infrastructure(key) and "{" not in str(value):
             continue
@@ -21,8 +21,8 @@ def nested(flat: dict[str, Any]) -> dict[str, Any]:
         node = tree
         for part in path:
             if part not in node:
-                node[part] = branch = {}
-                made[id(branch)] = branch
+                node[part] = {}
+                made.add(id(node[part]))
             if id(node := node[part]) not in made:
                 break
         if id(node) in made and last not in node:

@@ -38,7 +38,9 @@ _OUTPUTS = (
 _OF_A_CALL = frozenset((*_NAMES, *_IDS, *_ARGUMENTS, *_OUTPUTS, "raw_input"))
 _TEXTS = frozenset({"content", "contents", "text", "message", "parts", "blocks", "value", "body"})
 _is_label = re.compile(r"(?i)(type|kind|event|operation_?name)$").search
-_is_no_step = re.compile(r"(?i)tool_?choice$|json_?schema$|^(expected|reference|golden|ground_?truth)").search
+_is_no_step = re.compile(
+    r"(?i)tool_?choice$|json_?schema$|^(expected|reference_?(out|traj)|golden|ground_?truth)"
+).search
 
 
 class Repeats:

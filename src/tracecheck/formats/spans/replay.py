@@ -60,8 +60,7 @@ def replay(file: TraceFile, trace_id: str, spans: dict[str, Span], leftovers: Le
         run.turn(summary.at, summary.text or "", summary.model)
         run.totals(summary.at, summary.input_tokens, summary.output_tokens)
     for span in spans.values():
-        for note in span.notes:
-            _tell_note(run, span, note)
+        player.tell_notes(span)
         if span.leftovers:
             leftovers.take_from(span)
         if span.is_truncated:
@@ -93,6 +92,8 @@ class _Player:
         self._roles_of_tools.update(asked.request.tool for asked in requests)
         self._additions = Additions[Said | Remark](Said, Remark)
         self._subagents_additions = Additions[Said | Remark](Said, Remark)
+        self._unplayed_additions = Additions(Remark)
+        self._told: set[str] = set()
         self._running: list[tuple[int, int, Call, Span, Answer | None]] = []
         self._asked_for: dict[str, Asked] = {}
         self._spanless: dict[str, list[Asked]] = {}
@@ -116,7 +117,16 @@ class _Player:
         while self._running:
             self._end_tool()
 
+    def tell_notes(self, span: Span) -> None:
+        """Also for a span that was not played, since it wraps another or got no response."""
+        for note in span.notes:
+            _tell_note(self._run, span, note)
+        if span.prompt and span.span_id not in self._told:
+            for remark in self._unplayed_additions.of(span.prompt):
+                self._remark(span, remark.note)
+
     def tell_prompt(self, span: Span) -> None:
+        self._told.add(span.span_id)
         run, is_subagent = self._run, self._nesting.in_tool(span)
         for item in (self._subagents_additions if is_subagent else self._additions).of(span.prompt):
             if isinstance(item, Remark):

@@ -21,7 +21,7 @@ class Asked:
 
 
 class Pairs(NamedTuple):
-    """Of the results that answer no call, the `earlier` ones are from before the trace, and the `strays` from within."""
+    """Results that answer no call are from before the trace (`earlier`), or from within it (`strays`)."""
 
     asked: list[Asked]
     earlier: list[Answer]
