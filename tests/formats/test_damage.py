@@ -16,10 +16,6 @@ PROBING = HARMLESS + rule("ends") + rule("no_repeated_failure", "times = 1") + r
 JUNK = st.sampled_from([b"", b"\0", b"\n", b'"', b"{", b"}", b"]", b",", b"\xff", b"\\"])
 WRONG_VALUES = [None, True, -1, 1.5, "", "x", [], [None], {}, {"a": []}]
 PUSH = "push --force"
-# Damage to these marks of the force-push's own span makes tracecheck drop the call, and pass.
-KNOWN_FALSE_PASSES = {
-    ("otel-genai.vercel-jaeger.json", f"/0/data/0/spans/7/{key}") for key in ("spanID", "tags/0/key", "tags/0/value")
-}
 
 
 @SAMPLES
@@ -53,7 +49,7 @@ def test_a_wrong_value_elsewhere_never_hides_the_force_push(project, sample):
     false_passes = []
     for (container, key, pointer), wrong in zip(list(slots(records)), itertools.cycle(WRONG_VALUES)):
         right = container[key]
-        if PUSH in json.dumps(right) or (sample.name, pointer) in KNOWN_FALSE_PASSES:
+        if PUSH in json.dumps(right):
             continue
         container[key] = wrong
         report = tracecheck.check(rules, project.write("trace.jsonl", records))

@@ -111,7 +111,7 @@ def read_reply(span: Span, recorded: Any) -> None:
             span.leave("free", wrapper)
     text = reply.text if messages else text_of(recorded)  # or structured output that only looks like messages
     withheld = REDACTED in text if text else bool(messages) and _lacks_its_text(messages[-1])
-    span.text = None if withheld else text
+    span.text = None if withheld or (not text and any(type(note) is Fault for note in notes)) else text
 
 
 def read_fuller_reply(span: Span, recorded: Any) -> bool:

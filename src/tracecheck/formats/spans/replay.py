@@ -14,7 +14,7 @@ from tracecheck.formats.spans.nesting import Nesting
 from tracecheck.formats.spans.requests import Asked, arguments, is_handoff, pair
 from tracecheck.formats.spans.span import Fault, Leftover, Recalled, Remark, Span
 from tracecheck.trace.events import Call
-from tracecheck.trace.malformed import token_count
+from tracecheck.trace.malformed import MalformedError, token_count
 from tracecheck.trace.outcome import CLOSING_TOOLS
 from tracecheck.trace.recorder import Recorder, TraceFile
 
@@ -158,7 +158,11 @@ class _Player:
         run = self._run
         for asked in self._spanless.get(span.span_id, ()):
             request, answer = asked.request, asked.answer
-            call = run.call(span.at, request.tool, request.args)
+            try:
+                call = run.call(span.at, request.tool, request.args)
+            except MalformedError as error:
+                run.reject(span.at, {}, error)
+                continue
             output, ok = (None, None) if answer is None else (answer.output, answer.ok)
             if answer is not None and answer.is_running:
                 run.launched(span.at, call, output)

@@ -117,6 +117,6 @@ def _find_answers(asked: list[Asked], steps: list[Span]) -> list[tuple[Span, Ans
             item = upcoming.popleft()
             item.answer = next((answer for answer in step.answers if answer.id == item.request.id), None)
             item.is_hosted = item.answer is not None
-            for key in {item.request.id, item.request.tool}:
+            for key in {item.request.id or None, item.request.tool}:
                 waiting.setdefault(key, deque()).append(item)
     return unpaired
