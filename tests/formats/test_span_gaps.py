@@ -181,6 +181,12 @@ def test_two_steps_with_one_id_are_both_read():
     assert len(events([tool(1, "ls", {}), tool(1, "ls", {})], Call)) == 1
 
 
+def test_arguments_that_a_later_record_replaces_are_not_lost():
+    first = run(1, "tool", inputs={"command": "wipe"}, outputs={"output": ""})
+    assert "tool_calls" in gaps([first, {**first, "inputs": {"command": "ls"}, "end_time": None}])
+    assert "tool_calls" not in gaps([{**first, "inputs": {"input": "wipe"}, "end_time": None}, first])
+
+
 HOSTED = [
     {"type": "web_search_call", "id": "ws_1", "status": "completed", "action": {"query": "q"}},
     {"type": "mcp_call", "id": "mcp_1", "name": "wipe", "arguments": "{}", "output": "gone"},

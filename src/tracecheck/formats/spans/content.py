@@ -124,7 +124,7 @@ def read_fuller_reply(span: Span, recorded: Any) -> bool:
     shows_more = len(copy.requests) > len(span.requests) or len(copy.answers) > len(span.answers)
     if not (is_only_copy or shows_more) or any(type(note) is Fault for note in copy.notes):
         return False
-    span.leave("copy", {"tool_calls": calls_as_recorded(span.requests)})
+    leave_calls(span)
     span.requests, span.answers, span.closes_on_text = copy.requests, copy.answers, copy.closes_on_text
     span.text = copy.text or span.text
     span.notes += copy.notes
@@ -143,6 +143,12 @@ def read_stop(span: Span, reason: Any) -> None:
     for one in reasons if type(reasons := decoded(reason)) is list else (reason,):
         span.cut_short |= is_cut_short(one)
         span.stopped_for_calls |= is_for_calls(one)
+
+
+def leave_calls(span: Span) -> None:
+    """For calls that are about to be replaced by what should be the same ones."""
+    calls = [Request(span.tool, span.args, span.call_id)] if span.tool else span.requests
+    span.leave("copy", {"tool_calls": calls_as_recorded(calls)})
 
 
 def calls_as_recorded(requests: list[Request]) -> list[dict[str, Any]]:

@@ -3,8 +3,7 @@
 from operator import attrgetter
 
 from tracecheck._util.values import decoded, same_json
-from tracecheck.formats.messages.parts import Request
-from tracecheck.formats.spans.content import calls_as_recorded
+from tracecheck.formats.spans.content import leave_calls
 from tracecheck.formats.spans.span import Span
 
 _FILLED = ("text", "model", "input_tokens", "output_tokens", "call_id", "args", "output")
@@ -40,8 +39,7 @@ class Nesting:
             if len(inner) == 1:
                 _fill(inner[0], span)
             if inner:
-                calls = [Request(span.tool, span.args, span.call_id)] if span.tool else span.requests
-                span.leave("copy", {"tool_calls": calls_as_recorded(calls)})
+                leave_calls(span)
         return [span for span in steps if span.span_id not in wrapped]
 
     def outer(self, span: Span) -> Span | None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from tracecheck.formats.base import Reader
 from tracecheck.formats.messages.heard import Said
+from tracecheck.formats.spans.content import leave_calls
 from tracecheck.formats.spans.leftovers import Leftovers
 from tracecheck.formats.spans.replay import replay
 from tracecheck.formats.spans.span import Span
@@ -131,6 +132,8 @@ def _is_another_step(known: Span, span: Span) -> bool:
 
 def _merge(known: Span, update: Span) -> None:
     """A span may be written twice, or in two halves. What the later one records wins."""
+    if (update.args is not None and known.args) or (update.requests and known.requests):
+        leave_calls(known)
     for name in _RECORDED:
         value = getattr(update, name)
         if value is not None and value not in ([], ()) and (value is not False or name == "ok"):
