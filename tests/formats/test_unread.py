@@ -136,3 +136,9 @@ def test_a_folder_may_hold_reports_and_baselines(project):
         project.cli("run", "rules.toml", "t/a.jsonl", "--format", name, "-o", f"t/{name}.json")
     report = project.json("run", "rules.toml", "t")
     assert (report["exit"], report["summary"]["files"]) == (1, 1)
+
+
+def test_a_name_and_its_arguments_are_tested_together(project):
+    hidden = {"name": "sh", "arguments": ARGS}
+    assert not passes(project, [{"messages": [{"role": "assistant", "content": "Done.", **hidden}]}])
+    assert not passes(project, [user("go"), model("Done.", **hidden)])

@@ -90,6 +90,8 @@ class Format(Struct, frozen=True, kw_only=True):
     # Whatever is not listed is a gap in each of its runs, for the reason given in `lacks`, if any.
     records: frozenset[Aspect] = NOTHING
     lacks: Mapping[Aspect, str] = field(default_factory=dict)
+    # What to check instead, for those gaps.
+    remedy: str = ""
     answers_closing_calls: bool = True
     has_todo_events: bool = False
     # Otherwise a success with no output is a gap.
@@ -110,6 +112,6 @@ class Format(Struct, frozen=True, kw_only=True):
         }
         file.input_format = self.name
         file.conventions = Conventions(
-            lacks, self.answers_closing_calls, self.has_todo_events, self.omits_empty_outputs
+            lacks, self.answers_closing_calls, self.has_todo_events, self.omits_empty_outputs, self.remedy
         )
         return self.reader(file)

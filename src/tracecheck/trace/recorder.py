@@ -75,6 +75,7 @@ class Conventions(NamedTuple):
     answers_closing_calls: bool = True
     has_todo_events: bool = False
     omits_empty_outputs: bool = False
+    remedy: str = ""
 
 
 class _NoMoreEvents(list[Event]):
@@ -111,7 +112,7 @@ class TraceFile(FileDiagnostics):
         run = Recorder(self, start)
         self._open_runs[run] = None
         for aspect, reason in self.conventions.lacks.items():
-            run.lacks(aspect, reason)
+            run.lacks(aspect, reason, self.conventions.remedy)
         return run
 
     def skip(self, name: Any) -> None:

@@ -88,9 +88,22 @@ class KnownKeys:
             for index, item in enumerate(value):
                 yield from self.others(item, f"{pointer}/{index}")
         elif type(value) is dict:
-            yield from ((pointer, key, item) for key, item in value.items() if item and key not in self.names)
+            yield from ((pointer, key, item) for key, item in unknown_items(value, self.names))
             for key, known in self._inside:
                 yield from known.others(value.get(key), f"{pointer}/{key}")
+
+
+def unknown_items(value: dict[str, Any], known: frozenset[str]) -> Iterator[tuple[str, Any]]:
+    """The other keys that are not empty. Arguments come with the name beside them, since only both look like a call."""
+    for key, item in value.items():
+        if key in known:
+            continue
+        if type(item) in (dict, str) and _ARGUMENTS_KEY(_plain(key)) and type(decoded(item)) is dict:
+            has_own = any(_ARGUMENTS_KEY(_plain(other)) for other in known.intersection(value))
+            names = {other: name for other, name in value.items() if type(name) is str and _is_name_key(_plain(other))}
+            item = {**names, key: item} if names and not has_own else item
+        if item:
+            yield key, item
 
 
 def sightings(value: Any, read: Any = None) -> list[Sighting]:

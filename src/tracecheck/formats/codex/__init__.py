@@ -49,6 +49,7 @@ ROLLOUT = Format(
 )
 EXEC = Format(
     name="codex-exec",
+    remedy="Check the rollout that Codex saves under ~/.codex/sessions/.",
     reader=_exec_reader,
     recognises=_exec,
     records=frozenset({"tool_calls", "model_text", "tool_outputs"}),

@@ -42,6 +42,7 @@ CHAT = Format(
 )
 STREAM = Format(
     name="gemini-stream",
+    remedy="Check the chat file that Gemini CLI saves under ~/.gemini/tmp/.",
     reader=_stream_reader,
     recognises=_stream,
     records=frozenset(CONTENT),

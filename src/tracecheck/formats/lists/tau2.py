@@ -5,7 +5,7 @@ from typing import Any
 from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.lists.beside import account_for_keys
 from tracecheck.formats.messages.conversation import Conversation
-from tracecheck.formats.messages.parts import Request
+from tracecheck.formats.messages.parts import Request, Unread, Unspoken, tell_note
 from tracecheck.formats.messages.reply import reply_in
 from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect
 from tracecheck.trace.origin import Origin
@@ -52,9 +52,12 @@ def _read_message(
 ) -> None:
     role = message["role"]
     if role == "assistant" and scripted:
-        for _, part in reply_in(at, message).steps:
+        reply = reply_in(at, other_keys(message, _OWN_KEYS))
+        for _, part in (*reply.steps, *reply.rest):
             if type(part) is Request:
                 run.call(at, part.tool, part.args, part.id)
+            elif isinstance(part, Unread | Unspoken):
+                tell_note(at, part, run)
     elif role == "tool":
         grouped = message.get("tool_messages")
         results = [(at, message)] if grouped is None else at.each("/tool_messages", grouped)

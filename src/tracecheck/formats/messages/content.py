@@ -245,6 +245,8 @@ def _untyped(block: dict[str, Any]) -> Sequence[Part]:
         parts.append(Answer(result.get("id") or result.get("name"), result.get("response"), None, result.get("name")))
     if thought := dig(block, "reasoningContent", "reasoningText", "text"):
         parts.append(Unspoken(THOUGHT, thought))
+    for inner in map(block.get, ("toolUse", "toolResult", "functionCall", "functionResponse")):
+        parts += unread_keys(inner, keys.CALL | keys.RESULT | {"parts"}) if type(inner) is dict else ()
     if keys.UNTYPED_BLOCK.issuperset(block):
         return parts
     if parts or not keys.UNTYPED_BLOCK.isdisjoint(block.keys() - {"id"}):

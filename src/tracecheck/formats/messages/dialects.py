@@ -52,7 +52,7 @@ _TYPES = frozenset(
 def plain_form(raw: dict[str, Any], speaker: Role | None) -> dict[str, Any] | list[Part]:
     """The message with a role, or the parts of an item that has none. `speaker` is the role to assume, if any."""
     role, kind = raw.get("role"), raw["type"]
-    if kind is None or (kind == "message" and (role or speaker)):
+    if (type(kind) is not str and role is not None) or kind is None or (kind == "message" and (role or speaker)):
         return raw
     if role is not None and "call_id" not in raw:
         if ROLES.get(role) != "tool" and not raw.get("tool_calls") and sightings({"type": kind}):
@@ -100,11 +100,13 @@ def _langchain(kind: str, raw: dict[str, Any]) -> dict[str, Any] | None:
         kind, fields = raw["id"][-1], raw["kwargs"]
     else:
         fields = raw.get("data", raw)
+    if fields is not raw:
+        fields = other_keys(raw, ("lc", "type", "id", "kwargs", "data")) | fields
     kind = kind.removesuffix("Chunk").removesuffix("Message").lower()
     role = ROLES.get(fields["role"] if kind == "chat" else kind)
     if role is None:
         return None
-    if fields is raw and raw.keys().isdisjoint(("content", "parts", *CALL_LISTS)):
+    if fields is raw and raw.keys().isdisjoint(("content", "parts", "text", *CALL_LISTS)):
         raise KeyError("content")
     if role == "user" and dig(fields, "additional_kwargs", "lc_source") == "summarization":
         return {"role": "system", "content": [{"type": "compaction", "content": ""}, fields.get("content") or ""]}

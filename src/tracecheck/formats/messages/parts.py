@@ -7,6 +7,7 @@ from msgspec import Struct
 from tracecheck._util.values import first
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.run import Tokens
+from tracecheck.trace.unread import unknown_items
 
 NO_TOKENS: Tokens = (None, None)
 
@@ -70,7 +71,7 @@ def tell_note(at: Origin, note: Note, run: NoteTaker) -> None:
 
 def unread_keys(value: dict[str, Any], known: frozenset[str]) -> list[Unread]:
     read = {key: item for key, item in value.items() if key in known}
-    return [Unread(key, item, True, read) for key, item in value.items() if item and key not in known]
+    return [Unread(key, item, True, read) for key, item in unknown_items(value, known)]
 
 
 def said(parts: list[Part]) -> str:

@@ -15,6 +15,8 @@ from tracecheck.trace.origin import Origin
 from tracecheck.trace.run import Tokens
 
 _COMMON_KEYS = frozenset({"role", "content", "tool_calls", "usage", "model"})
+_LISTED_KEYS = frozenset({"id", "type", "function", "index"})
+_FUNCTION_KEYS = frozenset({"name", "arguments"})
 _LEGACY_CALL = ("function_call", "functionCall")
 _KNOWN_KEYS = keys.REPLY | keys.THOUGHTS | {"additional_kwargs"}
 
@@ -53,7 +55,7 @@ def reply_in(at: Origin, raw: dict[str, Any]) -> ModelReply:
     if not _COMMON_KEYS.issuperset(raw):
         _read_other_keys(reply, raw)
     elif calls := raw.get("tool_calls"):
-        _add_listed_calls(reply, _as_list(calls))
+        _add_listed_calls(reply, calls if type(calls) is list else _as_list(calls))
     return reply
 
 
@@ -100,9 +102,14 @@ def _add_listed_calls(reply: ModelReply, calls: list[Any]) -> None:
         reply.steps = [step for step in reply.steps if not _is_among(step[1], listed)]
         reply.closes_on_text = False
     for call in calls:
+        function = call.get("function") if type(call) is dict else None
+        if type(function) is dict and function.keys() == _FUNCTION_KEYS and _LISTED_KEYS.issuperset(call):
+            reply.steps.append((reply.at, Request(function["name"], function["arguments"], call.get("id"))))
+            continue
         reply.steps.append((reply.at, request_of(call)))
-        if type(call) is dict and not keys.CALL.issuperset(call):
-            add_parts(reply, unread_keys(call, keys.CALL))
+        for holder in (call, function):
+            if type(holder) is dict and not keys.CALL.issuperset(holder):
+                add_parts(reply, unread_keys(holder, keys.CALL))
 
 
 def _is_among(part: Part, listed: list[Request]) -> bool:
@@ -129,7 +136,8 @@ def _read_other_keys(reply: ModelReply, raw: dict[str, Any]) -> None:
     reply.is_item = raw.get("type") == "message" and "stop_reason" not in raw and "usage" not in raw
     add_parts(reply, [Unspoken(THOUGHT, text_of(raw[key])) for key in sorted(keys.THOUGHTS.intersection(raw))])
     if type(extra) is dict and extra:
-        rest = other_keys(extra, (*CALL_LISTS, *_LEGACY_CALL, "reasoning"))
+        add_parts(reply, parts_of(extra.get("tool_outputs")))  # the calls that the provider ran
+        rest = other_keys(extra, (*CALL_LISTS, *_LEGACY_CALL, "reasoning", "tool_outputs"))
         add_parts(reply, [Unread("additional_kwargs", rest, True, other_keys(raw, ("additional_kwargs",)))])
     if not _KNOWN_KEYS.issuperset(raw):
         add_parts(reply, unread_keys(raw, _KNOWN_KEYS))
