@@ -11,9 +11,9 @@ from tracecheck.engine.options import CheckOptions
 from tracecheck.formats.read import last_events
 from tracecheck.formats.registry import FORMATS
 from tracecheck.rules.monitor import Monitor
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.follower import Followers
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import TraceFile
 
 BEFORE_A_CALL = {
     "forbids": rule("forbids", "tool = 'edit'\nwhere = { n = 2 }\ncall_when = 'tool_calls_gt:1'"),

@@ -9,8 +9,8 @@ from tracecheck.formats.options import ReadOptions
 from tracecheck.formats.read import events_of, last_events
 from tracecheck.formats.registry import FORMATS
 from tracecheck.trace.events import Aside, Call, End, Gap, Offered, Result, Turn
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import TraceFile
 
 NO_WIPE = rule("forbids", "tool = 'wipe'")
 WIPE = {"name": "wipe", "arguments": {"path": "/"}}

@@ -21,9 +21,9 @@ from tracecheck.report.findings import Finding
 from tracecheck.report.report import CheckReport
 from tracecheck.rules.ruleset import RuleSet
 from tracecheck.trace.events import Start
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.follower import Followers
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import TraceFile
 from tracecheck.trace.run import RunState
 
 

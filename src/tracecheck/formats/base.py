@@ -9,10 +9,11 @@ from msgspec import Struct, field
 
 from tracecheck.inputs.documents import Record
 from tracecheck.trace.events import Call, Event, Message, Result, Turn
+from tracecheck.trace.faults import Conventions
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.gaps import NOTHING, NOUNS, RECORDABLE, Aspect
 from tracecheck.trace.malformed import SHAPE_ERRORS
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import Conventions, TraceFile
 from tracecheck.trace.unread import Sighting, sightings
 
 _EVENTS_FOR: dict[Sighting, tuple[type[Event], ...]] = {

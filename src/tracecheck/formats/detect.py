@@ -9,8 +9,8 @@ from tracecheck.formats.mapped import InputMap
 from tracecheck.formats.registry import FORMATS
 from tracecheck.inputs.documents import Record
 from tracecheck.inputs.own_files import is_own_document
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import SHAPE_ERRORS
-from tracecheck.trace.recorder import TraceFile
 
 RECORDS_TO_DETECT = 1000
 _TRACE_WORDS = frozenset(

@@ -4,10 +4,11 @@ from typing import Any
 
 from tracecheck.formats.base import Format, Match, Reader, sure
 from tracecheck.formats.messages.content import text_of
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.gaps import EVERYTHING
 from tracecheck.trace.malformed import expect
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import Recorder, TraceFile
+from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.unread import KnownKeys
 
 _EVENTS = frozenset({"start", "post_model", "pre_tool", "post_tool", "post_compact", "end"})

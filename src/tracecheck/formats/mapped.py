@@ -12,10 +12,11 @@ from tracecheck.formats.announced import Announced
 from tracecheck.formats.base import Format, Match, Reader
 from tracecheck.formats.messages.content import text_of
 from tracecheck.inputs.encoding import UnreadableError
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.gaps import CONTENT, Aspect
 from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import Recorder, TraceFile
+from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.unread import HIDES, Sighting, sightings
 
 _KINDS = ("system", "user", "model", "call", "result", "end")

@@ -7,10 +7,11 @@ from tracecheck.formats.announced import Announced
 from tracecheck.formats.base import Format, Match, Reader
 from tracecheck.formats.messages.parts import outcome_of, tell_note, unread_keys
 from tracecheck.trace.events import TODO_STATUSES, Todo
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.gaps import CONTENT, EVERYTHING, Aspect
 from tracecheck.trace.malformed import MalformedError, expect
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import Recorder, TraceFile
+from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.unread import sightings
 
 TYPES = ("start", "system", "user", "model", "tool_call", "tool_result", "todos", "compaction", "aside", "meta", "end")

@@ -1,7 +1,7 @@
 """How traces are read: the `[input]` table of a rule file, and `--input-format`."""
 
 from tracecheck.formats.mapped import InputMap
-from tracecheck.trace.recorder import RecordingOptions
+from tracecheck.trace.faults import RecordingOptions
 
 
 class ReadOptions(RecordingOptions, frozen=True):

@@ -17,10 +17,10 @@ from tracecheck.inputs.records import Records
 from tracecheck.inputs.sources import Source
 from tracecheck.report.diagnostics import Diagnostics
 from tracecheck.trace.events import Stretch
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.follower import Begin, Followers
 from tracecheck.trace.malformed import SHAPE_ERRORS
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import TraceFile
 
 Progress = Callable[[int], None]
 

@@ -4,18 +4,11 @@ Events only gather in lists. No rule runs until the reader has returned.
 """
 
 import re
-from bisect import bisect_left, bisect_right, insort
-from collections.abc import Iterable, Mapping
-from itertools import islice
-from math import inf
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from msgspec import Struct, field
-
-from tracecheck._util.text import Quoter, Test
 from tracecheck._util.truth import Unknown
 from tracecheck._util.values import kind_of
-from tracecheck.report.diagnostics import FileDiagnostics
 from tracecheck.trace.events import (
     Aside,
     Call,
@@ -34,16 +27,15 @@ from tracecheck.trace.events import (
     Totals,
     Turn,
 )
-from tracecheck.trace.gaps import CONTENT, NOTHING, RECORDABLE, Aspect
-from tracecheck.trace.malformed import TOO_DEEP, MalformedError, expect, token_count
+from tracecheck.trace.faults import FileFaults
+from tracecheck.trace.gaps import NOTHING, Aspect
+from tracecheck.trace.malformed import MalformedError, expect, token_count
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.outcome import CLOSING_TOOLS, as_text, looks_failed
 from tracecheck.trace.pairing import OpenCalls
 from tracecheck.trace.todos import TODO_TOOLS, TodoList
 from tracecheck.trace.unread import HIDES, KnownKeys, ends_on_markup, holds_markup, sightings
 
-OPEN_RUNS_A_TURN = 100
-ERROR_LINES_KEPT = 100_000
 MOST_UNSHOWN_TURNS = 100_000
 _ACTS = frozenset({Turn, Call, Result})
 _PLACED = _ACTS | {Message, Totals}
@@ -61,153 +53,6 @@ GUESSED = (
 )
 
 
-class RecordingOptions(Struct, frozen=True):
-    guess_failures: bool = True
-    failure_match: Test | None = None
-    ignore_types: frozenset[str] = frozenset()
-    quote: Quoter = field(default_factory=Quoter)
-
-
-class Conventions(NamedTuple):
-    """What holds for every run of a format. `lacks` gives the reason for each gap."""
-
-    lacks: Mapping[Aspect, str] = dict.fromkeys(RECORDABLE, "its format is not known")
-    answers_closing_calls: bool = True
-    has_todo_events: bool = False
-    omits_empty_outputs: bool = False
-    remedy: str = ""
-
-
-class _NoMoreEvents(list[Event]):
-    def append(self, event: Event) -> None:
-        raise RuntimeError("a reader added to a run that it had closed")
-
-
-_CLOSED = _NoMoreEvents()
-
-
-class TraceFile(FileDiagnostics):
-    """One file being read: its runs, the events that wait to be followed, and what could not be read."""
-
-    def __init__(self, name: str, options: RecordingOptions) -> None:
-        super().__init__(name)
-        self.options = options
-        self.quote = options.quote
-        self.input_format = ""
-        self.conventions = Conventions()
-        self.runs = 0
-        self.line: float = 0  # of the record being read, and infinite after the last
-        self._error_lines: list[float] = []
-        self._open_runs: dict[Recorder, None] = {}
-        self._closed: list[Stretch] = []
-        self._times_put_off = 0
-
-    def open_run(self, at: Origin, name: Any = None, meta: Any = None) -> "Recorder":
-        self.runs = position = self.runs + 1
-        name = None if name is None or name == "" else str(name)
-        label = str(position) if name is None else self.quote.text(name)
-        start = Start(
-            at.without_line_text(), position, name, label, self.input_format, meta if type(meta) is dict else {}
-        )
-        run = Recorder(self, start)
-        self._open_runs[run] = None
-        for aspect, reason in self.conventions.lacks.items():
-            run.lacks(aspect, reason, self.conventions.remedy)
-        return run
-
-    def skip(self, name: Any) -> None:
-        """Count what is known to hold no step. All else goes to `unread`."""
-        if name not in self.options.ignore_types:
-            self.diagnostics.skip(self.quote.text(str(name), 60))
-
-    def unread(self, at: Origin, name: Any, record: Any) -> None:
-        """A record of an unknown type, which may belong to any open run. With none open, a step in it is an error."""
-        if name in self.options.ignore_types:
-            return
-        found = sightings(record)
-        if found and not self._open_runs:
-            cause = f"a record of the type {self.quote.value(str(name), length=60)} holds what looks like {found[0]}"
-            self.error(at.line, f"{cause}, and belongs to no {self.input_format} run. {UNREAD_REMEDY}")
-        elif not self._open_runs:
-            self.skip(name)
-        for run in self._open_runs if found else islice(reversed(self._open_runs), 1):
-            run.unread(at, name, record)
-
-    def account(self, at: Origin, record: Any, known: KnownKeys) -> None:
-        """For a record that may come before any run."""
-        if not known.covers(record):
-            for pointer, key, value in known.others(record):
-                if self._open_runs:
-                    next(reversed(self._open_runs)).unread_key(at.inside(pointer), key, value, known.part_of(record))
-                elif sightings({key: value}):
-                    self.unread(at, key, {key: value})
-
-    def lacks_end_marker(self, run: "Recorder", marker: str) -> None:
-        """For an agent's stream, which always has one unless it was cut off."""
-        self.doubt(run.last.line, f"this stream lacks its closing {marker}, so it may have been cut off")
-
-    def events_so_far(self) -> list[Event]:
-        """All that have not been taken yet."""
-        return [
-            event
-            for events in (*(part[1] for part in self._closed), *(run.events for run in self._open_runs))
-            for event in events
-        ]
-
-    def reject(self, at: Origin, record: Any, error: Exception) -> None:
-        """Report a record, or a part of one, that raised one of SHAPE_ERRORS."""
-        if isinstance(error, AttributeError) and type(error.obj).__module__.startswith("tracecheck"):
-            raise error  # a slip in the reader, for which the trace must not be blamed
-        if isinstance(error, MalformedError):
-            cause = str(error)
-        elif isinstance(error, RecursionError):
-            cause = TOO_DEEP
-        elif not isinstance(record, dict):
-            cause = f"expected a JSON object, but found {kind_of(record)}"
-        elif isinstance(error, KeyError):
-            cause = f"this {self.input_format} record lacks the key {self.quote.value(str(error.args[0]))}"
-        else:
-            cause = f"this {self.input_format} record has a value of the wrong type"
-        self.error(at.line, f"{cause} (at {at.pointer})" if at.pointer else cause)
-
-    def error(self, line: int | None, message: str) -> None:
-        super().error(line, message)
-        place = inf if line is None else line
-        if not self._error_lines or self._error_lines[-1] != place:
-            insort(self._error_lines, place)
-            del self._error_lines[:-ERROR_LINES_KEPT]
-
-    def has_error_since(self, line: int) -> bool:
-        lines = self._error_lines
-        return bool(lines) and bisect_left(lines, line) < bisect_right(lines, self.line)
-
-    def note_closed(self, run: "Recorder") -> None:
-        del self._open_runs[run]
-        self._closed.append((run.start, run.events))
-        run.events = _CLOSED
-
-    def take_events(self, *, at_once: bool = False) -> list[Stretch]:
-        """What was recorded since last time, the runs that closed first.
-
-        Where very many runs are open, their events are taken less often, so that looking for them stays cheap.
-        """
-        stretches, self._closed = self._closed, []
-        self._times_put_off += 1
-        if at_once or self._times_put_off * OPEN_RUNS_A_TURN >= len(self._open_runs):
-            for run in self._open_runs:
-                if run.events:
-                    stretches.append(run.take_events())
-            self._times_put_off = 0
-        return stretches
-
-    def close_open_runs(self) -> None:
-        """A run that its reader left open may lack events that were still held back."""
-        for run in list(self._open_runs):
-            for aspect in CONTENT:
-                run.lacks(aspect, "its reader did not finish it")
-            run.close(ended=False)
-
-
 class Recorder:
     """Turns what a reader finds of one run into events. None stands for whatever was not recorded."""
 
@@ -216,6 +61,7 @@ class Recorder:
         "_last",
         "_last_text",
         "_markup",
+        "_on_close",
         "_open",
         "_running",
         "_stops_on_tool",
@@ -229,8 +75,9 @@ class Recorder:
         "turns",
     )
 
-    def __init__(self, file: TraceFile, start: Start) -> None:
+    def __init__(self, file: FileFaults, start: Start, on_close: Callable[["Recorder"], None]) -> None:
         self.file = file
+        self._on_close = on_close
         self.name = start.name
         self.meta = start.meta
         self._last, self._stops_on_tool = start.at, False
@@ -416,7 +263,7 @@ class Recorder:
         for call, (at, output) in self._running.items():
             self.events.append(Result(at, call, STILL_RUNNING, output, True))
         self.events.append(End(last, ended, self.file.has_error_since(self.start.at.line)))
-        self.file.note_closed(self)
+        self._on_close(self)
 
     def _with_launch_output(self, call: Call, output: Any) -> Any:
         """The model saw both."""

@@ -23,9 +23,9 @@ from tracecheck.inputs.records import Records
 from tracecheck.inputs.sources import Source
 from tracecheck.report.diagnostics import Diagnostics, FileDiagnostics
 from tracecheck.trace.events import Stretch
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.follower import Begin, Followers
 from tracecheck.trace.malformed import SHAPE_ERRORS
-from tracecheck.trace.recorder import TraceFile
 
 # How far past the ideal place a cut is looked for.
 SEARCH_BYTES = 4 << 20

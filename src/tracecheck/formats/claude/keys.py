@@ -3,8 +3,8 @@
 from typing import Any
 
 from tracecheck._util.values import other_keys
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import TraceFile
 from tracecheck.trace.unread import KnownKeys, sightings
 
 _ANY_LINE = (

@@ -7,8 +7,8 @@ from tracecheck.formats.base import Reader
 from tracecheck.formats.claude import keys
 from tracecheck.formats.claude.transcript import MAIN, UNNAMED, Transcript
 from tracecheck.formats.messages.content import ATTACHMENT, text_of
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import TraceFile
 
 _BOOKKEEPING = frozenset(
     {

@@ -10,9 +10,9 @@ from tracecheck.formats.claude.transcript import MAIN, Transcript
 from tracecheck.formats.messages.content import text_of
 from tracecheck.formats.messages.stops import is_cut_short
 from tracecheck.formats.messages.usage import tokens_of
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.gaps import CONTENT
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import TraceFile
 
 _BOOKKEEPING = frozenset(
     {

@@ -10,9 +10,10 @@ from tracecheck.formats.codex.tools import SUBAGENT_TOOLS, full_name, lacks_host
 from tracecheck.formats.leftovers import returned, spoken
 from tracecheck.formats.messages.content import text_of
 from tracecheck.trace.events import Call, Todo
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import expect
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import Recorder, TraceFile
+from tracecheck.trace.recorder import Recorder
 
 _PIECE = r"""'([^']*+)'|"((?:[^"\\]++|\\.)*+)"|\\(.)|([^\s'"\\;&|<>]++)"""
 _WRAPPED = re.compile(rf"(?:\S*/)?(?:ba|z)?sh -l?c ((?>{_PIECE})+)", re.DOTALL).fullmatch

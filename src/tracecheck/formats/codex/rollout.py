@@ -6,8 +6,8 @@ from tracecheck.formats.base import Reader
 from tracecheck.formats.codex import keys
 from tracecheck.formats.codex.session import Rollout
 from tracecheck.formats.leftovers import account_quietly
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import TraceFile
 
 _ENVELOPES = frozenset(
     {"response_item", "event_msg", "turn_context", "compacted", "inter_agent_communication", *keys.QUIET_RECORDS}

@@ -11,9 +11,10 @@ from tracecheck.formats.gemini.tools import SHELL, SUBAGENT_TOOLS, answer, backg
 from tracecheck.formats.launched import LaunchedCalls
 from tracecheck.formats.leftovers import returned, spoken
 from tracecheck.trace.events import Call
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import token_count
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import Recorder, TraceFile
+from tracecheck.trace.recorder import Recorder
 
 NO_EXIT_CODES = "a Gemini CLI stream gives no exit code for a command that printed something, so it counts as a success"
 _ONLY_DISPLAYED = "a Gemini CLI stream holds only what a tool displayed, and one displayed nothing"

@@ -14,9 +14,9 @@ from tracecheck.formats.spans.leftovers import is_harmless, tell_envelope
 from tracecheck.formats.spans.span import Span
 from tracecheck.formats.spans.times import nanoseconds
 from tracecheck.formats.spans.tree import SpanReader
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import TraceFile
 from tracecheck.trace.run import Tokens
 from tracecheck.trace.unread import KnownKeys
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from tracecheck.formats.base import Format, Match, Reader, sure
 from tracecheck.formats.lists.shapes import MESSAGE_LIST_KEYS, is_simulation
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.gaps import EVERYTHING
-from tracecheck.trace.recorder import TraceFile
 
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "server_tool_use", "mcp_tool_use", "thinking")
 

@@ -10,8 +10,9 @@ from tracecheck.formats.messages.heard import Heard
 from tracecheck.formats.messages.parts import tell_note
 from tracecheck.formats.messages.usage import tokens_of
 from tracecheck.trace.events import Call
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import Recorder, TraceFile
+from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.run import Tokens
 from tracecheck.trace.unread import KnownKeys
 

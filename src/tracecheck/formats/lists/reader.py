@@ -10,9 +10,10 @@ from tracecheck.formats.lists.shapes import MESSAGE_LIST_KEYS, is_simulation
 from tracecheck.formats.messages.content import text_of
 from tracecheck.formats.messages.conversation import Conversation
 from tracecheck.formats.messages.dialects import is_aside
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import MalformedError
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import Recorder, TraceFile
+from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.unread import KnownKeys
 
 _SYSTEM = ("system", "developer")

@@ -8,10 +8,11 @@ from tracecheck.formats.messages.content import text_of
 from tracecheck.formats.messages.conversation import Conversation
 from tracecheck.formats.messages.parts import NO_TOKENS
 from tracecheck.formats.messages.usage import tokens_of
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.gaps import CONTENT
 from tracecheck.trace.malformed import expect
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import Recorder, TraceFile
+from tracecheck.trace.recorder import Recorder
 
 _UNFINISHED = ("incomplete", "failed", "cancelled", "queued", "in_progress")
 

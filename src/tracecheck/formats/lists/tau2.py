@@ -7,9 +7,10 @@ from tracecheck.formats.lists.beside import account_for_keys
 from tracecheck.formats.messages.conversation import Conversation
 from tracecheck.formats.messages.parts import Request, Unread, Unspoken, tell_note
 from tracecheck.formats.messages.reply import reply_in
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import Recorder, TraceFile
+from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.unread import KnownKeys
 
 _OWN_KEYS = ("raw_data",)  # the provider's response, which the message repeats

@@ -6,8 +6,8 @@ A container does not say which vocabulary its spans use, so the reader settles t
 from typing import Any
 
 from tracecheck.formats.base import Format, Reader, sure
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.gaps import CONTENT
-from tracecheck.trace.recorder import TraceFile
 
 
 def _is_span(record: dict[str, Any]) -> bool:

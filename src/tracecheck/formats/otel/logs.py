@@ -9,8 +9,8 @@ from tracecheck.formats.otel.containers import id_of
 from tracecheck.formats.otel.rest import with_plain_attributes
 from tracecheck.formats.spans.leftovers import is_harmless
 from tracecheck.formats.spans.span import Span
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import TraceFile
 
 LOG_KEYS = ("resourceLogs", "resource_logs")
 _SCOPES = ("scopeLogs", "scope_logs")

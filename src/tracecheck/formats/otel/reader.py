@@ -14,9 +14,9 @@ from tracecheck.formats.spans.history import Histories
 from tracecheck.formats.spans.leftovers import tell_envelope
 from tracecheck.formats.spans.span import Span
 from tracecheck.formats.spans.tree import SpanReader
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import SHAPE_ERRORS
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import TraceFile
 
 _OTHER_SIGNALS = frozenset({"resourceMetrics", "resource_metrics", *LOG_KEYS})
 # LangGraph raises these to pause or to hand over.

@@ -8,8 +8,9 @@ from tracecheck._util.values import compact, decoded
 from tracecheck.formats.messages.parts import Answer
 from tracecheck.formats.spans.repeats import Repeats, names_a_call
 from tracecheck.formats.spans.span import Sort, Span
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import Recorder, TraceFile
+from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.unread import Sighting, nodes_of, sightings
 
 HARMLESS_KEPT = 2_000

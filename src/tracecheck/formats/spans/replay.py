@@ -14,9 +14,10 @@ from tracecheck.formats.spans.nesting import Nesting
 from tracecheck.formats.spans.requests import Asked, arguments, is_handoff, pair
 from tracecheck.formats.spans.span import Fault, Leftover, Recalled, Remark, Span
 from tracecheck.trace.events import Call
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import MalformedError, token_count
 from tracecheck.trace.outcome import CLOSING_TOOLS
-from tracecheck.trace.recorder import Recorder, TraceFile
+from tracecheck.trace.recorder import Recorder
 
 # pydantic-ai gets structured output as a request for this tool, which never runs: it is the answer, not a call.
 _OUTPUT_TOOL = "final_result"

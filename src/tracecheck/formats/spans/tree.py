@@ -13,9 +13,9 @@ from tracecheck.formats.spans.leftovers import Leftovers
 from tracecheck.formats.spans.replay import replay
 from tracecheck.formats.spans.span import Span
 from tracecheck.inputs.encoding import UnreadableError
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import TraceFile
 
 # Exporters promise no order, so a trace whose root has ended is held while this many other spans go by.
 QUIET_SPANS = 5_000

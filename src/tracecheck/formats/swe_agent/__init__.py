@@ -3,8 +3,8 @@
 from typing import Any
 
 from tracecheck.formats.base import Format, Match, Reader, sure
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.gaps import EVERYTHING
-from tracecheck.trace.recorder import TraceFile
 
 
 def _recognises(record: dict[str, Any]) -> Match:

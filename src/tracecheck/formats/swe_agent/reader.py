@@ -8,9 +8,9 @@ from tracecheck.formats.leftovers import account_quietly
 from tracecheck.formats.swe_agent import keys
 from tracecheck.formats.swe_agent.mini import MiniRun
 from tracecheck.formats.swe_agent.trajectory import read_trajectory
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import SHAPE_ERRORS, list_at
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import TraceFile
 from tracecheck.trace.unread import sightings
 
 

@@ -9,9 +9,10 @@ from tracecheck.formats.leftovers import account_quietly, returned
 from tracecheck.formats.messages.content import THOUGHT, request_of, text_of
 from tracecheck.formats.swe_agent import keys
 from tracecheck.formats.swe_agent.mini import thoughts_in
+from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import SHAPE_ERRORS, list_at
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import Recorder, TraceFile
+from tracecheck.trace.recorder import Recorder
 
 Reply = tuple[int, Any]
 # The agent writes these steps itself when it gives up; no model asked for them.
