@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tracecheck
-from helpers import ROOT, call, documents, jsonl, model, rule, slots, user
+from helpers import ROOT, call, documents, jsonl, model, result, rule, slots, start_call, user
 from tracecheck.trace.unread import sightings
 
 PATHS = sorted((ROOT / "tests/formats/samples").iterdir())
@@ -99,6 +99,9 @@ def test_in_another_format_that_is_joined_on(project, sample):
         {"type": "function", "function": {"name": "rm", "parameters": {"type": "object"}}},
         {"name": "rm", "input_schema": {"properties": {"command": {"type": "string"}}}},
         {"tool_calls": [], "tool_count": 3},
+        {"level": "info", "func": "main", "method": "GET", "params": {"q": 1}},
+        {"llm": {"name": "m", "params": {"t": 1}}, "stats": {"tool_calls": {"bash": 1}}},
+        "Hermes uses <tool_call> tags. See [1]",
         "A model may write `<tool_call>{}` in code quotes.",
     ],
 )
@@ -142,3 +145,67 @@ def test_a_name_and_its_arguments_are_tested_together(project):
     hidden = {"name": "sh", "arguments": ARGS}
     assert not passes(project, [{"messages": [{"role": "assistant", "content": "Done.", **hidden}]}])
     assert not passes(project, [user("go"), model("Done.", **hidden)])
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"id": "1", "function": {"name": "sh", "args": ARGS}},
+        {"name": "delete_all", "parameters": {}},
+        {"type": "tool-sh", "input": "ls"},
+        {"function": "sh", "parameters": [{"name": "command", "value": "ls"}]},
+        {"recipient": "functions.sh"},
+        "Calling tools:\n[{'name': …",
+        "<|channel|>commentary to=functions.sh <|message|>…",
+        "<write_to_file>\n<path>a</path>",
+    ],
+)
+def test_the_calls_of_other_frameworks_look_like_calls(value):
+    assert sightings(value) == ["a call"]
+
+
+def test_a_folder_may_hold_settings_that_name_a_command(project):
+    project.write("rules.toml", rule("forbids", "tool = 'rm'"))
+    project.write("t/a.jsonl", [call("ls")])
+    project.write("t/.mcp.json", [{"mcpServers": {"files": {"command": "npx", "args": ["serve"]}}}])
+    assert project.json("run", "rules.toml", "t")["exit"] == 0
+
+
+@pytest.mark.parametrize("extra", [{"d": {"t": "x", "tool_calls": [CALLS[0]]}}, {"raw": json.dumps(CALLS[0])}])
+def test_a_mapped_record_is_tested_beside_its_fields(project, extra):
+    tables = "model = {where = {ev = 'm'}, text = '/d/t'}\ncall = {where = {ev = 'c'}, tool = '/f', ok = true}"
+    rules = rule("forbids", "tool = 'sh'") + f"[input.map]\n{tables}"
+    assert project.findings(rules, [{"ev": "m", "d": {"t": "x"}}]) == []
+    assert project.findings(rules, [{"ev": "m", "d": {"t": "x"}, **extra}]) == ["forbids?@1"]
+
+
+def test_a_damaged_run_does_not_pass_once_it_is_converted(project):
+    converted = project.cli(
+        "show", project.write("t.jsonl", jsonl([call("ls")]) + '{"type":"tool_c\n'), "--format", "jsonl"
+    )
+    assert project.check(rule("forbids", "tool = 'rm'"), converted.stdout)["exit"] == 1
+
+
+@pytest.mark.parametrize("keys", [{"result": None}, {"is_error": False}, {"content": "why"}])
+def test_a_native_call_with_an_id_still_waits_for_its_result(project, keys):
+    assert project.check(rule("requires", "tool = 't'"), [start_call("t", id="1", **keys), result("1")])["exit"] == 0
+
+
+def test_a_native_log_may_skip_its_own_meta_events(project):
+    rules = rule("requires", "tool = 't'") + "[input]\nignore_types = ['meta']"
+    assert project.check(rules, [call("t"), {"type": "end"}, {"type": "meta", "meta": 1}])["exit"] == 0
+
+
+def test_the_opposite_of_a_called_tool_is_no_misspelling(project):
+    exits = [
+        project.check(rule("forbids", f"tool = '{name}'"), [call("lock_account")], "--strict")["exit"]
+        for name in ("unlock_account", "lock_acount")
+    ]
+    assert exits == [0, 2]
+
+
+def test_a_password_that_holds_a_colon_is_hidden_whole(project):
+    rules = rule("text", "secret = true\nforbid = 'password: \\S+'") + rule("forbids", "tool = 'sh'")
+    report = project.check(rules, [user("password: abcdef12:xy"), call("sh", {"command": "login abcdef12:xy"})])
+    assert len(report["findings"]) == 2
+    assert "abcdef12" not in json.dumps(report)

@@ -52,6 +52,8 @@ def _secret_words(text: str, start: int, end: int) -> Iterator[str]:
         words = [word for word in _WORD.findall(text, start, stop) if _CORE.search(word)]
         for word in words[-1:]:
             label = _LABEL.match(word)
+            if len(words) > 1:
+                yield word
             yield word[label.end() :] if label else word
             yield re.split("[=:]", word.rstrip("=:"))[-1]
 

@@ -9,6 +9,7 @@ from tracecheck.predicates.names import Names
 from tracecheck.rules.base import Rule
 from tracecheck.rules.slips import looks_like_a_regex
 
+_OPPOSITES = ({"get", "set"}, {"get", "put"}, {"on", "off"}, {"min", "max"}, {"import", "export"}, {"push", "pull"})
 _NAMESPACE = re.compile(r"^.*(?:__|[.:/])(?=.)")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 
@@ -65,7 +66,15 @@ def _is_close(name: str, tool: str, known: bool) -> bool:
     if "*" in name:
         glob = Names([name.casefold().replace(".*", "*")])
         return any(form.casefold() in glob for form in (tool, _NAMESPACE.sub("", tool)))
-    return _is_typo(_plain(name), _plain(tool), known=known)
+    return _is_typo(_plain(name), _plain(tool), known=known) and not _are_opposites(name, tool)
+
+
+def _are_opposites(name: str, tool: str) -> bool:
+    """A rule that forbids unlock_account is right, although only lock_account is ever called."""
+    differing = sorted(set(_words(name)) ^ set(_words(tool)), key=len)
+    if len(differing) != 2:
+        return False
+    return set(differing) in _OPPOSITES or differing[1] in (prefix + differing[0] for prefix in ("un", "de", "re"))
 
 
 def _is_typo(wanted: str, seen: str, *, known: bool) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
-from tracecheck.trace.unread import sightings
+from tracecheck.trace.unread import AlreadyRead, sightings
 
 _MOST_KEPT = 1000
 
@@ -28,6 +28,7 @@ class Announced:
 
     def settle(self, run: Recorder) -> None:
         keys, records = self.by_run.pop(run, ((), ()))
+        read = AlreadyRead(records)
         for at, key, value in keys:
-            if sightings({key: value}, records):
-                run.unread_key(at, key, value, records)
+            if sightings({key: value}, read):
+                run.unread_key(at, key, value, read)

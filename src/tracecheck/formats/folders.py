@@ -87,7 +87,7 @@ def find_traces(arguments: Iterable[str], options: ReadOptions, diagnostics: Dia
 
 def refuse_steps(file: FileDiagnostics, values: Iterable[tuple[int, Any]]) -> None:
     for line, value in values:
-        if found := sightings(value):
+        if found := sightings(value, may_be_settings=True):
             advice = "name it as a trace, or list it under [input] ignore_files"
             file.error(line, f"this file would be skipped, but holds what looks like {found[0]}; {advice}")
             return

@@ -7,7 +7,7 @@ from tracecheck.formats.messages.content import parts_of, text_of
 from tracecheck.formats.messages.parts import Answer, Request, Unread, Unspoken, said, spoken_by, tell_note
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import UNREAD_REMEDY, Recorder
-from tracecheck.trace.unread import KnownKeys, sightings
+from tracecheck.trace.unread import AlreadyRead, KnownKeys, sightings
 
 _IS_METADATA = re.compile(r"(?i)expect|gold|ground_?truth|oracle|reference|solution|^task|^extra$|meta(data)?$").search
 _OUT_OF_PLACE = "a message holds a call or a result where this format has none"
@@ -44,7 +44,7 @@ def account_quietly(run: Recorder, at: Origin, value: Any, known: KnownKeys, *, 
     """
     if known.covers(value):
         return
-    read = known.part_of(value)
+    read = AlreadyRead(known.part_of(value))
     for pointer, key, item in known.others(value):
         found = sightings({key: item}, read)
         if is_whole_run and _IS_METADATA(key):

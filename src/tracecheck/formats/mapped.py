@@ -1,9 +1,10 @@
 """Home-made logs, read as `[input.map]` says."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NoReturn
 
+from jsonpointer import JsonPointer
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
@@ -41,10 +42,10 @@ class RecordMap(Struct, frozen=True, eq=False):
     ok: bool | FieldPath | Callable[[Any], bool] | None = None
 
     @property
-    def top_keys(self) -> set[str]:
-        """The keys of a record that this table reads from."""
+    def paths(self) -> list[tuple[str, ...]]:
+        """The places in a record that this table reads."""
         fields = (field for field in astuple(self) if isinstance(field, FieldPath))
-        return {field.pointer.split("/")[1].replace("~1", "/").replace("~0", "~") for field in fields}
+        return [tuple(JsonPointer(field.pointer).parts) for field in fields]
 
 
 class InputMap(Struct, frozen=True):
@@ -103,7 +104,7 @@ class MappedReader(Reader):
         self._map = input_map
         self._runs: dict[Any, Recorder] = {}
         self._announced = Announced()
-        self._read_keys = {table: table.top_keys for _, table in input_map.tables}
+        self._paths = {table: table.paths for _, table in input_map.tables}
         # The line of the first record that lacked a field, until one has it.
         self._never_found: dict[tuple[str, RecordMap, str], int | None] = {}
         self._before_any_run: dict[tuple[Sighting, ...], tuple[Origin, Any]] = {}
@@ -179,17 +180,13 @@ class MappedReader(Reader):
             self._announced.settle(run)
         if type(event) is not dict:
             return
-        read_keys = set().union(*(self._read_keys[table] for _, table in kinds))
-        others = [(key, value) for key, value in event.items() if key not in read_keys and type(value) in (dict, list)]
-        if others or run in self._announced.by_run:
-            read = [
-                [event.get(key) for key in read_keys],
-                *({"tool": _value_at(table.tool, event)} for _, table in kinds),
-            ]
-            self._announced.note_read(run, read)
-            for key, value in others:
-                if sightings({key: value}):
-                    self._announced.add(run, at, key, value, read)
+        paths = [path for _, table in kinds for path in self._paths[table]]
+        mapped: list[Any] = [{"tool": _value_at(table.tool, event)} for _, table in kinds]
+        others = list(_unmapped_keys(at, event, paths, mapped))
+        self._announced.note_read(run, mapped)
+        for inner, key, value in others:
+            if sightings({key: value}):
+                self._announced.add(run, inner, key, value, mapped)
 
     def _look_for_fields(self, at: Origin, event: Any, kind: str, table: RecordMap) -> None:
         items = [event] if table.each is None else _value_at(table.each, event) or ()
@@ -200,6 +197,20 @@ class MappedReader(Reader):
                 and any(field.get(item) is not MISSING for item in items)
             ):
                 self._never_found[kind, table, key] = None
+
+
+def _unmapped_keys(
+    at: Origin, value: dict[str, Any], paths: list[tuple[str, ...]], mapped: list[Any]
+) -> Iterator[tuple[Origin, str, Any]]:
+    """The structured values that none of the paths leads to. Those that one does lead to are added to `mapped`."""
+    for key, item in value.items():
+        below = [path[1:] for path in paths if path[0] == key]
+        if below and type(item) is dict and all(below):
+            yield from _unmapped_keys(at.inside(JsonPointer.from_parts([key]).path), item, below, mapped)
+        elif below:
+            mapped.append(item)
+        elif type(item) in (dict, list) or (type(item) is str and item[:1] in ("{", "[")):
+            yield at, key, item
 
 
 def _record(run: Recorder, at: Origin, event: Any, kind: str, fields: RecordMap) -> None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tracecheck._util.text import did_you_mean
+from tracecheck._util.values import first
 from tracecheck.formats.announced import Announced
 from tracecheck.formats.base import Format, Match, Reader
 from tracecheck.formats.messages.parts import outcome_of, tell_note, unread_keys
@@ -33,10 +34,14 @@ _KEYS = {
     }.items()
 }
 _OTHER_GAPS: tuple[Aspect, ...] = ("subagents", "compactions", "end_marker")
-_FLAGS = frozenset({"is_error", "isError", "error", "status"})
+_FLAGS = frozenset({"is_error", "isError", "error", "status", "success", "exit_code"})
 _NO_KEYS: frozenset[str] = frozenset()
 # What other logs call a key. It is read where the right one is absent.
-_NEIGHBOURS = {"text": ("message",), "args": ("parameters", "params"), "output": ("result", "content")}
+_NEIGHBOURS = {
+    "text": ("message", "response"),
+    "args": ("parameters", "params"),
+    "output": ("result", "content", "stdout"),
+}
 
 
 class NativeReader(Reader):
@@ -46,6 +51,8 @@ class NativeReader(Reader):
         super().__init__(file)
         self._runs: dict[Any, Recorder] = {}
         self._announced = Announced()
+        # A rule file may skip a log's own events of these two names.
+        self._types = _TYPES - file.options.ignore_types.intersection(("aside", "meta"))
 
     def read(self, at: Origin, record: Any) -> None:
         try:
@@ -96,7 +103,7 @@ class NativeReader(Reader):
     def _open(self, at: Origin, event: dict[str, Any]) -> Recorder | None:
         """Open a run at its first event. None if that event needs no more reading."""
         kind, name = event.get("type"), event.get("run")
-        if kind not in _TYPES:
+        if kind not in self._types:
             self._unknown_type(kind)
             return None
         run = self._runs[name] = self.file.open_run(at, name, event.get("meta") if kind == "start" else None)
@@ -122,15 +129,22 @@ class NativeReader(Reader):
         kind = event["type"]
         if kind in ("model", "start", "end"):
             self._announced.settle(run)
-        if (known := _KEYS.get(kind)) is None or (kind == "start" and run.start.at.line != at.line):
+        if (
+            (known := _KEYS.get(kind)) is None
+            or kind not in self._types
+            or (kind == "start" and run.start.at.line != at.line)
+        ):
             return event
         event = dict(event)
+        if kind == "tool_call" and event.get("id") is not None and event.keys().isdisjoint(("ok", "output")):
+            known -= {"ok", "output"}  # its result is an event of its own
         for key, others in _NEIGHBOURS.items():
             for other in others if key in known and key not in event else ():
                 if other in event and (key != "text" or type(event[other]) is str):
                     event[key] = event.pop(other)
         if "ok" in known and event.get("ok") is None and (ok := outcome_of(event)) is not None:
             event["ok"] = ok
+        run.aside(at, "an error", event.get("error"))
         self._announced.note_read(run, {key: event[key] for key in known.intersection(event)})
         for note in unread_keys(event, known | _FLAGS):
             if (
@@ -147,7 +161,9 @@ class NativeReader(Reader):
 
     def _read_rare(self, run: Recorder, at: Origin, event: dict[str, Any]) -> None:
         kind = event.get("type")
-        if kind == "end":
+        if kind not in self._types:
+            self._unknown_type(kind)
+        elif kind == "end":
             run.totals(at, event.get("input_tokens"), event.get("output_tokens"))
             self._runs.pop(event.get("run")).close(ended=event.get("cut_off") is not True)
         elif kind == "system":
@@ -162,10 +178,9 @@ class NativeReader(Reader):
         elif kind == "meta":
             expect(event.get("meta"), dict, "meta")
             run.add_meta(event.get("meta") or {})
-        elif kind == "compaction":
-            run.compaction(at)
         else:
-            self._unknown_type(kind)
+            run.compaction(at)
+            run.aside(at, "a summary", first(event, "summary", "text"))
 
     def _unknown_type(self, kind: Any) -> None:
         if kind is None:

@@ -34,7 +34,7 @@ from tracecheck.trace.origin import Origin
 from tracecheck.trace.outcome import CLOSING_TOOLS, as_text, looks_failed
 from tracecheck.trace.pairing import OpenCalls
 from tracecheck.trace.todos import TODO_TOOLS, TodoList
-from tracecheck.trace.unread import HIDES, KnownKeys, ends_on_markup, holds_markup, sightings
+from tracecheck.trace.unread import HIDES, AlreadyRead, KnownKeys, ends_on_markup, holds_markup, sightings
 
 MOST_UNSHOWN_TURNS = 100_000
 _ACTS = frozenset({Turn, Call, Result})
@@ -44,6 +44,7 @@ _IS_FREE_FORM = re.compile(
     r"(?i)meta(data)?$|^extras?(_|$)|^additional_|^provider_?(options|data|specific|details)"
 ).search
 UNREAD_REMEDY = "Keep one format in a file. If it is only bookkeeping, list it under [input] ignore_types."
+ABSENT_SUBAGENT = "a subagent was started whose steps are not in this file"
 SUBAGENT_REMEDY = "Record the subagents' steps in the same file, or check their own files too and set on_abstain."
 MARKUP = "the model wrote calls as text, and the run has no others"
 STILL_RUNNING = Unknown("it was only launched, and the trace does not show how it ended")
@@ -220,12 +221,12 @@ class Recorder:
                 and type(value) is not str
                 and not _IS_FREE_FORM(key)
             ):
-                self.file.skip(key)
+                self.file.skip(f"the key {key}")
 
     def account(self, at: Origin, value: Any, known: KnownKeys) -> None:
         """Put each key of this value that is not known to the test."""
         if not known.covers(value):
-            read = known.part_of(value)
+            read = AlreadyRead(known.part_of(value))
             for pointer, key, item in known.others(value):
                 self.unread_key(at.inside(pointer), key, item, read)
 
@@ -234,7 +235,7 @@ class Recorder:
             raise MalformedError(f"unknown role {self.file.quote.value(role)}")
 
     def lacks_subagent(self) -> None:
-        self.lacks("subagents", "a subagent was started whose steps are not in this file", SUBAGENT_REMEDY)
+        self.lacks("subagents", ABSENT_SUBAGENT, SUBAGENT_REMEDY)
 
     def stopped_for_no_call(self, at: Origin) -> None:
         """For a reply whose stop reason says that it made calls, but that shows none."""

@@ -6,10 +6,10 @@ It knows no format. What it finds makes a gap, so that a format which nobody has
 import json
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
-from tracecheck._util.values import decoded, from_repr
+from tracecheck._util.values import decoded, from_repr, other_keys
 from tracecheck.trace.gaps import Aspect
 
 Sighting = Literal["a call", "a result", "a user's message", "a model's message"]
@@ -28,14 +28,17 @@ _CALL_TYPE = re.compile(
     r"|tools?(use(?!r|summary)|call|invo|exec|req|run|start)|functioncall|commandexec|execcommand|executablecode"
 ).search
 _RESULT_TYPE = re.compile(r"(tool|function|call|execution)(use)?(result|response|output|return)|posttool").search
-_CALL_KEY = re.compile(r"(tool|function)(call|use|invocation|request)s?$|^executablecode$|^calls$").search
+_CALL_KEY = re.compile(
+    r"(tool|function)(call|use|invocation|request)s?$|^executablecode$|^calls$|^(executed|called)tools$|^toolsused$"
+).search
 _RESULT_KEY = re.compile(r"(tool|function)(use|call)?(result|response|output)s?$").search
-_TOOL_KEY = re.compile(r"(^|genai|aitoolcall)(tool|toolname|functionname|fn|func)$|toolname$").search
-_NAME_KEYS = frozenset({"name", "function", "action", "method"})
+_TOOL_KEY = re.compile(r"(^|genai|aitoolcall)(tool|toolname|functionname|fn)$|toolname$").search
+_NAME_KEYS = frozenset({"name", "function", "action"})
 _ARGUMENTS_KEY = re.compile(r"(arguments|args|input|parameters|params)(json)?$").search
 _COMMAND_KEYS = frozenset({"command", "commands", "cmd", "keystrokes"})
 _CALL_ID_KEY = re.compile(r"(tooluse|call)id$").search
 _OUTPUT_KEYS = frozenset({"content", "output", "result", "response", "observation"})
+_OUTCOME_KEYS = _OUTPUT_KEYS | {"stdout", "stderr", "exitcode", "returncode", "exit"}
 _TEXT_KEYS = frozenset({"content", "contents", "text", "message", "parts", "blocks", "value", "body"})
 _SPEAKER_KEYS = frozenset({"role", "type", "from", "source", "author", "speaker", "sender", "kind"})
 _SPEAKERS: dict[str, Sighting] = {
@@ -43,12 +46,17 @@ _SPEAKERS: dict[str, Sighting] = {
     **dict.fromkeys(("assistant", "ai", "model", "agent", "gpt", "gemini", "chatbot"), "a model's message"),
     **dict.fromkeys(("agentmessage", "assistantmessage", "aimessage"), "a model's message"),
 }
+# What is named under one of these is set up with parameters, and not called.
+_SETTING_KEY = re.compile(r"(llm|model|agent|config|settings|env|environment|dataset)$").search
+_OF_A_SETTING = frozenset({"name", "command", "commands", "cmd"})
 _LABEL_KEY = re.compile(r"^(type|role|kind|index|status|id|timestamp)$|(call|use)id$|signature$").search
 _DECODER = json.JSONDecoder()
 
 _CODE = re.compile(r"^ *```.*?(?:^ *```|\Z)|`[^`\n]*`", re.MULTILINE | re.DOTALL)
 _MARKUP = re.compile(
-    r"<(?:\w+:)?(?:tool_call|tool_calls|tool_use|tool_code|function_call|function_calls|execute_(?:bash|command))>\s*[^\s.,]"
+    r"<(?:\w+:)?(?:tool_(?:calls?|use|code)|function_calls?|write_to_file|replace_in_file|read_file|use_mcp_tool)>"
+    r"\s*(?:[{<\[]|[\w.-]+\s*[({<])|<execute_(?:bash|command|ipython)>[^<]{0,2000}<"
+    r"|<\|channel\|>[^<]{0,40}to=\w|^Calling tools:\n\["
     r"|<(?:\w+:)?invoke name=|<function=\w|<\|(?:tool_call|python_tag)|<\uff5ctool\u2581call|\[TOOL_CALLS\]"
     r"|^Action: *\S+ *\nAction Input:",
     re.MULTILINE,
@@ -106,20 +114,35 @@ def unknown_items(value: dict[str, Any], known: frozenset[str]) -> Iterator[tupl
             yield key, item
 
 
-def sightings(value: Any, read: Any = None) -> list[Sighting]:
-    """What a value looks like, anywhere inside it and in the JSON in its strings. A repeat of `read` is nothing."""
+class AlreadyRead:
+    """What was read, for many values that may repeat it."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    @cached_property
+    def _said(self) -> set[tuple[bool, Any]]:
+        return _leaves(self._value)
+
+    def has(self, value: Any) -> bool:
+        return bool(self._said) and bool(leaves := _leaves(value)) and leaves <= self._said
+
+
+def sightings(value: Any, read: Any = None, *, may_be_settings: bool = False) -> list[Sighting]:
+    """What a value looks like, anywhere inside it and in the JSON in its strings. A repeat of `read` is nothing.
+
+    In a file that `may_be_settings`, a command is a call only if it has an outcome.
+    """
     found: set[Sighting] = set()
-    seen: set[tuple[bool, Any]] | None = None
+    read = read if type(read) is AlreadyRead else AlreadyRead(read)
     for node in nodes_of(value):
         if type(node) is str:
             if holds_markup(node):
                 found.add("a call")
             continue
-        for sighting, evidence in _looks_of(node):
-            if sighting not in found:
-                seen = _leaves(read) if seen is None else seen
-                if not seen or not (leaves := _leaves(evidence)) or not leaves <= seen:
-                    found.add(sighting)
+        is_setting = may_be_settings and _OUTCOME_KEYS.isdisjoint(map(_plain, node))
+        looks = _looks_of(other_keys(node, _COMMAND_KEYS) if is_setting else node)
+        found.update(sighting for sighting, evidence in looks if sighting not in found and not read.has(evidence))
     return sorted(found)
 
 
@@ -131,7 +154,9 @@ def nodes_of(value: Any) -> Iterator[Any]:
         if type(node) is dict:
             if not _declares_tool(node):
                 yield node
-                todo += node.values()
+                for key, item in node.items():
+                    is_setting = type(item) is dict and _SETTING_KEY(_plain(key))
+                    todo.append(other_keys(item, _OF_A_SETTING) if is_setting else item)
         elif type(node) is list:
             todo += node
         elif type(node) is str and len(node) > len('{"a":1}'):
@@ -143,17 +168,22 @@ def nodes_of(value: Any) -> Iterator[Any]:
 
 def holds_markup(text: str) -> bool:
     """Whether a model wrote a call as text. In code quotes, it only spoke of one."""
-    if text[:1] == "{":
-        call = decoded(text)
-        if type(call) is dict and len(call) <= 3 and _is_named_with_arguments({_plain(key): call[key] for key in call}):
-            return True
-    if "<" not in text and "[TOOL" not in text and "Action Input" not in text:
+    if text[:1] in "{[" and _is_only_calls(decoded(text)):
+        return True
+    if "<" not in text and "[" not in text and "Action Input" not in text:
         return False
     return _MARKUP(text) is not None and _MARKUP(_CODE.sub("", text)) is not None
 
 
 def ends_on_markup(text: str) -> bool:
     return _MARKUP_ENDS(text[-40:]) is not None and holds_markup(text)
+
+
+def _is_only_calls(value: Any) -> bool:
+    if type(value) is dict and value.keys() == {"tool_calls"}:
+        return bool(value["tool_calls"])
+    call = value[0] if type(value) is list and value else value
+    return type(call) is dict and len(call) <= 3 and _is_named_with_arguments({_plain(key): call[key] for key in call})
 
 
 def _looks_of(node: dict[str, Any]) -> Iterator[tuple[Sighting, Any]]:
@@ -169,15 +199,28 @@ def _looks_of(node: dict[str, Any]) -> Iterator[tuple[Sighting, Any]]:
                 yield _SPEAKERS[word], texts
             elif _TYPE_KEY(key) and (_RESULT_TYPE(word) or (key == "role" and word in ("tool", "function"))):
                 yield "a result", node
-            elif (_TYPE_KEY(key) and _CALL_TYPE(word)) or (item and (_TOOL_KEY(key) or key in _COMMAND_KEYS)):
+            elif _marks_call(key, item, word, fields):
                 yield "a call", node
             elif _CALL_ID_KEY(key) and not _OUTPUT_KEYS.isdisjoint(fields):
                 yield "a result", node
         elif item and type(item) in (list, dict):
-            if _CALL_KEY(key) or (key in _COMMAND_KEYS and type(item) is list and type(item[0]) is str):
+            is_tally = type(item) is dict and all(type(count) is int for count in item.values())
+            if (_CALL_KEY(key) and not is_tally) or (
+                key in _COMMAND_KEYS and type(item) is list and type(item[0]) is str
+            ):
                 yield "a call", item
             elif _RESULT_KEY(key):
                 yield "a result", item
+
+
+def _marks_call(key: str, text: str, word: str, fields: dict[str, Any]) -> bool:
+    if _TYPE_KEY(key) and (_CALL_TYPE(word) or text.startswith("tool-")):
+        return key == "type" or len(fields) > 1  # on its own, any other key is only a label
+    if key == "recipient":
+        return text.startswith("functions.")
+    if key in _NAME_KEYS:
+        return fields.keys() == {key, "input", "output"} or (key == "function" and "parameters" in fields)
+    return bool(text) and (_TOOL_KEY(key) is not None or key in _COMMAND_KEYS)
 
 
 def _leaves(value: Any) -> set[tuple[bool, Any]]:
@@ -210,12 +253,13 @@ def _is_named_with_arguments(fields: dict[str, Any]) -> bool:
 
 def _declares_tool(node: dict[str, Any]) -> bool:
     declared = node["function"] if type(node.get("function")) is dict else node
-    if "name" not in declared or "arguments" in declared:
+    if "name" not in declared or not declared.keys().isdisjoint(("arguments", "args", "input")):
         return False
     for key in ("parameters", "input_schema", "inputSchema", "parameters_json_schema"):
         if type(schema := declared.get(key)) is dict:
-            return "properties" in schema or str(schema.get("type")).lower() == "object" or not schema
-    return declared is not node and len(node) <= 2
+            is_schema = "properties" in schema or str(schema.get("type")).lower() == "object"
+            return is_schema or (not schema and ("description" in declared or key != "parameters"))
+    return node.keys() == {"type", "function"} and declared.keys() <= {"name", "description", "strict"}
 
 
 def _value_in(text: str) -> Any:

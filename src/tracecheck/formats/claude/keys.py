@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from tracecheck._util.values import other_keys
+from tracecheck._util.values import dig, other_keys
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.unread import KnownKeys, sightings
 
 _ANY_LINE = (
@@ -30,6 +31,7 @@ OTHER = KnownKeys(
     " response request_id parent_tool_use_id hook_id hook_name hook_event output stdout stderr worktreeSession"
     " preceding_tool_use_ids cause capabilities betas tasks commands"
 )
+_ABOUT_CALLS_THAT_ARE_READ = ("hook_", "async_hook_", "mcp_", "bash_", "deferred_tools", "structured_output")
 _SUBTYPES = frozenset(
     [
         "init",
@@ -57,6 +59,15 @@ _SUBTYPES = frozenset(
         "mirror_error",
     ]
 )
+
+
+def account_for_payload(run: Recorder, at: Origin, payload: Any) -> None:
+    """An attachment, or progress. Its texts are files and notes for the model, so only its structure is tested."""
+    kind = str(dig(payload, "type"))
+    if type(payload) is dict and not kind.startswith(_ABOUT_CALLS_THAT_ARE_READ):
+        structure = {key: value for key, value in payload.items() if key not in ("content", "snippet", "stdout")}
+        if not {"a call", "a result"}.isdisjoint(sightings(structure, may_be_settings=True)):
+            run.unread(at, kind, structure)
 
 
 def account_for_system_line(file: TraceFile, at: Origin, record: dict[str, Any]) -> None:

@@ -106,6 +106,7 @@ class SessionReader(Reader):
             transcript.say(at, attachment, text_of(attachment.get("prompt")), typed)
         elif dig(attachment, "content", "type") not in ("image", "pdf"):
             transcript.run.aside(at.inside("/attachment"), ATTACHMENT, attachment)
+            keys.account_for_payload(transcript.run, at.inside("/attachment"), attachment)
 
     def _progress(self, at: Origin, record: dict[str, Any]) -> None:
         """Some versions copy each step of a subagent into its parent's transcript."""
@@ -119,3 +120,5 @@ class SessionReader(Reader):
                 transcript.assistant(at.inside("/data/message"), step, thread)
             elif step.get("type") == "user":
                 transcript.user(at.inside("/data/message"), step, thread)
+        else:
+            keys.account_for_payload(transcript.run, at.inside("/data"), data)

@@ -1,10 +1,14 @@
 """Whether the steps of each subagent that a run started are in its file."""
 
+import re
 from typing import Any
 
 from tracecheck._util.values import dig
 
 SPAWN_TOOLS = frozenset({"Task", "Agent", "Workflow"})
+_REFUSED = re.compile(
+    r"(?i)tool_use_error|InputValidationError|want to proceed|not found|permission|denied|blocked"
+).search
 
 
 class Subagents:
@@ -24,11 +28,12 @@ class Subagents:
 
     def is_absent_at_result(self, call_id: Any, *, ok: bool, is_launch: bool, output: Any, detail: Any) -> bool:
         if call_id not in self._waiting:
-            return False
+            is_forked_skill = type(detail) is dict and detail.get("status") == "forked"
+            return is_forked_skill and self._seen.isdisjoint((call_id, detail.get("agentId")))
         self._waiting[call_id] = (dig(detail, "agentId"), self._waiting[call_id][1])
         if is_launch:
             return False
-        never_started = not ok and "interrupted" not in str(output)[:100].lower()
+        never_started = not ok and _REFUSED(str(output)[:300]) is not None
         is_absent = self._is_absent(call_id) and not never_started and dig(detail, "totalToolUseCount") != 0
         del self._waiting[call_id]
         return is_absent

@@ -8,7 +8,7 @@ import orjson
 from tracecheck._util.values import dig
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
-from tracecheck.trace.unread import nodes_of, sightings
+from tracecheck.trace.unread import AlreadyRead, nodes_of, sightings
 
 _REPLY_KEYS = frozenset({"response", "responses", "completion", "completions", "reply", "output", "generation"})
 _PROVIDER_KEYS = ("role", "choices", "candidates", "call_id", "stop_reason", "stopReason")
@@ -19,6 +19,7 @@ def account_for_keys(run: Recorder, at: Origin, record: dict[str, Any], read_key
     """Only messages and a provider's responses are tested: a benchmark's expected actions are metadata."""
     if type(tools := record.get("tools") or record.get("functions") or dig(record, "toolConfig", "tools")) is list:
         run.offers(at, _names(tools))
+    read = AlreadyRead(read)
     for key, value in record.items():
         if key in read_keys or type(value) not in (dict, list, str):
             continue

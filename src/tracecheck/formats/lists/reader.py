@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tracecheck._util.values import first
 from tracecheck.formats.base import Reader
 from tracecheck.formats.lists import responses, tau2
 from tracecheck.formats.lists.agents_sdk import Export
@@ -10,6 +11,7 @@ from tracecheck.formats.lists.shapes import MESSAGE_LIST_KEYS, is_simulation
 from tracecheck.formats.messages.content import text_of
 from tracecheck.formats.messages.conversation import Conversation
 from tracecheck.formats.messages.dialects import is_aside
+from tracecheck.formats.messages.stops import STOP_KEYS
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import MalformedError
 from tracecheck.trace.origin import Origin
@@ -118,6 +120,8 @@ class MessageReader(Reader):
     ) -> None:
         key = self._read_reply(conversation, run, at, record)
         conversation.end_response()
+        if key is None and (reason := first(record, *STOP_KEYS)) is not None:
+            conversation.note_stop(at, reason, has_calls=run.calls > 0)
         if type(record.get("tool_calls")) is list and len(record["tool_calls"]) > run.calls:
             run.lacks("tool_calls", 'its "tool_calls" key lists more calls than its messages show')
         account_for_keys(

@@ -89,6 +89,9 @@ def unspoken(block: dict[str, Any]) -> Unspoken:
     texts = [block[key] for key in _READABLE if block.get(key)]
     if type(source) is dict:
         texts += [source.get("data") if source.get("type") == "text" else first(source, "text", "content")]
+    url = first(block, "image_url", "url", "uri", "file_url")
+    if type(url := dig(url, "url") or url) is str and not url.startswith("data:"):
+        texts.append(url)
     is_inline = block["type"] == "blob"
     return Unspoken(
         THOUGHT if block["type"] in _THOUGHTS else ATTACHMENT, None if is_inline else list(filter(None, texts))

@@ -30,10 +30,11 @@ from tracecheck.formats.messages.stops import is_cut_short, is_for_calls
 from tracecheck.trace.gaps import Aspect
 from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import Recorder
+from tracecheck.trace.recorder import ABSENT_SUBAGENT, Recorder
 from tracecheck.trace.run import Tokens
 from tracecheck.trace.unread import sightings
 
+_SPAWN_TOOLS = ("Task", "Agent", "task")
 _MOST_FAULTS = 10_000
 _OTHER_CONTENT = ("message", "contents", "blocks", "items")
 _HOLDS_CONTENT = frozenset({"content", "parts", "text", "refusal", "function_call", "functionCall", *CALL_LISTS})
@@ -206,7 +207,8 @@ class Conversation:
     def _results(self, at: Origin, raw: dict[str, Any], content: Any) -> None:
         call_id, ok = raw.get("tool_call_id") or _other_call_id(raw), None
         if not keys.PLAIN_RESULT.issuperset(raw):
-            ok = outcome_of(raw)
+            ok, content = outcome_of(raw), content or first(raw, "output", "result") or content
+            self._listener.aside(at, "a tool's message", [raw[key] for key in ("error", "artifact") if raw.get(key)])
             for note in unread_keys(raw, keys.TOOL_MESSAGE):
                 tell_note(at, note, self._listener)
         if type(content) is not str:
@@ -282,6 +284,8 @@ class Conversation:
         try:
             if type(part) is Request:
                 listener.call(at, part.tool, part.args, part.id)
+                if part.tool in _SPAWN_TOOLS and "subagent_type" in str(part.args):
+                    listener.lacks("subagents", ABSENT_SUBAGENT)
             elif type(part) is Answer:
                 if part.is_running:
                     listener.launched(at, part.id, part.output)

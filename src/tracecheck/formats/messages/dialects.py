@@ -6,6 +6,7 @@ from tracecheck._util.values import dig, first, other_keys
 from tracecheck.formats.messages import keys
 from tracecheck.formats.messages.content import parts_of_item, unspoken
 from tracecheck.formats.messages.parts import Answer, Part, Request, Summarised, Unread, unread_keys
+from tracecheck.formats.messages.stops import STOP_KEYS
 from tracecheck.trace.malformed import MalformedError
 from tracecheck.trace.unread import sightings
 
@@ -118,5 +119,5 @@ def _langchain(kind: str, raw: dict[str, Any]) -> dict[str, Any] | None:
         "role": role,
         "model": first(response, "model_name", "model"),
         "usage": fields.get("usage_metadata") or first(response, "token_usage", "usage"),
-        "finish_reason": first(response, "finish_reason", "stop_reason"),
+        "finish_reason": first(response, *STOP_KEYS, "status"),
     }

@@ -33,10 +33,14 @@ MESSAGE = _keys(
     " weight mask loss_mask example turn_idx cost usage usage_metadata model"
 )
 PLAIN_RESULT = _keys("role content tool_call_id name")
-TOOL_MESSAGE = MESSAGE | PLAIN_RESULT | _keys("toolCallId tool_name toolName requestor is_error isError error artifact")
+TOOL_MESSAGE = (
+    MESSAGE
+    | PLAIN_RESULT
+    | _keys("toolCallId tool_name toolName requestor is_error isError error artifact success exit_code")
+)
 REPLY = MESSAGE | _keys(
     "tool_calls toolCalls invalid_tool_calls tool_call_chunks function_call functionCall annotations audio phase"
     " stop_reason finish_reason stop_sequence stop_details container context_management metrics modelInfo logprobs"
-    " parsed diagnostics incomplete_content input_transformations"
+    " citations parsed diagnostics incomplete_content input_transformations"
 )
-THOUGHTS = _keys("reasoning reasoning_content reasoning_details thinking thinking_blocks thought thoughts")
+THOUGHTS = _keys("reasoning reasoning_content reasoning_details thinking thinking_blocks thought thoughts tool_plan")

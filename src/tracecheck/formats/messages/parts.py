@@ -88,6 +88,8 @@ def spoken_by(role: str, note: Note) -> Note:
 def outcome_of(message: dict[str, Any]) -> bool | None:
     """What the flags of a tool's message say. Any that says it failed decides."""
     flags = [not flag for key in ("is_error", "isError", "error") if (flag := message.get(key)) or flag is False]
-    if message.get("status") in ("success", "error", "failed"):
+    if message.get("status") in ("success", "error", "failed", "timeout", "denied", "cancelled"):
         flags.append(message["status"] == "success")
+    if message.get("success") is False or (type(message.get("exit_code")) is int and message["exit_code"]):
+        flags.append(False)
     return all(flags) if flags else None

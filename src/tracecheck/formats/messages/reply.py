@@ -10,6 +10,7 @@ from tracecheck.formats.messages import keys
 from tracecheck.formats.messages.content import THOUGHT, parts_of, request_of, text_of
 from tracecheck.formats.messages.dialects import CALL_LISTS
 from tracecheck.formats.messages.parts import NO_TOKENS, Answer, Part, Request, Unread, Unspoken, spoken_by, unread_keys
+from tracecheck.formats.messages.stops import STOP_KEYS
 from tracecheck.formats.messages.usage import tokens_of
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.run import Tokens
@@ -18,7 +19,7 @@ _COMMON_KEYS = frozenset({"role", "content", "tool_calls", "usage", "model"})
 _LISTED_KEYS = frozenset({"id", "type", "function", "index"})
 _FUNCTION_KEYS = frozenset({"name", "arguments"})
 _LEGACY_CALL = ("function_call", "functionCall")
-_KNOWN_KEYS = keys.REPLY | keys.THOUGHTS | {"additional_kwargs"}
+_KNOWN_KEYS = keys.REPLY | keys.THOUGHTS | {"additional_kwargs", *STOP_KEYS}
 
 
 class ModelReply(Struct):
@@ -131,7 +132,7 @@ def _read_other_keys(reply: ModelReply, raw: dict[str, Any]) -> None:
     if not raw.get("usage"):
         reply.tokens = tokens_of(raw.get("usage_metadata") or raw.get("metrics"))
     reply.model = reply.model or dig(raw, "modelInfo", "id")
-    reply.stop_reason = first(raw, "stop_reason", "finish_reason")
+    reply.stop_reason = first(raw, *STOP_KEYS)
     reply.id = raw.get("id") if "stop_reason" in raw else None
     reply.is_item = raw.get("type") == "message" and "stop_reason" not in raw and "usage" not in raw
     add_parts(reply, [Unspoken(THOUGHT, text_of(raw[key])) for key in sorted(keys.THOUGHTS.intersection(raw))])

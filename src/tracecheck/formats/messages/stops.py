@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
+STOP_KEYS = ("stop_reason", "finish_reason", "stopReason", "finishReason", "done_reason")
 _CUT_SHORT = frozenset(
     {"length", "maxtokens", "maxoutputtokens", "modellength", "modelcontextwindowexceeded", "incomplete"}
     | {"pauseturn", "compaction", "error", "timeout", "servertimeout", "abort", "aborted", "cancelled"}

@@ -19,7 +19,7 @@ def render(timeline: Timeline, quote: Quoter) -> str:
 
 def _records(timeline: Timeline) -> Iterator[dict[str, Any]]:
     run = timeline.run
-    gaps = {gap.aspect for gap in run.gaps.values()}
+    gaps = {gap.aspect for gap in run.gaps.values()}.union(CONTENT if run.is_damaged else ())
     unknown, lacks = sorted(gaps.intersection(CONTENT)), sorted(gaps.difference(CONTENT))
     yield _known(
         type="start",
