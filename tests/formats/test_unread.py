@@ -209,3 +209,13 @@ def test_a_password_that_holds_a_colon_is_hidden_whole(project):
     report = project.check(rules, [user("password: abcdef12:xy"), call("sh", {"command": "login abcdef12:xy"})])
     assert len(report["findings"]) == 2
     assert "abcdef12" not in json.dumps(report)
+
+
+@pytest.mark.parametrize(
+    ("reason", "later", "findings"),
+    [("length", [], ["ends"]), ("tool_use", [], ["forbids?"]), ("tool_use", [call("ls"), model("Done.")], [])],
+)
+def test_a_stop_reason_on_a_native_turn_is_read(project, reason, later, findings):
+    trace = [model("So", stop_reason=reason), *later, {"type": "end"}]
+    found = project.findings(rule("forbids", "tool = 'rm'") + rule("ends"), trace)
+    assert {one.partition("@")[0] for one in found} == set(findings)

@@ -1,12 +1,13 @@
 """tracecheck's own format: one event a line."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from tracecheck._util.text import did_you_mean
 from tracecheck._util.values import first
 from tracecheck.formats.announced import Announced
 from tracecheck.formats.base import Format, Match, Reader
 from tracecheck.formats.messages.parts import outcome_of, tell_note, unread_keys
+from tracecheck.formats.messages.stops import STOP_KEYS, is_cut_short, is_for_calls
 from tracecheck.trace.events import TODO_STATUSES, Todo
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.gaps import CONTENT, EVERYTHING, Aspect
@@ -44,6 +45,15 @@ _NEIGHBOURS = {
 }
 
 
+class _Stop(NamedTuple):
+    """Why a model stopped, where an event says so, and the run's counts with that turn."""
+
+    at: Origin
+    reason: Any
+    turns: int
+    calls: int
+
+
 class NativeReader(Reader):
     accounts_for_all = True
 
@@ -51,6 +61,7 @@ class NativeReader(Reader):
         super().__init__(file)
         self._runs: dict[Any, Recorder] = {}
         self._announced = Announced()
+        self._stops: dict[Recorder, _Stop] = {}
         # A rule file may skip a log's own events of these two names.
         self._types = _TYPES - file.options.ignore_types.intersection(("aside", "meta"))
 
@@ -91,7 +102,7 @@ class NativeReader(Reader):
     def finish(self) -> None:
         for run in self._runs.values():
             self._announced.settle(run)
-            run.close(ended=False)
+            self._close(run, ended=False)
         self._runs.clear()
 
     def ends_run(self, record: Any) -> bool:
@@ -144,6 +155,9 @@ class NativeReader(Reader):
                     event[key] = event.pop(other)
         if "ok" in known and event.get("ok") is None and (ok := outcome_of(event)) is not None:
             event["ok"] = ok
+        if kind == "model" and (reason := first(event, *STOP_KEYS)) is not None:
+            self._take_stop(run)
+            self._stops[run] = _Stop(at, reason, run.turns + 1, run.calls)
         run.aside(at, "an error", event.get("error"))
         self._announced.note_read(run, {key: event[key] for key in known.intersection(event)})
         for note in unread_keys(event, known | _FLAGS):
@@ -159,17 +173,27 @@ class NativeReader(Reader):
                 tell_note(at, note, run)
         return event
 
+    def _take_stop(self, run: Recorder) -> _Stop | None:
+        stop = self._stops.pop(run, None)
+        if stop is not None and stop.calls == run.calls and is_for_calls(stop.reason):
+            run.stopped_for_no_call(stop.at)
+        return stop
+
+    def _close(self, run: Recorder, *, ended: bool) -> None:
+        stop = self._take_stop(run)
+        run.close(ended and not (stop is not None and stop.turns == run.turns and is_cut_short(stop.reason)))
+
     def _read_rare(self, run: Recorder, at: Origin, event: dict[str, Any]) -> None:
         kind = event.get("type")
         if kind not in self._types:
             self._unknown_type(kind)
         elif kind == "end":
             run.totals(at, event.get("input_tokens"), event.get("output_tokens"))
-            self._runs.pop(event.get("run")).close(ended=event.get("cut_off") is not True)
+            self._close(self._runs.pop(event.get("run")), ended=event.get("cut_off") is not True)
         elif kind == "system":
             run.system(at, _text(event))
         elif kind == "start":
-            self._runs.pop(event.get("run")).close(ended=False)
+            self._close(self._runs.pop(event.get("run")), ended=False)
             self._open(at, event)
         elif kind == "todos":
             run.todos(at, _todos(event.get("items")))

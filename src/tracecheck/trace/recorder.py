@@ -45,7 +45,9 @@ _IS_FREE_FORM = re.compile(
 ).search
 UNREAD_REMEDY = "Keep one format in a file. If it is only bookkeeping, list it under [input] ignore_types."
 ABSENT_SUBAGENT = "a subagent was started whose steps are not in this file"
-SUBAGENT_REMEDY = "Record the subagents' steps in the same file, or check their own files too and set on_abstain."
+SUBAGENT_REMEDY = (
+    'Record subagents in the same file. Or check their own files too, with on_abstain = "fail_open" and no --strict.'
+)
 MARKUP = "the model wrote calls as text, and the run has no others"
 STILL_RUNNING = Unknown("it was only launched, and the trace does not show how it ended")
 GUESSED = (

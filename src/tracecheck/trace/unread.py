@@ -197,6 +197,8 @@ def _looks_of(node: dict[str, Any]) -> Iterator[tuple[Sighting, Any]]:
             word = _plain(item) if len(item) < 60 else ""
             if texts and key in _SPEAKER_KEYS and word in _SPEAKERS:
                 yield _SPEAKERS[word], texts
+            elif _TYPE_KEY(key) and key != "type" and len(fields) == 1:
+                continue  # on its own, it is only a label
             elif _TYPE_KEY(key) and (_RESULT_TYPE(word) or (key == "role" and word in ("tool", "function"))):
                 yield "a result", node
             elif _marks_call(key, item, word, fields):
@@ -215,7 +217,7 @@ def _looks_of(node: dict[str, Any]) -> Iterator[tuple[Sighting, Any]]:
 
 def _marks_call(key: str, text: str, word: str, fields: dict[str, Any]) -> bool:
     if _TYPE_KEY(key) and (_CALL_TYPE(word) or text.startswith("tool-")):
-        return key == "type" or len(fields) > 1  # on its own, any other key is only a label
+        return True
     if key == "recipient":
         return text.startswith("functions.")
     if key in _NAME_KEYS:

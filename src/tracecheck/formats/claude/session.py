@@ -97,9 +97,9 @@ class SessionReader(Reader):
 
     def _attachment(self, at: Origin, record: dict[str, Any]) -> None:
         """What the user types while the agent works is saved as an attachment."""
-        if "parentUuid" not in record:
+        transcript = self._enter(at, record) if "parentUuid" in record else self._transcript
+        if transcript is None:
             return
-        transcript = self._enter(at, record)
         attachment = record.get("attachment")
         if type(attachment) is dict and attachment.get("type") == "queued_command":
             typed = attachment.get("commandMode", "prompt") == "prompt" and not record.get("isSidechain")
@@ -110,9 +110,9 @@ class SessionReader(Reader):
 
     def _progress(self, at: Origin, record: dict[str, Any]) -> None:
         """Some versions copy each step of a subagent into its parent's transcript."""
-        if "parentUuid" not in record:
+        transcript = self._enter(at, record) if "parentUuid" in record else self._transcript
+        if transcript is None:
             return
-        transcript = self._enter(at, record)
         data = record.get("data")
         if type(data) is dict and type(step := data.get("message")) is dict:
             thread = record.get("parentToolUseID") or data.get("agentId") or UNNAMED
