@@ -61,7 +61,6 @@ _MARKUP = re.compile(
     r"|^Action: *\S+ *\nAction Input:",
     re.MULTILINE,
 ).search
-_MARKUP_ENDS = re.compile(r"(?:</[\w:]+>|\|>|\uff5c>|[}\]])\s*\Z").search
 
 
 class KnownKeys:
@@ -170,13 +169,13 @@ def holds_markup(text: str) -> bool:
     """Whether a model wrote a call as text. In code quotes, it only spoke of one."""
     if text[:1] in "{[" and _is_only_calls(decoded(text)):
         return True
-    if "<" not in text and "[" not in text and "Action Input" not in text:
+    if "<" not in text and "[" not in text and (":" not in text or "Action Input:" not in text):
         return False
     return _MARKUP(text) is not None and _MARKUP(_CODE.sub("", text)) is not None
 
 
 def ends_on_markup(text: str) -> bool:
-    return _MARKUP_ENDS(text[-40:]) is not None and holds_markup(text)
+    return text.rstrip().endswith((">", "}", "]")) and holds_markup(text)
 
 
 def _is_only_calls(value: Any) -> bool:

@@ -72,26 +72,31 @@ class Conversation:
         self._follows_text = False  # items that come now belong to the turn that was just told
 
     def read(self, messages: Iterable[tuple[Origin, Any]]) -> None:
-        """Most messages are a bare text or a bare result. They take a short cut, to what `_read_one` would tell."""
         listener, faults = self._listener, 0
         for at, raw in messages:
             try:
-                if type(raw) is dict and type(text := raw.get("content")) is str and self._held is None:
-                    role = raw.get("role")
-                    if len(raw) == 2 and role == "assistant":
-                        self._follows_text, self.cut_short = True, False
-                        listener.turn(at, text, self.model, None, None)
-                        continue
-                    if len(raw) == 2 and role == "user" and text and "<" not in text:
-                        self._follows_text = False
-                        listener.user(at, text)
-                        continue
-                    is_bare_result = role == "tool" and keys.PLAIN_RESULT.issuperset(raw) and not self.starts_midway
-                    if is_bare_result and (call_id := raw.get("tool_call_id")):
-                        self._follows_text = False
-                        listener.result(at, call_id, text, None, raw)
-                        continue
-                self._read_one(at, raw)
+                if (type(raw) is not dict or "type" in raw or "role" not in raw) and not (
+                    raw := self._with_role(at, raw)
+                ):
+                    continue
+                role = ROLES.get(raw["role"]) or self._unusual_role(at, raw)
+                if role is not None and "content" not in raw:
+                    raw = self._with_content(at, raw, role)
+                if role == "assistant":
+                    reply = reply_in(at, raw)
+                    if reply.is_item or reply.id is not None or self._held is not None:
+                        self._hold(reply)
+                    else:
+                        self._tell_reply(reply, True)
+                        self._follows_text = not reply.steps
+                elif role is not None:
+                    if self._held is not None:
+                        self.end_response()
+                    self._follows_text = False
+                    if role == "tool":
+                        self._results(at, raw, raw.get("content"))
+                    else:
+                        self._input(at, raw, role)
             except SHAPE_ERRORS as error:
                 listener.reject(at, raw, error)
                 faults += 1
@@ -126,35 +131,6 @@ class Conversation:
         if self._held is not None and (self._held.text or self._held.steps):
             self.end_response()
             self._follows_text = True
-
-    def _read_one(self, at: Origin, raw: Any) -> None:
-        if (type(raw) is not dict or "type" in raw or "role" not in raw) and not (raw := self._with_role(at, raw)):
-            return
-        if (role := ROLES.get(raw["role"]) or self._unusual_role(at, raw)) is None:
-            return
-        if "content" not in raw:
-            raw = self._with_content(at, raw, role)
-        if role == "assistant":
-            reply = reply_in(at, raw)
-            if reply.is_item or reply.id is not None or self._held is not None:
-                self._hold(reply)
-            else:
-                self._tell_reply(reply, True)
-                self._follows_text = not reply.steps
-            return
-        if self._held is not None:
-            self.end_response()
-        self._follows_text = False
-        text = raw.get("content")
-        if role == "tool":
-            self._results(at, raw, text)
-            return
-        if (type(text) is not str or not text or len(raw) > 2) and (text := self._input_text(at, raw, role)) is None:
-            return
-        if role == "system":
-            self._listener.system(at, text)
-        else:
-            self._user(at, text)
 
     def _with_role(self, at: Origin, raw: Any) -> dict[str, Any] | None:
         """None for an item that has no role, which is dealt with here."""
@@ -196,13 +172,19 @@ class Conversation:
             return None
         return "\n".join(texts)
 
-    def _user(self, at: Origin, text: str) -> None:
-        context, typed = split_context(text)
-        if typed or not context:
-            self._listener.aside(at, "a reminder", context)
-            self._listener.user(at, typed)
+    def _input(self, at: Origin, raw: dict[str, Any], role: Role) -> None:
+        text = raw.get("content")
+        if (type(text) is not str or not text or len(raw) > 2) and (text := self._input_text(at, raw, role)) is None:
+            return
+        if role == "user" and "<" in text:
+            context, typed = split_context(text)
+            if typed:
+                self._listener.aside(at, "a reminder", context)
+            role, text = ("user", typed) if typed else ("system", context)
+        if role == "user":
+            self._listener.user(at, text)
         else:
-            self._listener.system(at, context)
+            self._listener.system(at, text)
 
     def _results(self, at: Origin, raw: dict[str, Any], content: Any) -> None:
         call_id, ok = raw.get("tool_call_id") or _other_call_id(raw), None
@@ -272,8 +254,9 @@ class Conversation:
         self.cut_short = False
         if reply.stop_reason is not None:
             self.note_stop(reply.at, reply.stop_reason, has_calls=bool(reply.steps))
-        for at, part in reply.rest:
-            self._tell(at, part)
+        if reply.rest:
+            for at, part in reply.rest:
+                self._tell(at, part)
         if reply.steps and not reply.closes_on_text:
             for at, part in reply.steps:
                 self._tell(at, part)

@@ -21,7 +21,8 @@ def tokens_of(usage: Any) -> Tokens:
         for key in ANTHROPIC_CACHE:
             if cached := usage.get(key):
                 read += token_count(cached) or 0
-        written = token_count(first(usage, "output_tokens", "completion_tokens"))
+        written = usage.get("output_tokens")
+        written = token_count(usage.get("completion_tokens") if written is None else written)
         if written is not None and usage.get("iterations"):
             more_read, more_written = tokens_beside(usage)
             return read + more_read, written + more_written
