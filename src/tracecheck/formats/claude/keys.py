@@ -12,15 +12,16 @@ _ANY_LINE = (
     "type uuid parentUuid logicalParentUuid isSidechain userType cwd sessionId session_id version gitBranch slug"
     " timestamp entrypoint agentId isMeta permissionMode forkedFrom teamName agentName "
 )
+_MESSAGE = KnownKeys(
+    "role content model id type stop_reason stop_sequence stop_details usage context_management container diagnostics"
+)
 SPOKEN = KnownKeys(
     _ANY_LINE + "requestId request_id promptId parent_tool_use_id toolUseResult tool_use_result origin error todos"
     " thinkingMetadata sourceToolAssistantUUID sourceToolUseID planContent imagePasteIds subagent_type"
     " task_description isApiErrorMessage isCompactSummary isSynthetic isReplay isVisibleInTranscriptOnly mcpMeta",
-    message=KnownKeys(
-        "role content model id type stop_reason stop_sequence stop_details usage context_management container"
-        " diagnostics"
-    ),
+    message=_MESSAGE,
 )
+LINE, MESSAGE = SPOKEN.names, _MESSAGE.names
 OTHER = KnownKeys(
     _ANY_LINE + "subtype attachment data toolUseID parentToolUseID snapshot messageId operation content summary"
     " leafUuid aiTitle lastPrompt prUrl prRepository level error hookInfos hookErrors stopReason compactMetadata"

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from tracecheck._util.values import compact
 from tracecheck.formats.claude import keys
 from tracecheck.formats.claude.background import POLLS, STOPS, Background, launched_task
 from tracecheck.formats.claude.backlog import MAX_HELD, Backlog, Response
@@ -20,7 +19,6 @@ from tracecheck.trace.recorder import Recorder
 MAIN = None
 UNNAMED = ""
 REMEMBERED_RESPONSES = 500
-REMEMBERED_LINES = 20_000
 _WATCHED_TOOLS = POLLS | STOPS | {"AskUserQuestion"}
 _UNATTENDED_MODES = ("bypassPermissions", "auto", "dontAsk")
 _LATE_TEXT = "a response went on after it was counted, so its later text was not checked"
@@ -41,8 +39,8 @@ class Transcript:
         self.background = Background(run)
         self._subagents = Subagents()
         self._watched: dict[Any, Request] = {}  # open calls whose results say more than their own outcome
-        self._lines: set[int] = set()
-        self._older_lines: set[int] = set()
+        self._said: set[int] = set()
+        self._said_earlier: set[int] = set()
         self._repeated_calls: set[Any] = set()
         self._subagent_spoke_last = False
 
@@ -51,8 +49,8 @@ class Transcript:
             at = at.by(thread or "subagent")
         message = record["message"]
         content = message["content"]
-        if self._is_repeat(at, record, content):
-            return
+        if not (keys.LINE.issuperset(record) and keys.MESSAGE.issuperset(message)):
+            self.run.account(at, record, keys.SPOKEN)
         if type(content) is not list:
             expect(content, str, "content")
             content = [{"type": "text", "text": content or ""}]
@@ -85,9 +83,10 @@ class Transcript:
             self.backlog.release()
 
     def user(self, at: Origin, record: dict[str, Any], thread: Any) -> None:
-        content = record["message"]["content"]
-        if self._is_repeat(at, record, content):
-            return
+        message = record["message"]
+        content = message["content"]
+        if not (keys.LINE.issuperset(record) and keys.MESSAGE.issuperset(message)):
+            self.run.account(at, record, keys.SPOKEN)
         if type(content) is str:
             self.say(at, record, content, thread is MAIN)
         elif type(content) is list:
@@ -112,6 +111,8 @@ class Transcript:
             self.backlog.release()
 
     def say(self, at: Origin, record: dict[str, Any], text: str, may_be_typed: bool) -> None:
+        if self._is_repeat(record.get("uuid"), text):
+            return
         if may_be_typed and not is_injected(record, text):
             context, typed = split_context(text) if "<" in text else ("", text)
             if context:
@@ -149,19 +150,16 @@ class Transcript:
             self.run.lacks_subagent()
         self.run.close(ended)
 
-    def _is_repeat(self, at: Origin, record: dict[str, Any], content: Any) -> bool:
-        """A fork or a resume may write lines again. The keys of any other line are accounted for."""
-        if type(uuid := record.get("uuid")) is str:
-            last = content[-1] if type(content) is list and content else content
-            mark = (last.get("id") or last.get("tool_use_id") or last.get("text")) if type(last) is dict else last
-            args = compact(last["input"]) if type(last) is dict and "input" in last else None
-            line = hash((uuid, mark if type(mark) is str else None, args))
-            if line in self._lines or line in self._older_lines:
-                return True
-            if len(self._lines) == REMEMBERED_LINES:
-                self._older_lines, self._lines = self._lines, set()
-            self._lines.add(line)
-        self.run.account(at, record, keys.SPOKEN)
+    def _is_repeat(self, uuid: Any, text: str) -> bool:
+        """A fork or a resume may write lines again. A response that comes again is known by its id."""
+        if type(uuid) is not str:
+            return False
+        line = hash((uuid, text))
+        if line in self._said or line in self._said_earlier:
+            return True
+        if len(self._said) == REMEMBERED_RESPONSES:
+            self._said_earlier, self._said = self._said, set()
+        self._said.add(line)
         return False
 
     def _hold(self, push: Any, *event: Any) -> None:
@@ -208,6 +206,7 @@ class Transcript:
 
     def _forget_older(self) -> None:
         self._older, self._recent = self._recent, {}
+        self._repeated_calls &= {call_id for response in self._older.values() for call_id in response.calls}
         self._open = {thread: last for thread, last in self._open.items() if thread is MAIN or not last.is_pushed}
         self._unnamed = [response for response in self._unnamed if not response.is_pushed]
 
@@ -246,8 +245,7 @@ class Transcript:
             raise KeyError("tool_use_id")
         task = launched_task(answer.output, detail) if ok else None
         if call_id in self._repeated_calls:
-            self._repeated_calls.remove(call_id)
-            self._events.append((self._answer_if_open, (at, call_id, answer.output, ok, detail)))
+            self._events.append((self._answer_if_open, (at, call_id, answer.output, ok, detail, task)))
         elif task is not None:
             self._events.append((self.background.launch, (at, call_id, answer.output, task)))
         else:
@@ -267,9 +265,11 @@ class Transcript:
         elif labels := chosen_labels(output, detail):
             self._hold(self.run.user, at, labels, True)
 
-    def _answer_if_open(
-        self, at: Origin, call_id: Any, output: Any, ok: bool | None = None, detail: Any = None
-    ) -> None:
+    def _answer_if_open(self, at: Origin, call_id: Any, output: Any, ok: bool, detail: Any, task: Any) -> None:
         """A call that was written twice may have its result written twice too."""
-        if self.run.is_open(call_id):
+        if not self.run.is_open(call_id):
+            return
+        if task is None:
             self.run.result(at, call_id, output, ok, detail)
+        else:
+            self.background.launch(at, call_id, output, task)

@@ -20,7 +20,7 @@ def tokens_of(usage: Any) -> Tokens:
     if (read := token_count(usage.get("input_tokens"))) is not None:
         for key in ANTHROPIC_CACHE:
             if cached := usage.get(key):
-                read += token_count(cached) or 0
+                read += cached if type(cached) is int and cached > 0 else token_count(cached) or 0
         written = usage.get("output_tokens")
         written = token_count(usage.get("completion_tokens") if written is None else written)
         if written is not None and usage.get("iterations"):
