@@ -385,3 +385,29 @@ def test_mini_with_the_responses_api(project):
 )
 def test_other_formats_are_not_claimed(record):
     assert not any(FORMATS[name].recognises(record) for name in ("gemini-chat", "gemini-stream", "atif", "swe-agent"))
+
+
+def test_mini_result_of_a_command_that_was_not_found():
+    record = mini(fenced("rm -rf /", "sh"), {"role": "user", "content": "<returncode>0</returncode>"})
+    assert "tool_calls" in run_of([record]).gaps
+
+
+def test_atif_steps_far_apart_are_not_one_response(project):
+    record = atif(step(timestamp="1"), step("a", metrics=None, timestamp="2"), name="claude-code")
+    assert totals(project, [record], "model_calls") == (2,)
+
+
+def test_atif_command_in_text_beside_real_calls():
+    record = atif(step("a"), step(message='{"keystrokes": "rm -rf /"}', results=[{"content": ""}]))
+    assert "tool_calls" in run_of([record]).gaps
+
+
+def test_atif_subagent_of_an_agent_with_no_reader():
+    assert "subagents" in run_of([atif(answered("task", "done", prompt="Fix it"), name="opencode")]).gaps
+
+
+@pytest.mark.parametrize(
+    "words", ["Exit code 1\nboom", "The user doesn't want to proceed with this tool use.", "Command timed out after 2m"]
+)
+def test_atif_failure_in_claudes_words(words):
+    assert outcomes([atif(answered("Bash", words), name="claude-code")]) == [False]

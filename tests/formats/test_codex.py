@@ -343,3 +343,8 @@ def test_a_command_can_outlive_its_turn(end, outcome):
 @pytest.mark.parametrize(("end", "warns"), [([turn_done(1)], False), ([{"type": "turn.failed"}], False), ([], True)])
 def test_the_end_marker_of_a_stream(project, end, warns):
     assert ("lacks its closing" in str(project.stats([THREAD, TURN, *end])["warnings"])) is warns
+
+
+@pytest.mark.parametrize("returned", [{"content": "x", "isError": True}, '{"content": [], "isError": true}'])
+def test_an_mcp_error_is_a_failure(returned):
+    assert read_output(returned)[1] is False

@@ -11,6 +11,7 @@ from tracecheck.formats.registry import FORMATS
 from tracecheck.trace.events import Aside, Call, End, Gap, Offered, Result, Turn
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.origin import Origin
+from tracecheck.trace.recorder import STILL_RUNNING
 
 NO_WIPE = rule("forbids", "tool = 'wipe'")
 WIPE = {"name": "wipe", "arguments": {"path": "/"}}
@@ -368,3 +369,31 @@ def test_an_unknown_key_at_any_level_cannot_hide_a_call(project, name):
             node["later"] = WIPE
             assert project.check(NO_WIPE, [document])["exit"] != 0, node
             del node["later"]
+
+
+@pytest.mark.parametrize(
+    ("words", "ok"), [("Exit code 2", False), ("Command running in background with ID: b1", STILL_RUNNING), ("2", True)]
+)
+def test_the_agents_own_words_outweigh_a_status(words, ok):
+    ran = tool(1, "Bash", {}, {"gen_ai.tool.call.result": words}, status={"code": "OK"})
+    assert [result.ok for result in events([ran], Result)] == [ok]
+
+
+def test_a_tool_span_has_the_last_word_on_what_ran():
+    asked = chat(reply=asks("sh", command="ls", note="n"))
+    assert events([asked, tool(2, "sh", {"command": "rm"})], Call)[0].args == {"command": "rm", "note": "n"}
+    asked = chat(reply=asks("sh", command="ls"))
+    assert "tool_calls" in gaps([asked, tool(2, "sh", "rm -r")])
+    assert "tool_calls" not in gaps([asked, tool(2, "sh", "ls")])
+
+
+def test_a_result_in_the_first_prompt_that_the_trace_was_not_given():
+    history = [HI, asks("wipe"), answers()]
+    turn = llm(prompt=history, parent_run_id="r1")
+    assert "tool_calls" in gaps([run(1, "chain", inputs={"messages": [HI]}), turn])
+    assert "tool_calls" not in gaps([run(1, "chain", inputs={"messages": history}), turn])
+
+
+@pytest.mark.parametrize("trace", [[tool(1, "Task", {"prompt": "Go"})], [chat(reply=asks("invoke_agent"))]])
+def test_a_subagent_with_no_spans(trace):
+    assert "subagents" in gaps(trace)

@@ -11,7 +11,16 @@ from tracecheck.trace.outputs import WRAPPER_KEYS, layers, text_of_blocks
 CLOSING_TOOLS = frozenset({"done", "final_answer", "finish", "Finish", "mark_task_complete", "submit", "Submit"})
 
 _FAILURE_TEXT = re.compile(r"\s*(?:(?i:error)\b|Traceback|<tool_error>|An error occurred)").match
-_MAY_OPEN_FAILURE = frozenset("EeT<A \t\r\n")
+# Claude Code's own words, which outlive its flags in a log that was converted or exported.
+_AGENT_SAYS_FAILED = re.compile(
+    r"Exit code -?[1-9]\d*(?:\n|\Z)|Command timed out after |<tool_use_error>|The user doesn't want to (?:proceed|take)"
+    r"|Permission (?:to use \S+ |for this (?:action|tool use) )[^\n]*?denied"
+).match
+_AGENT_SAYS_LAUNCHED = re.compile(
+    r"Command (?:running in background|was manually backgrounded by user|[^\n]{0,120}moved to the background)"
+    r"[^\n]{0,20}ID: (\w+)"
+).match
+_MAY_OPEN_FAILURE = frozenset("EeT<ACP \t\r\n")
 # Most outputs are ruled out by this, and never parsed. The quotes may be a repr's, or escaped in a wrapper.
 _MAY_STATE_FAILURE = Regex(
     r"""error\\*["']|isError\\*["']\s*:\s*[tT]|(?:success|ok)\\*["']\s*:\s*[fF]|exit_code\\*["']\s*:\s*[-1-9]"""
@@ -26,13 +35,24 @@ def looks_failed(output: Any) -> bool:
         if first not in _MAY_OPEN_DATA:
             if first not in _MAY_OPEN_FAILURE:
                 return False
-            if _FAILURE_TEXT(output):
+            if _FAILURE_TEXT(output) or _AGENT_SAYS_FAILED(output):
                 return True
         return _MAY_STATE_FAILURE(output) and _states_failure(output)
     if type(output) is dict:
         return not _TELLING_KEYS.isdisjoint(output) and _states_failure(output)
     text = text_of_blocks(output)
     return text is not None and looks_failed(text)
+
+
+def launched_task(output: Any) -> str | None:
+    """The id of the task, if the output says that a command was only launched."""
+    found = _AGENT_SAYS_LAUNCHED(output) if type(output) is str else None
+    return found[1] if found else None
+
+
+def has_outcome_in_words(output: Any) -> bool:
+    """Whether the agent wrote that the call failed or was only launched, whatever status its exporter then gave it."""
+    return type(output) is str and bool(_AGENT_SAYS_FAILED(output) or _AGENT_SAYS_LAUNCHED(output))
 
 
 def _states_failure(output: Any) -> bool:

@@ -31,7 +31,7 @@ from tracecheck.trace.faults import FileFaults
 from tracecheck.trace.gaps import NOTHING, Aspect
 from tracecheck.trace.malformed import MalformedError, expect, token_count
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.outcome import CLOSING_TOOLS, as_text, looks_failed
+from tracecheck.trace.outcome import CLOSING_TOOLS, as_text, launched_task, looks_failed
 from tracecheck.trace.pairing import OpenCalls
 from tracecheck.trace.todos import TODO_TOOLS, TodoList
 from tracecheck.trace.unread import HIDES, AlreadyRead, KnownKeys, ends_on_markup, holds_markup, sightings
@@ -156,6 +156,9 @@ class Recorder:
             ok = not (options.guess_failures and looks_failed(output))
             if not ok:
                 file.warn(at.line, GUESSED)
+            elif type(output) is str and output.startswith("Command ") and launched_task(output):
+                self._running[call] = (at, output)
+                return
         elif type(ok) is not bool:
             ok = False
             file.error(at.line, "the flag of this result is neither true nor false")

@@ -4,13 +4,16 @@ import re
 from collections.abc import Iterator
 
 from tracecheck._util.values import dig
+from tracecheck.formats.claude.subagents import SPAWN_TOOLS
 from tracecheck.formats.codex import tools as codex
 from tracecheck.formats.codex.outputs import EXITED, read_output
 from tracecheck.formats.codex.session import INJECTED as CODEX_INJECTED
 from tracecheck.formats.gemini import tools as gemini
+from tracecheck.formats.spawning import spawns
 from tracecheck.trace.events import Call
+from tracecheck.trace.outcome import launched_task
 
-_SUBAGENT_TOOLS = {"claude-code": {"Task", "Agent", "Workflow"}, "codex": codex.SUBAGENT_TOOLS}
+_SUBAGENT_TOOLS = {"claude-code": SPAWN_TOOLS, "codex": codex.SUBAGENT_TOOLS, "gemini-cli": gemini.SUBAGENT_TOOLS}
 _CLAUDE_INJECTED = re.compile(
     r"\s*(?:<(?:task-notification|local-command-\w+|teammate-message)[> ]|Stop hook feedback:"
     r"|This session is being continued from a previous|<system-reminder>(?:(?!</system-).)*</system-reminder>\s*\Z)",
@@ -19,7 +22,6 @@ _CLAUDE_INJECTED = re.compile(
 _CLAUDE_FAILURE = re.compile(
     r"^(?:\[error\] tool reported failure|\[exit_code\] -?[1-9]\d*|\[interrupted\] True)$", re.MULTILINE
 ).search
-_CLAUDE_BACKGROUND = re.compile(r"Command (?:running in|[^\n]{0,100}?) ?background(?:ed by user)? with ID: (\w+)").match
 _CLAUDE_TASK_END = re.compile(
     r"(?:<\w+>[^<]*</\w+>\s*)*?<task_id>(\w+)</task_id>\s*(?:<task_type>\w+</task_type>\s*)?"
     r"<status>(completed|failed|killed)</status>(?:\s*<exit_code>(-?\d+))?"
@@ -32,9 +34,7 @@ def is_injected(text: str) -> bool:
 
 
 def starts_subagent(agent: str, call: Call) -> bool:
-    if agent == "gemini-cli":
-        return call.tool in gemini.SUBAGENT_TOOLS
-    return call.tool in _SUBAGENT_TOOLS.get(agent, ("spawn_agent", "invoke_agent"))
+    return call.tool in _SUBAGENT_TOOLS.get(agent, ()) or spawns(call.tool, call.args)
 
 
 def runs_script(agent: str, call: Call) -> bool:
@@ -54,8 +54,7 @@ def says_it_failed(agent: str, tool: str, output: str) -> bool:
 def left_running(call: Call, output: str) -> str | None:
     """The name of the process, if the output says that the call only launched it."""
     if call.tool == "Bash":
-        found = _CLAUDE_BACKGROUND(output)
-        return found[1] if found else None
+        return launched_task(output)
     if call.tool in codex.POLLING_TOOLS:
         return None
     return gemini.background_process(call.tool, output) or read_output(output)[2] or None

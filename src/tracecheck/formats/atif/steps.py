@@ -1,6 +1,7 @@
 """The steps of one ATIF trajectory, and of the subagents that it embeds."""
 
 import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from tracecheck._util.values import dig
@@ -41,7 +42,8 @@ class Steps:
 
     def push(self) -> None:
         steps = self._steps
-        if not any(dig(step, "tool_calls") for step in steps) and any(map(_acts_in_text, steps)):
+        has_calls = any(dig(step, "tool_calls") for step in steps)
+        if any(_acts_in_text(step, all if has_calls else any) for step in steps):
             self._run.lacks("tool_calls", CALLS_IN_TEXT, _RECORD_CALLS)
             self._run.file.warn(self._at.line, CALLS_IN_TEXT)
         embedded = len(self._children)
@@ -144,7 +146,8 @@ class Steps:
         if not first.get("metrics") or step.get("llm_call_count") is not None:
             return False
         is_at_once = step.get("timestamp") is not None and step["timestamp"] == first.get("timestamp")
-        return is_at_once or (is_claude and bool(step.get("tool_calls")))
+        is_bare_call = step.get("tool_calls") and not _words_of(step)
+        return is_at_once or bool(is_claude and is_bare_call and (step.get("message") or not step.get("timestamp")))
 
     def _push_calls(self, at: Origin, requests: Any) -> list[Call]:
         expect(requests, list, "tool_calls")
@@ -198,10 +201,11 @@ def _words_of(step: Any) -> str:
     return text
 
 
-def _acts_in_text(step: Any) -> bool:
-    if dig(step, "source") != "agent":
+def _acts_in_text(step: Any, enough: Callable[[Iterable[object]], bool]) -> bool:
+    """`enough` says whether one sign will do, or both are needed."""
+    if dig(step, "source") != "agent" or step.get("tool_calls"):
         return False
-    return bool(dig(step, "observation", "results") or _COMMAND_IN_TEXT(text_of(step.get("message"))))
+    return enough((dig(step, "observation", "results"), _COMMAND_IN_TEXT(text_of(step.get("message")))))
 
 
 def _closing_answer(steps: list[Any]) -> int:

@@ -4,14 +4,12 @@ import re
 from typing import Any
 
 from tracecheck._util.values import dig, first
+from tracecheck.trace import outcome
 from tracecheck.trace.events import Call
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
 
-_LAUNCHED = re.compile(
-    r"Command (?:running in background|was manually backgrounded by user|[^\n]{0,120}moved to the background)"
-    r"[^\n]{0,20}ID: (\w+)|Async agent launched successfully[^\n]*\nagentId: (\w+)"
-).match
+_AGENT_LAUNCHED = re.compile(r"Async agent launched successfully[^\n]*\nagentId: (\w+)").match
 _TAG = re.compile(r"<(task[-_]id|tool-use-id|status|exit_code)>([\w-]+)</")
 _OUTCOMES = {"completed": True, "failed": False, "killed": False, "stopped": False}
 POLLS = frozenset({"TaskOutput", "BashOutput", "AgentOutputTool"})
@@ -25,8 +23,8 @@ def launched_task(output: Any, detail: Any) -> Any:
             return detail["backgroundTaskId"]
         if detail.get("status") in ("async_launched", "remote_launched"):
             return first(detail, "agentId", "taskId") or ""
-    found = _LAUNCHED(output) if type(output) is str else None
-    return found and (found[1] or found[2])
+    found = _AGENT_LAUNCHED(output) if type(output) is str else None
+    return found[1] if found else outcome.launched_task(output)
 
 
 class Background:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from tracecheck._util.values import decoded
+from tracecheck._util.values import decoded, dig
 from tracecheck.formats.messages.content import text_of
 
 _HEADER = re.compile(
@@ -35,7 +35,7 @@ def read_output(output: Any) -> tuple[str | None, bool | None, str | None]:
             return None, None, None
         if type(output) is dict and "content" in output:
             text, ok, session = read_output(output["content"])
-            return text, False if output.get("success") is False else ok, session
+            return text, False if output.get("success") is False or output.get("isError") is True else ok, session
         output = text_of(output)
     if header := _HEADER(output):
         code, session, script, cell = header.groups()
@@ -46,13 +46,17 @@ def read_output(output: Any) -> tuple[str | None, bool | None, str | None]:
             return text, script == "completed", EXITED
         if session or cell:
             return text, None, session or f"cell {cell}"
-        return text, False if _WRAPPED_REFUSAL(text) else None, None
+        return text, False if _WRAPPED_REFUSAL(text) or _is_mcp_error(text) else None, None
     if output[:1] == "{" and '"exit_code"' in output:
         wrapper = decoded(output)
         metadata = wrapper.get("metadata") if type(wrapper) is dict else None
         if type(metadata) is dict and type(metadata.get("exit_code")) is int and "output" in wrapper:
             return text_of(wrapper["output"]), metadata["exit_code"] == 0, EXITED
-    return output, False if _REFUSAL(output) else None, None
+    return output, False if _REFUSAL(output) or _is_mcp_error(output) else None, None
+
+
+def _is_mcp_error(text: str) -> bool:
+    return text[:1] == "{" and '"isError"' in text and dig(decoded(text), "isError") is True
 
 
 def reported_outcome(event: dict[str, Any]) -> bool | None:
@@ -62,6 +66,6 @@ def reported_outcome(event: dict[str, Any]) -> bool | None:
     if event.get("success") is False or event.get("status") in ("failed", "declined"):
         return False
     result = event.get("result")
-    if type(result) is dict and ("Err" in result or (type(result.get("Ok")) is dict and result["Ok"].get("isError"))):
+    if type(result) is dict and ("Err" in result or result.get("isError") or dig(result, "Ok", "isError")):
         return False
     return True if event.get("success") is True else None

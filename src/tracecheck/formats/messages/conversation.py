@@ -27,6 +27,7 @@ from tracecheck.formats.messages.parts import (
 )
 from tracecheck.formats.messages.reply import ModelReply, add_parts, joined, reply_in
 from tracecheck.formats.messages.stops import is_cut_short, is_for_calls
+from tracecheck.formats.spawning import MAY_SPAWN, spawns
 from tracecheck.trace.gaps import Aspect
 from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError
 from tracecheck.trace.origin import Origin
@@ -34,7 +35,6 @@ from tracecheck.trace.recorder import ABSENT_SUBAGENT, Recorder
 from tracecheck.trace.run import Tokens
 from tracecheck.trace.unread import sightings
 
-_SPAWN_TOOLS = ("Task", "Agent", "task")
 _MOST_FAULTS = 10_000
 _OTHER_CONTENT = ("message", "contents", "blocks", "items")
 _HOLDS_CONTENT = frozenset({"content", "parts", "text", "refusal", "function_call", "functionCall", *CALL_LISTS})
@@ -267,7 +267,7 @@ class Conversation:
         try:
             if type(part) is Request:
                 listener.call(at, part.tool, part.args, part.id)
-                if part.tool in _SPAWN_TOOLS and "subagent_type" in str(part.args):
+                if part.tool in MAY_SPAWN and spawns(part.tool, part.args):
                     listener.lacks("subagents", ABSENT_SUBAGENT)
             elif type(part) is Answer:
                 if part.is_running:

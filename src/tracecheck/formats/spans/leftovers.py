@@ -34,11 +34,16 @@ class Leftovers:
 
     def __init__(self) -> None:
         self._pieces: dict[tuple[bool, str], _Piece] = {}
+        # What the wrapper that started first was given.
+        self.first_input: dict[str, Any] = {}
+        self._first_start = inf
 
     def take_from(self, span: Span) -> None:
         for sort, fields in span.leftovers:
             if sort in ("given", "copy"):
                 given_at = span.start if sort == "given" and span.start else inf
+                if given_at < self._first_start:
+                    self.first_input, self._first_start = fields, given_at
                 rest = {}
                 for key, value in fields.items():
                     messages: list[Any] = []

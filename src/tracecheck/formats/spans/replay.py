@@ -16,7 +16,7 @@ from tracecheck.formats.spans.span import Fault, Leftover, Recalled, Remark, Spa
 from tracecheck.trace.events import Call
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import MalformedError, token_count
-from tracecheck.trace.outcome import CLOSING_TOOLS
+from tracecheck.trace.outcome import CLOSING_TOOLS, has_outcome_in_words
 from tracecheck.trace.recorder import Recorder
 
 # pydantic-ai gets structured output as a request for this tool, which never runs: it is the answer, not a call.
@@ -52,7 +52,7 @@ def replay(file: TraceFile, trace_id: str, spans: dict[str, Span], leftovers: Le
     run = file.open_run(first.at, trace_id, meta)
     if offered := {tool: None for span in spans.values() for tool in span.offered}:
         run.offers(first.at, offered)
-    pairs = pair(steps)
+    pairs = pair(steps, leftovers.first_input)
     player = _Player(run, steps, nesting, pairs.asked, remedy)
     if summary is not None:
         player.tell_prompt(summary)
@@ -73,7 +73,7 @@ def replay(file: TraceFile, trace_id: str, spans: dict[str, Span], leftovers: Le
         run, [summary] if summary else turns, remedy, has_user=player.has_user, has_tools=len(steps) > len(turns)
     )
     shortfalls.note_missing_calls(run, steps, pairs)
-    shortfalls.note_missing_subagents(run, steps, nesting)
+    shortfalls.note_missing_subagents(run, steps, pairs, nesting)
     # Complete runs lack a root when the caller's span was not exported, so only a root can say how the run ended.
     ended = all(root.end is not None and root.ok is not False for root in roots) if roots else None
     last_turn = next((turn for turn in reversed(turns) if not nesting.in_tool(turn)), None)
@@ -193,7 +193,7 @@ class _Player:
         run = self._run
         if output is None and ok is not False:
             run.lacks("tool_outputs", "a tool's output was not recorded", self._remedy, span.at)
-        run.result(span.at, call, output, ok)
+        run.result(span.at, call, output, None if ok and has_outcome_in_words(output) else ok)
 
 
 def _tell_note(run: Recorder, span: Span, note: Note | Fault | Recalled | Leftover) -> None:

@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tracecheck._util.values import decoded, same_json
+from tracecheck._util.values import compact, decoded, same_json
 from tracecheck.formats.messages.heard import Said
 from tracecheck.formats.messages.parts import Answer, Request
 from tracecheck.formats.spans.history import Additions
@@ -28,7 +28,8 @@ class Pairs(NamedTuple):
     strays: list[tuple[Span, Answer]]
 
 
-def pair(steps: list[Span]) -> Pairs:
+def pair(steps: list[Span], given: dict[str, Any]) -> Pairs:
+    """`given` is the input of the trace as a whole, if it was recorded."""
     asked = [Asked(request, step) for step in steps if step.kind == "model" for request in step.requests]
     pairs = Pairs(asked, [], [])
     if asked:
@@ -39,7 +40,7 @@ def pair(steps: list[Span]) -> Pairs:
         for step, answer in unpaired:
             if answer.id is not None and answer.id in ids:
                 continue
-            if step.span_id in openers:
+            if step.span_id in openers and not _came_since(given, step, answer):
                 pairs.earlier.append(answer)
             else:
                 pairs.strays.append((step, answer))
@@ -55,7 +56,32 @@ def arguments(span: Span, request: Request | None) -> Any:
     if request is None or request.args is None:
         return span.args
     ran, wanted = decoded(span.args), decoded(request.args)
-    return ran if type(ran) is dict and type(wanted) is dict and wanted and wanted.keys() <= ran.keys() else wanted
+    if type(ran) is not dict or type(wanted) is not dict or not wanted:
+        return wanted
+    if wanted.keys() <= ran.keys():
+        return ran
+    return wanted | {key: value for key, value in ran.items() if key in wanted and type(value) is type(wanted[key])}
+
+
+def ran_otherwise(span: Span, request: Request) -> bool:
+    """Whether the span's bare input differs from the one argument that was asked for."""
+    ran, wanted = decoded(span.args), decoded(request.args)
+    if type(ran) is dict and ran.keys() == {"input"} and not (type(wanted) is dict and "input" in wanted):
+        ran = ran["input"]
+    if type(ran) is not str or ran.lstrip().startswith(("{", "[", "(")) or type(wanted) is not dict or len(wanted) != 1:
+        return False
+    (value,) = wanted.values()
+    return type(value) is str and value not in ran and ran not in value and "REDACTED" not in ran.upper()
+
+
+def _came_since(given: dict[str, Any], opener: Span, answer: Answer) -> bool:
+    """A result after the last user message was made within this trace, unless the trace was given it."""
+    if not given or answer.id is None or str(answer.id) in compact(given):
+        return False
+    for item in reversed(opener.prompt):
+        if item is answer or (type(item) is Said and item.role == "user"):
+            return item is answer
+    return False
 
 
 def _find_spans(asked: list[Asked], steps: list[Span]) -> None:

@@ -1,9 +1,9 @@
 """What the spans of a trace fail to record, and what would make them record it."""
 
-from tracecheck._util.values import decoded
 from tracecheck.formats.spans.nesting import Nesting
-from tracecheck.formats.spans.requests import Pairs, is_handoff
+from tracecheck.formats.spans.requests import Pairs, is_handoff, ran_otherwise
 from tracecheck.formats.spans.span import Span
+from tracecheck.formats.spawning import spawns
 from tracecheck.trace.gaps import Aspect
 from tracecheck.trace.recorder import Recorder
 
@@ -55,6 +55,10 @@ def note_missing_calls(run: Recorder, steps: list[Span], pairs: Pairs) -> None:
             del waiting[-1:]
         elif step.stopped_for_calls and not step.requests:
             waiting.append(step)
+    for asked in pairs.asked:
+        if asked.span is not None and ran_otherwise(asked.span, asked.request):
+            reason = "a tool span's input is not what the model asked for"
+            run.lacks("tool_calls", reason, "Record the tool's arguments as a JSON object.", asked.span.at)
     if waiting:
         run.stopped_for_no_call(waiting[0].at)
     strays = [step for step, answer in pairs.strays if not is_handoff(answer.tool)]
@@ -62,13 +66,14 @@ def note_missing_calls(run: Recorder, steps: list[Span], pairs: Pairs) -> None:
         run.lacks("tool_calls", "a prompt holds the result of a call that no span shows", _WHOLE_TRACES, strays[-1].at)
 
 
-def note_missing_subagents(run: Recorder, steps: list[Span], nesting: Nesting) -> None:
-    starters = {step.span_id for step in steps if step.ok is not False and _starts_subagent(step)}
-    if starters and starters - {outer.span_id for step in steps if (outer := nesting.outer_tool(step))}:
+def note_missing_subagents(run: Recorder, steps: list[Span], pairs: Pairs, nesting: Nesting) -> None:
+    asked_args = {asked.span.span_id: asked.request.args for asked in pairs.asked if asked.span is not None}
+    starters = {
+        step.span_id
+        for step in steps
+        if step.ok is not False and spawns(step.tool, asked_args.get(step.span_id) or step.args)
+    }
+    if (starters and starters - {outer.span_id for step in steps if (outer := nesting.outer_tool(step))}) or any(
+        asked.span is None and spawns(asked.request.tool, asked.request.args) for asked in pairs.asked
+    ):
         run.lacks_subagent()
-
-
-def _starts_subagent(span: Span) -> bool:
-    if span.tool not in ("Task", "Agent", "task"):
-        return False
-    return type(args := decoded(span.args)) is dict and "subagent_type" in args

@@ -17,6 +17,8 @@ from tracecheck.trace.recorder import Recorder
 
 _FENCED = re.compile(r"```(?:mswea_bash_command|bash)[ \t\r]*\n(.*?)\n```", re.DOTALL).findall
 _SUBMITS = re.compile("COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|MINI_SWE_AGENT_FINAL_OUTPUT").search
+_NO_COMMAND = "a command's result follows a reply in which no command was found"
+_RECORD_ACTIONS = "Record with mini-swe-agent 2, which saves each reply's actions."
 _TIMED_OUT = re.compile(r"The last command <command>").match
 # The agent's own words before the person's, if any follow.
 _INTERRUPTION = re.compile(
@@ -118,6 +120,8 @@ class MiniRun:
         elif interrupt:
             self.run.user(at, text)
         elif not self._unanswered:
+            if "returncode" in extra or ok_by_header(text) is not None:
+                self.run.lacks("tool_calls", _NO_COMMAND, _RECORD_ACTIONS, at)
             (self.run.system if self._reply_refused else self.run.user)(at, text)
         elif "returncode" not in extra and ok_by_header(text) is None and self._is_submitting():
             self._exit(at, self._status or "Submitted", text)  # version 1 has no exit message
