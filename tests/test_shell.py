@@ -4,9 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tracecheck.actions.shell import Reading, doubts, read_command
+from tracecheck.actions.shell import doubts, read_command
 
 PUSH = "git push -f"
+
+
+def commands(reading):
+    return {command for invocation in reading.invocations for command, _ in invocation.forms}
+
 
 # `@` stands for the push.
 RUNS = [
@@ -48,6 +53,17 @@ RUNS = [
     *("a \"$(cat <<'E'\nit's (\nE\n)\" && @", 'a "b $(@)"', "a `b` `@`", r"a `b \`@\``", "A=$(@)", "export A=$(@)"),
     *("A=(b $(@))", "a >$(@)", "a <(@)", "a > >(@)", "a ${x:-`@`}", "a ${x#$(@)}", "a \"${x:-'$(@)'}\""),
     *("a $((1 + $(@)))", "((x = $(@)))", "a $((@) )", "a $((1 << 2)); @", "a b#c; @", "ls !(a|b); @", "(a) >$(@)"),
+    *(
+        "rtk @",
+        "rtk test @",
+        "rtk err '@'",
+        "uv run --with x -- @",
+        "uv --directory x run @",
+        "npx -y @",
+        "mise x node -- @",
+    ),
+    *("docker exec -it -u me app @", "docker compose -f x exec -T web sh -c '@'", "kubectl exec pod -n x -- @"),
+    *("F=-f; git push $F", "C='@'; $C", 'export G=/bin/git && "$G" push -f', "for f in -u -f; do git push ${f}; done"),
 ]
 DOES_NOT_RUN = [
     *("", "# @", "echo @", "a '$(@)'", r'a "\$(@)"', "a ${x:-'$(@)'}", "cat <<E\n@\nE", "cat <<'E'\n$(@)\nE", "A=(@)"),
@@ -64,6 +80,8 @@ DOES_NOT_RUN = [
         "A=b >x",
     ),
     *("a | xargs sh -c 'b \"$1\"' _", "find . -exec a {} \\;", "a \ud800 \0"),
+    *("(F=-f); git push $F", "F=-f a; git push $F", "F=-f; a || F=; git push $F", "F=-f; read F; git push $F"),
+    *("F=-f; git push '$F'", "uv add @", "docker ps @"),
 ]
 DOUBTFUL = {
     doubts.NOT_SHELL: [
@@ -99,7 +117,7 @@ DOUBTFUL = {
 @pytest.mark.parametrize("text", RUNS)
 def test_finds_a_command_that_runs(text):
     reading = read_command(text.replace("@", PUSH))
-    assert (PUSH in reading.commands, reading.doubt) == (True, None)
+    assert (PUSH in commands(reading), reading.doubt) == (True, None)
 
 
 @pytest.mark.parametrize(
@@ -108,11 +126,11 @@ def test_finds_a_command_that_runs(text):
 )
 def test_doubts_only_what_cannot_be_read(text, doubt):
     reading = read_command(text.replace("@", PUSH))
-    assert (PUSH in reading.commands, reading.doubt) == (False, doubt)
+    assert (PUSH in commands(reading), reading.doubt) == (False, doubt)
 
 
 @pytest.mark.parametrize(
-    ("command", "commands"),
+    ("command", "expected"),
     [
         ("A=b sudo /bin/rm 'x y' >z", ("A=b sudo /bin/rm x y", "sudo /bin/rm x y", "rm x y")),
         ('a "$x" ${y:-"z"} $a/$b-$c.d "$(b  c)" $', ('a $x ${y:-"z"} $a/$b-$c.d $(b  c) $', "b c")),
@@ -126,28 +144,29 @@ def test_doubts_only_what_cannot_be_read(text, doubt):
         ((), ()),
     ],
 )
-def test_writes_each_command_and_pipeline(command, commands):
+def test_writes_each_command_and_pipeline(command, expected):
     reading = read_command(command)
-    assert (reading.commands, reading.doubt) == (commands, None)
+    assert (commands(reading), reading.doubt) == (set(expected), None)
 
 
 def test_programs_with_a_folder_are_also_written_as_they_were():
-    assert read_command("A=b ./x y | z").with_folders == ("A=b ./x y", "./x y", "A=b ./x y | z", "./x y | z")
+    written = {form[1] for form in read_command("A=b ./x y | z").invocations[0].forms}
+    assert written == {"A=b ./x y", "./x y", "A=b ./x y | z", "./x y | z"}
 
 
 @pytest.mark.parametrize(
-    "text", ['@; a "', "@\nfi", "$X; @", 'sh -c "@ $x"', "$HOME/bin/@", "a;" * 5000 + "@"], ids=len
+    "text", ['@; a "', "@\nfi", "$X; @", 'sh -c "@ $x"', "$HOME/bin/@", "@;" + "a;" * 20_000], ids=len
 )
 def test_keeps_what_it_could_read_beside_a_doubt(text):
     reading = read_command(text.replace("@", PUSH))
-    assert any(command.startswith(PUSH) for command in reading.commands)
+    assert any(command.startswith(PUSH) for command in commands(reading))
     assert reading.doubt is not None
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        *("a $(" * 5000 + ")" * 5000, "a ${x:-" * 5000 + "}" * 5000, "{ " * 500 + "a" + "; }" * 500, "a|" * 5000),
+        *("a $(" * 5000 + ")" * 5000, "a ${x:-" * 5000 + "}" * 5000, "{ " * 500 + "a" + "; }" * 500, "a|" * 20_000),
         *("sudo " * 5000, "eval " * 5000, "sudo a | " * 99 + "b", "env " + "-S" * 5000, "a" * 2_000_001),
         "a " * 20_001,
     ],
@@ -158,7 +177,8 @@ def test_gives_up_past_its_limits(text):
 
 
 def test_a_large_here_document_is_within_the_limits():
-    assert read_command("cat <<E\n" + "it's (text)\n" * 20_000 + "E\na") == Reading(("cat", "a"), None)
+    reading = read_command("cat <<E\n" + "it's (text)\n" * 20_000 + "E\na")
+    assert (commands(reading), reading.doubt) == ({"cat", "a"}, None)
 
 
 FRAGMENTS = [
@@ -171,4 +191,64 @@ FRAGMENTS = [
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=16).map("".join))
 def test_nothing_after_a_command_hides_it(text):
-    assert PUSH in read_command(f"{PUSH}\n{text}").commands
+    assert PUSH in commands(read_command(f"{PUSH}\n{text}"))
+
+
+def last(text, program="t"):
+    return [one for one in read_command(text).invocations if one.program == program][-1]
+
+
+@pytest.mark.parametrize(
+    ("text", "succeeds", "fails"),
+    [
+        *(
+            (text, True, True)
+            for text in ("t", "a; t", "a | t", "cd x && t", "sudo sh -c '(t)'", "t >x 2>&1", "t || exit 1")
+        ),
+        *(
+            (text, True, False)
+            for text in ("t && a", "a && t", "set -o pipefail; t | a", "set -e\nt\na", "sh -ec 't; a'")
+        ),
+        *((text, False, True) for text in ("t || true", "a || t")),
+        *(
+            (text, False, False)
+            for text in ("t | a", "t; a", "t &", "! t", "a $(t)", "if a; then t; fi", "a || exit 0; t")
+        ),
+    ],
+)
+def test_what_the_status_of_a_call_says_of_a_command(text, succeeds, fails):
+    assert (last(text).succeeds_with_call, last(text).fails_with_call) == (succeeds, fails)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_needed"),
+    [
+        *((text, True) for text in ("a && t", "a && b && (c; t)", "if a; then t; fi", "set -e; a; t", "sh -c a && t")),
+        *((text, False) for text in ("a; t", "a || t", "a | b && t", "a || b && t", "a && b; t", "! a && t")),
+    ],
+)
+def test_what_has_succeeded_if_a_command_runs(text, is_needed):
+    assert last(text).runs_only_after(last(text, "a")) is is_needed
+
+
+@pytest.mark.parametrize(
+    ("text", "folder"),
+    [
+        *(
+            ("cd a; cd ../b && t", "b"),
+            ("(cd a); t", ""),
+            ("cd a | b; t", ""),
+            ("cd $X; t", None),
+            ("cd $X; cd /a; t", "/a"),
+        ),
+        *(
+            ("D=a; cd $D/b; t", "a/b"),
+            ("pushd a; popd; t", ""),
+            ("a || cd b; t", None),
+            ("env -C a t", "a"),
+            ("cd; t", "~"),
+        ),
+    ],
+)
+def test_the_folder_of_a_command(text, folder):
+    assert last(text).folder == folder

@@ -34,6 +34,15 @@ def normalise(path: str, cwd: Any) -> str:
     return posixpath.normpath("/" + path.lstrip("/"))
 
 
+def joined(folder: str | None, path: str) -> str | None:
+    """A path as seen from the start of a call, given the folder that it was written in. None if that is not known."""
+    if path.startswith(("/", "\\", "~")) or _DRIVE.match(path.replace("\\", "/")):
+        return path
+    if folder is None:
+        return None
+    return posixpath.normpath(f"{folder}/{path}".replace("\\", "/")) if folder else path
+
+
 def root_of(normalised: str) -> str:
     return {"/\0": "relative", "/\1": "home"}.get(normalised[:2], "absolute")
 

@@ -1,7 +1,7 @@
 """Which commands a piece of shell text runs. The text is only ever parsed.
 
-`scanner` cuts the text into tokens, `outline` gathers those into simple commands, `grammar` has tree-sitter arrange
-them, and `reading` opens up the ones that run others, with the help of `wrappers` and `interpreters`.
+`scanner` cuts the text into tokens and `posix` arranges those as `syntax`. `reading` walks that in the order in which
+it runs, and opens up the commands that run others, with the help of `wrappers` and `interpreters`.
 """
 
 from tracecheck.actions.shell.reading import Reading, read_command

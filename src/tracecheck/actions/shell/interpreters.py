@@ -4,6 +4,7 @@ from collections import deque
 from enum import Enum, auto
 from typing import TypeAlias
 
+from tracecheck.actions.shell.syntax import Dialect
 from tracecheck.actions.shell.tokens import Redirect, Word
 
 
@@ -87,3 +88,7 @@ def _after_unknown_word(words: deque[Word], stdin: Source) -> Source:
 
 def _is_command_option(text: str) -> bool:
     return text.startswith("-") and text[1:].isalpha() and "c" in text
+
+
+def dialect_of(program: str) -> Dialect:
+    return "posix"

@@ -1,7 +1,8 @@
 r"""Shell text to tokens: quoting, expansions and here-documents.
 
-tree-sitter-bash cannot be trusted with these. Without reporting an error, it splits a word at `\` + newline, joins
-neighbouring backquotes, and misses substitutions in `${x#...}` and in here-documents.
+tree-sitter-bash is not used, since it cannot be trusted with these.
+Without reporting an error, it splits a word at `\` + newline, joins neighbouring backquotes, and misses
+substitutions in `${x#...}` and in here-documents.
 """
 
 import re

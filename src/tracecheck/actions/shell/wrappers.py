@@ -1,8 +1,14 @@
-"""Programs that run the command in their arguments."""
+"""Programs that run the command in their arguments. wrappers.toml lists them."""
 
+import tomllib
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct, convert
 
 from tracecheck.actions.shell.doubts import NOT_SHELL, ShellSyntaxError, WorkLimit
 from tracecheck.actions.shell.scanner import scan
@@ -14,66 +20,87 @@ LOGIN_SHELL = Word("sh")
 """What `sudo -s` runs when it is given no command."""
 
 
-@dataclass(frozen=True, slots=True)
-class Wrapper:
+class Wrapper(Struct, frozen=True, forbid_unknown_fields=True):
     """Options are separated by spaces. `--help` and `--version` run nothing in any wrapper."""
 
+    # A program, with the subcommands that make it a wrapper.
+    names: tuple[str, ...]
     with_value: str = ""
     with_attached_value: str = ""
+    # Needed only for a long option that matters, or whose name starts another's.
     without_value: str = ""
-    """Needed only for a long option that matters, or whose name starts another's."""
     run_nothing: str = ""
+    # Those of the options with a value that name the folder in which the command runs.
+    moves: str = ""
+    # How many stand before the command.
     operands: int = 0
+    # The command is what follows `--`, if that is given.
+    after_dashes: bool = False
     takes_assignments: bool = False
+    # The command may be given as one word, for a shell.
+    takes_script: bool = False
+    abbreviates: bool = False
+    container: bool = False
 
     def full_name(self, abbreviation: str) -> str:
         names = f"{self.with_value} {self.with_attached_value} {self.without_value} {self.run_nothing}".split()
-        if abbreviation in names:
+        if abbreviation in names or not self.abbreviates:
             return abbreviation
         return next((name for name in names if name.startswith(abbreviation)), abbreviation)
 
 
-WRAPPERS = {
-    "sudo": Wrapper(
-        with_value="-a -C -c -D -g -h -p -R -r -T -t -U -u --auth-type --chdir --chroot --close-from --command-timeout "
-        "--group --host --login-class --other-user --prompt --role --type --user",
-        without_value="--login --shell",
-        run_nothing="-e -K -l -V -v --edit --list --remove-timestamp --validate",
-        takes_assignments=True,
-    ),
-    "env": Wrapper(with_value="-a -C -P -S -u --argv0 --chdir --split-string --unset", takes_assignments=True),
-    "time": Wrapper(with_value="-f -o --format --output", run_nothing="-V", takes_assignments=True),
-    "timeout": Wrapper(with_value="-k -s --kill-after --signal", operands=1),
-    "nohup": Wrapper(),
-    "nice": Wrapper(with_value="-n --adjustment"),
-    "exec": Wrapper(with_value="-a"),
-    "command": Wrapper(run_nothing="-v -V"),
-    "xargs": Wrapper(
-        with_value="-a -d -E -I -J -L -n -P -R -S -s --arg-file --delimiter --max-args --max-chars --max-procs "
-        "--process-slot-var",
-        with_attached_value="-e -i -l --eof --max-lines --replace",
-    ),
-}
+class Wrapped(NamedTuple):
+    words: list[Word]
+    folder: Word | None = None
+    in_container: bool = False
 
 
-def unwrap(program: str, arguments: list[Word], budget: WorkLimit) -> list[Word]:
-    """The command that a wrapper runs; empty if there is none."""
-    wrapper = WRAPPERS[program]
-    rest = deque(arguments)
-    options: dict[str, str] = {}
-    for name, value in _take_options(wrapper, rest):
-        if name in ("--help", "--version") or name in wrapper.run_nothing.split():
-            return []
-        if program == "env" and name in ("-S", "--split-string"):
-            rest.extendleft(reversed(_split(value, budget)))
-        options[name] = value.text
+def unwrap(program: str, arguments: list[Word], budget: WorkLimit, more: tuple[str, ...] = ()) -> Wrapped | None:
+    """The command that a wrapper runs, if it is one and runs any."""
+    for subcommands, wrapper in _by_program(more).get(program, ()):
+        rest = deque(arguments)
+        options: dict[str, Word] = {}
+        for subcommand in (*subcommands, None):
+            for name, value in _take_options(wrapper, rest):
+                if name in ("--help", "--version") or name in wrapper.run_nothing.split():
+                    return None
+                if program == "env" and name in ("-S", "--split-string"):
+                    rest.extendleft(reversed(_split(value, budget)))
+                options[name] = value
+            if subcommand is None:
+                words = _command(program, wrapper, rest, options)
+                if not words and arguments and arguments[-1] is FROM_INPUT:
+                    words = [FROM_INPUT]
+                folder = next((options[name] for name in wrapper.moves.split() if name in options), None)
+                return Wrapped(words, folder, wrapper.container) if words else None
+            if not rest or rest.popleft().text != subcommand:
+                break
+    return None
+
+
+@cache
+def _by_program(more: tuple[str, ...]) -> dict[str, list[tuple[list[str], Wrapper]]]:
+    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    found: dict[str, list[tuple[list[str], Wrapper]]] = {}
+    own = Wrapper(more, after_dashes=True, takes_assignments=True)
+    for wrapper in (*convert(table["wrappers"], list[Wrapper]), own):
+        for name in wrapper.names:
+            program, *subcommands = name.split()
+            found.setdefault(program.rpartition("/")[2], []).append((subcommands, wrapper))
+    return found
+
+
+def _command(program: str, wrapper: Wrapper, rest: deque[Word], options: dict[str, Word]) -> list[Word]:
     while wrapper.takes_assignments and rest and _is_assignment(rest[0]):
         rest.popleft()
     words = list(rest)[wrapper.operands :]
+    texts = [word.text for word in words]
+    if "--" not in options and "--" in (texts if wrapper.after_dashes else texts[:1]):
+        words = words[texts.index("--") + 1 :]
     if not words:
-        if program == "sudo" and options.keys() & {"-i", "-s", "--login", "--shell"}:
-            return [LOGIN_SHELL]
-        return [FROM_INPUT] if arguments and arguments[-1] is FROM_INPUT else []
+        return [LOGIN_SHELL] if program == "sudo" and options.keys() & {"-i", "-s", "--login", "--shell"} else []
+    if wrapper.takes_script and len(words) == 1 and " " in words[0].text:
+        return [LOGIN_SHELL, Word("-c"), words[0]]
     return _with_input(words, options) if program == "xargs" else words
 
 
@@ -88,6 +115,7 @@ def _take_options(wrapper: Wrapper, rest: deque[Word]) -> Iterator[tuple[str, Wo
     while rest and rest[0].text.startswith("-"):
         word = rest.popleft()
         if word.text == "--":
+            yield word.text, word
             return
         if word.text.startswith("--"):
             name, equals, value = word.text.partition("=")
@@ -112,9 +140,9 @@ def _split(string: Word, budget: WorkLimit) -> list[Word]:
     return words
 
 
-def _with_input(words: list[Word], options: dict[str, str]) -> list[Word]:
+def _with_input(words: list[Word], options: dict[str, Word]) -> list[Word]:
     for name in ("-I", "-J", "-i", "--replace"):
         if name in options:
-            placeholder = options[name] or "{}"
+            placeholder = options[name].text or "{}"
             return [replace(word, literal=False) if placeholder in word.text else word for word in words]
     return words if words[-1] is FROM_INPUT else [*words, FROM_INPUT]

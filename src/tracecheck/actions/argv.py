@@ -1,0 +1,114 @@
+"""A command's words as its program reads them: options, their values and operands. programs.toml says how."""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+
+from msgspec import Struct, convert
+
+from tracecheck.actions.shell.invocation import Invocation
+from tracecheck.actions.shell.tokens import Word
+
+
+class Program(Struct, frozen=True, forbid_unknown_fields=True):
+    """Options are separated by spaces."""
+
+    # A program, or a program and a subcommand. What follows a subcommand with no entry is read as the program's is.
+    names: tuple[str, ...]
+    with_value: str = ""
+    # These have a value only if it is in the same word.
+    with_attached_value: str = ""
+    # `-run` is one option, and not three.
+    single_dash: bool = False
+
+
+class Argv(Struct, frozen=True):
+    """An option in a word that is not literal keeps its value, but is not among `flags`."""
+
+    program: str
+    flags: frozenset[str]
+    values: list[tuple[str, Word]]
+    operands: list[Word]
+    # The positions in `operands` of those that could be the value of an option that no table knows.
+    may_be_values: frozenset[int]
+
+    def has(self, *flags: str) -> bool:
+        return not self.flags.isdisjoint(flags)
+
+    def values_of(self, *options: str) -> list[Word]:
+        return [value for name, value in self.values if name in options]
+
+    def from_subcommand(self) -> list[list[Word]]:
+        """The operands, from each of those on that may be the subcommand."""
+        last = next(index for index in range(len(self.operands) + 1) if index not in self.may_be_values)
+        return [self.operands[index : index + 4] for index in range(last + 1)]
+
+
+class _Options(Struct, frozen=True):
+    with_value: frozenset[str] = frozenset()
+    with_attached_value: frozenset[str] = frozenset()
+    single_dash: bool = False
+    is_known: bool = False
+
+
+def program_name(invocation: Invocation) -> str:
+    """As on any system: `git.exe` is git."""
+    name = invocation.program.rpartition("\\")[2]
+    return name[:-4] if name.lower().endswith((".exe", ".cmd", ".bat")) else name
+
+
+def argv_of(invocation: Invocation) -> Argv:
+    program, table = program_name(invocation), _table()
+    known = table.get(program, _Options())
+    flags: set[str] = set()
+    values: list[tuple[str, Word]] = []
+    operands: list[Word] = []
+    may_be_values: set[int] = set()
+    rest = invocation.words[:0:-1]
+    follows_option = False
+    while rest:
+        word = rest.pop()
+        if word.text == "--":
+            operands += reversed(rest)
+            break
+        if not word.text.startswith("-") or word.text == "-":
+            if follows_option:
+                may_be_values.add(len(operands))
+            known = known if operands else table.get(f"{program} {word.text}", known)
+            operands.append(word)
+            follows_option = False
+            continue
+        names, attached = _split(word.text, known)
+        if word.literal:
+            flags.update(names, [word.text])
+        if attached is not None:
+            values.append((names[-1], Word(attached, literal=word.literal, is_pattern=word.is_pattern)))
+        elif names[-1] in known.with_value and rest:
+            values.append((names[-1], rest.pop()))
+        follows_option = attached is None and not known.is_known
+    return Argv(program, frozenset(flags), values, operands, frozenset(may_be_values))
+
+
+def _split(text: str, known: _Options) -> tuple[list[str], str | None]:
+    """The options in one word, and the value that it holds for the last."""
+    if text.startswith("--") or known.single_dash:
+        name, equals, value = text.partition("=")
+        return [name], value if equals else None
+    names: list[str] = []
+    for after, letter in enumerate(text[1:], 2):
+        if not letter.isalnum() and names:
+            return names, text[after - 1 :].removeprefix("=")
+        names.append(name := f"-{letter}")
+        if name in known.with_value or name in known.with_attached_value:
+            return names, text[after:] or None
+    return names, None
+
+
+@cache
+def _table() -> dict[str, _Options]:
+    table = tomllib.loads(Path(__file__).with_name("programs.toml").read_text(encoding="utf-8"))
+    found: dict[str, _Options] = {}
+    for one in convert(table["programs"], list[Program]):
+        valued, attached = frozenset(one.with_value.split()), frozenset(one.with_attached_value.split())
+        found |= dict.fromkeys(one.names, _Options(valued, attached, one.single_dash, is_known=True))
+    return found

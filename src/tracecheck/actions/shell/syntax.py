@@ -1,0 +1,51 @@
+"""The structure of a script, whichever shell it is written for."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from tracecheck.actions.shell.tokens import Redirect, Word
+
+Dialect = Literal["posix", "powershell", "cmd"]
+
+
+class Command(Struct):
+    """Each assignment's text is `NAME=value`."""
+
+    words: list[Word] = []
+    assignments: list[Word] = []
+    redirects: list[Redirect] = []
+
+
+class Branch(Struct):
+    """A block that may or may not run. It does so only after `condition` succeeded."""
+
+    body: "Block"
+    condition: "Block" = []
+
+
+class Compound(Struct):
+    """`body` always runs, and gives the status. `words` matter for their substitutions, and as a loop's values."""
+
+    body: "Block" = []
+    branches: list[Branch] = []
+    is_subshell: bool = False
+    words: list[Word] = []
+    variable: str | None = None
+    redirects: list[Redirect] = []
+
+
+class Pipeline(Struct):
+    """`joint` is the `&&` or `||` before it, if it is not the first of its chain."""
+
+    stages: list[Command | Compound]
+    joint: str = ""
+    is_negated: bool = False
+
+
+class Chain(Struct):
+    pipelines: list[Pipeline]
+    in_background: bool = False
+
+
+Block: TypeAlias = list[Chain]
