@@ -108,13 +108,15 @@ class Call(Event, frozen=True, gc=True, weakref=True):
 class Result(Event, frozen=True):
     """A call's outcome. One that was never `answered` gets a failure as its run closes, at the call's own place.
 
-    `ok` is unknown for a call that was only launched, and whose outcome no later record gave.
+    `ok` is unknown for a call that was only launched, and whose outcome no later record gave. A `denied` call has
+    failed without running: a person, a permission rule, a hook or the agent's harness refused it.
     """
 
     call: Call
     ok: Truth
     output: Any
     answered: bool
+    denied: bool = False
 
 
 class Todo(NamedTuple):
@@ -134,6 +136,16 @@ class Todos(Event, frozen=True):
 
 class Compaction(Event, frozen=True):
     """The history so far was replaced by a summary."""
+
+
+class WorkingFolder(Event, frozen=True):
+    """The calls that follow start in this folder.
+
+    It `is_root` if the trace records it at its start, at a user message or as a worktree: not if only the shell moved.
+    """
+
+    path: str
+    is_root: bool
 
 
 class Metadata(Event, frozen=True):

@@ -19,6 +19,7 @@ from tracecheck.trace.events import (
     Todos,
     Totals,
     Turn,
+    WorkingFolder,
 )
 from tracecheck.trace.gaps import CONTENT, Aspect
 from tracecheck.trace.origin import Place
@@ -36,6 +37,7 @@ class RunState:
         "compactions",
         "ended",
         "failed_calls",
+        "folder",
         "gaps",
         "is_closed",
         "is_damaged",
@@ -47,6 +49,7 @@ class RunState:
         "open_calls",
         "opening",
         "results",
+        "roots",
         "start",
         "stated_tokens",
         "system_messages",
@@ -75,6 +78,9 @@ class RunState:
         self.stated_tokens: Tokens = (None, None)
         self.ended = self.is_damaged = self.is_closed = False
         self.offered: tuple[str, ...] = ()
+        # Where the next call starts, and the folders that the run was given to work in.
+        self.folder: str | None = None
+        self.roots: set[str] = set()
 
     def follow(self, events: Iterable[Event], wanted: Container[type[Event]]) -> Iterator[Event]:
         """Take in each event, and then yield it if it is of a wanted type."""
@@ -198,6 +204,10 @@ class RunState:
             self.stated_tokens = (None, None) if stated == (0, 0) else stated
         elif type(event) is Metadata:
             self.meta = self.meta | event.values
+        elif type(event) is WorkingFolder:
+            self.folder = event.path
+            if event.is_root:
+                self.roots.add(event.path)
         elif type(event) is Todos:
             self.todos = event.items
         elif type(event) is Compaction:
