@@ -119,7 +119,7 @@ def test_an_event_flags_a_result_that_has_no_header(project):
 
 
 def test_code_mode_hides_calls(project):
-    records = [header(), item("custom_tool_call", name="exec", call_id="c", input="tools.exec_command({})")]
+    records = [header(), item("custom_tool_call", name="exec", call_id="c", input="tools.exec_command(made)")]
     (finding,) = project.check(rule("forbids", "tool = 'exec_command'"), records)["findings"]
     assert finding["verdict"] == "abstain"
 

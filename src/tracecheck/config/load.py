@@ -136,6 +136,7 @@ class Loader:
         failure_match = self.input.get("failure_match")
         return ReadOptions(
             guess_failures=self.input.get("guess_failures", True),
+            skip_denied=self.input.get("skip_denied", False),
             failure_match=failure_match and failure_match.search,
             ignore_types=frozenset(self.input.get("ignore_types", ())),
             quote=_quoter(_rules_of(entries)),  # a secret stays hidden even if its rule is switched off

@@ -15,6 +15,7 @@ class InputTable(Table):
     failure_match: RegexKey | None = Field(
         default=None, description="A result that matches has failed, flagged or not."
     )
+    skip_denied: bool = Field(default=False, description="Whether to leave out calls that were refused and never ran.")
     ignore_types: list[str] = Field(
         default=[], description="Record types and keys to skip without a test, an error or a warning."
     )

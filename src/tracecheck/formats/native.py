@@ -16,8 +16,6 @@ from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.unread import sightings
 
-TYPES = ("start", "system", "user", "model", "tool_call", "tool_result", "todos", "compaction", "aside", "meta", "end")
-_TYPES = frozenset(TYPES)
 _KEYS = {
     kind: frozenset(f"type run ts time timestamp {names}".split())
     for kind, names in {
@@ -25,15 +23,18 @@ _KEYS = {
         "system": "text",
         "user": "text by_button",
         "model": "text model input_tokens output_tokens",
-        "tool_call": "tool args id alias ok output",
-        "tool_result": "id tool ok output running",
+        "tool_call": "tool args id alias ok output denied actions",
+        "tool_result": "id tool ok output running denied unknown",
         "todos": "items",
         "compaction": "text summary",
         "aside": "text",
         "meta": "meta",
+        "folder": "path root",
         "end": "input_tokens output_tokens cut_off",
     }.items()
 }
+TYPES = tuple(_KEYS)
+_TYPES = frozenset(TYPES)
 _OTHER_GAPS: tuple[Aspect, ...] = ("subagents", "compactions", "end_marker")
 _FLAGS = frozenset({"is_error", "isError", "error", "status", "success", "exit_code"})
 _NO_KEYS: frozenset[str] = frozenset()
@@ -62,8 +63,8 @@ class NativeReader(Reader):
         self._runs: dict[Any, Recorder] = {}
         self._announced = Announced()
         self._stops: dict[Recorder, _Stop] = {}
-        # A rule file may skip a log's own events of these two names.
-        self._types = _TYPES - file.options.ignore_types.intersection(("aside", "meta"))
+        # A rule file may skip a log's own events of these names.
+        self._types = _TYPES - file.options.ignore_types.intersection(("aside", "meta", "folder"))
 
     def read(self, at: Origin, record: Any) -> None:
         try:
@@ -81,18 +82,18 @@ class NativeReader(Reader):
             run.turn(at, text, record.get("model"), record.get("input_tokens"), record.get("output_tokens"))
         elif kind == "tool_call":
             args = record["args"] if "args" in record else _absent_arguments(record)
-            if ("ok" in record or "output" in record) and not _awaits_result(record):
+            denied = _flag(record, "denied") if "denied" in record else None
+            if denied or (("ok" in record or "output" in record) and not _awaits_result(record)):
                 ok = _flag(record)
-                run.result(
-                    at, run.call(at, record.get("tool"), args, None, record.get("alias")), record.get("output"), ok
-                )
+                call = run.call(at, record.get("tool"), args, None, record.get("alias"))
+                run.result(at, call, record.get("output"), ok, None, denied)
             else:
                 run.call(at, record.get("tool"), args, record.get("id"), record.get("alias"))
         elif kind == "tool_result":
-            if record.get("ok") is None and record.get("running") is True:
-                run.launched(at, record.get("id"), record.get("output"))
+            if record.get("ok") is True and "running" not in record and "denied" not in record:
+                run.result(at, record.get("id"), record.get("output"), True)
             else:
-                run.result(at, record.get("id"), record.get("output"), record.get("ok") is True or _flag(record))
+                _other_result(run, at, record)
         elif kind == "user":
             text = record.get("text")
             run.user(at, text if type(text) is str else _text(record), record.get("by_button") is True)
@@ -199,6 +200,10 @@ class NativeReader(Reader):
             run.todos(at, _todos(event.get("items")))
         elif kind == "aside":
             run.aside(at, "an aside", event.get("text"))
+        elif kind == "folder":
+            if type(event.get("path")) is not str or not event["path"]:
+                raise MalformedError('a folder event needs a "path"')
+            run.working_folder(at, event["path"], bool(_flag(event, "root")))
         elif kind == "meta":
             expect(event.get("meta"), dict, "meta")
             run.add_meta(event.get("meta") or {})
@@ -221,10 +226,23 @@ def _text(event: dict[str, Any]) -> str:
     return event.get("text") or ""
 
 
-def _flag(event: dict[str, Any]) -> bool | None:
-    ok: bool | None = event.get("ok")
-    expect(ok, bool, "ok")
-    return ok
+def _flag(event: dict[str, Any], key: str = "ok") -> bool | None:
+    flag: bool | None = event.get(key)
+    expect(flag, bool, key)
+    return flag
+
+
+def _other_result(run: Recorder, at: Origin, event: dict[str, Any]) -> None:
+    call_id, output, running = event.get("id"), event.get("output"), event.get("running")
+    ok, denied = _flag(event), _flag(event, "denied")
+    if ok is None and not denied and running is True:
+        run.launched(at, call_id, output)
+    elif ok is None and not denied and event.get("unknown") is True:
+        run.result_without_outcome(at, call_id, output)
+    elif ok and running is False:  # it has ended, even if its text is only that of a launch
+        run.result(at, run.launched(at, call_id, None), output, ok, None, denied)
+    else:
+        run.result(at, call_id, output, ok, None, denied)
 
 
 def _awaits_result(event: dict[str, Any]) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tracecheck.trace.events import Aside, Call, Event, Message, Metadata, Result, Start, Todos, Turn
+from tracecheck.trace.events import Aside, Call, Event, Message, Metadata, Result, Start, Todos, Turn, WorkingFolder
 
 
 def content_of(event: Event) -> Any:
@@ -16,6 +16,8 @@ def content_of(event: Event) -> Any:
         return event.value
     if type(event) is Todos:
         return [todo.text for todo in event.items]
+    if type(event) is WorkingFolder:
+        return event.path
     if type(event) is Metadata:
         return event.values
     return event.meta if type(event) is Start else None

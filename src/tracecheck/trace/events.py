@@ -108,7 +108,7 @@ class Call(Event, frozen=True, gc=True, weakref=True):
 class Result(Event, frozen=True):
     """A call's outcome. One that was never `answered` gets a failure as its run closes, at the call's own place.
 
-    `ok` is unknown for a call that was only launched, and whose outcome no later record gave. A `denied` call has
+    `ok` is unknown if no record gives the outcome, as of a call that was only launched. A `denied` call has
     failed without running: a person, a permission rule, a hook or the agent's harness refused it.
     """
 
@@ -142,6 +142,7 @@ class WorkingFolder(Event, frozen=True):
     """The calls that follow start in this folder.
 
     It `is_root` if the trace records it at its start, at a user message or as a worktree: not if only the shell moved.
+    A `cwd` in the run's metadata is a root too, and needs no such event.
     """
 
     path: str

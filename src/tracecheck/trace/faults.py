@@ -19,6 +19,7 @@ ERROR_LINES_KEPT = 100_000
 
 class RecordingOptions(Struct, frozen=True):
     guess_failures: bool = True
+    skip_denied: bool = False
     failure_match: Test | None = None
     ignore_types: frozenset[str] = frozenset()
     quote: Quoter = field(default_factory=Quoter)

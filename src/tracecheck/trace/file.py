@@ -12,6 +12,7 @@ from tracecheck.trace.faults import FileFaults, RecordingOptions
 from tracecheck.trace.gaps import CONTENT
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import UNREAD_REMEDY, Recorder
+from tracecheck.trace.skipping import SkippingRecorder
 from tracecheck.trace.unread import KnownKeys, sightings
 
 OPEN_RUNS_A_TURN = 100
@@ -42,7 +43,7 @@ class TraceFile(FileFaults):
         start = Start(
             at.without_line_text(), position, name, label, self.input_format, meta if type(meta) is dict else {}
         )
-        run = Recorder(self, start, self._note_closed)
+        run = (SkippingRecorder if self.options.skip_denied else Recorder)(self, start, self._note_closed)
         self._open_runs[run] = None
         for aspect, reason in self.conventions.lacks.items():
             run.lacks(aspect, reason, self.conventions.remedy)

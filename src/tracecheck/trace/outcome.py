@@ -4,7 +4,9 @@ import re
 from typing import Any
 
 from tracecheck._util.regex import Regex
-from tracecheck._util.values import compact
+from tracecheck._util.values import compact, dig
+from tracecheck.trace.denials import says_denied
+from tracecheck.trace.events import Call
 from tracecheck.trace.outputs import WRAPPER_KEYS, layers, text_of_blocks
 
 # An agent stops by calling one of these, so many formats have no result for it.
@@ -35,8 +37,10 @@ def looks_failed(output: Any) -> bool:
         if first not in _MAY_OPEN_DATA:
             if first not in _MAY_OPEN_FAILURE:
                 return False
-            if _FAILURE_TEXT(output) or _AGENT_SAYS_FAILED(output):
+            if _FAILURE_TEXT(output) or _AGENT_SAYS_FAILED(output) or says_denied(output):
                 return True
+        elif first == "[" and says_denied(output):
+            return True
         return _MAY_STATE_FAILURE(output) and _states_failure(output)
     if type(output) is dict:
         return not _TELLING_KEYS.isdisjoint(output) and _states_failure(output)
@@ -50,9 +54,18 @@ def launched_task(output: Any) -> str | None:
     return found[1] if found else None
 
 
+def is_only_launch(call: Call, output: Any) -> bool:
+    """Whether a success that is flagged on this result may only be that of the launch."""
+    return bool(launched_task(output)) and "\n" not in output.rstrip() and dig(call.args, "run_in_background") is True
+
+
 def has_outcome_in_words(output: Any) -> bool:
     """Whether the agent wrote that the call failed or was only launched, whatever status its exporter then gave it."""
-    return type(output) is str and bool(_AGENT_SAYS_FAILED(output) or _AGENT_SAYS_LAUNCHED(output))
+    if type(output) is not str:
+        return False
+    return bool(_AGENT_SAYS_FAILED(output) or _AGENT_SAYS_LAUNCHED(output)) or (
+        says_denied(output) and looks_failed(output)
+    )
 
 
 def _states_failure(output: Any) -> bool:

@@ -44,6 +44,9 @@ class OpenCalls:
                     del self._by_id[key]
         return call
 
+    def holds(self, call: Call) -> bool:
+        return call is self._latest or call in self._earlier
+
     def __contains__(self, call_id: Any) -> bool:
         return (self._latest is not None and self._latest.id == call_id) or _key(call_id) in self._by_id
 

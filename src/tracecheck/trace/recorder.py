@@ -9,6 +9,7 @@ from typing import Any
 
 from tracecheck._util.truth import Unknown
 from tracecheck._util.values import kind_of
+from tracecheck.trace.denials import says_denied
 from tracecheck.trace.events import (
     Aside,
     Call,
@@ -26,12 +27,13 @@ from tracecheck.trace.events import (
     Todos,
     Totals,
     Turn,
+    WorkingFolder,
 )
 from tracecheck.trace.faults import FileFaults
 from tracecheck.trace.gaps import NOTHING, Aspect
 from tracecheck.trace.malformed import MalformedError, expect, token_count
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.outcome import CLOSING_TOOLS, as_text, launched_task, looks_failed
+from tracecheck.trace.outcome import CLOSING_TOOLS, as_text, is_only_launch, launched_task, looks_failed
 from tracecheck.trace.pairing import OpenCalls
 from tracecheck.trace.todos import TODO_TOOLS, TodoList
 from tracecheck.trace.unread import HIDES, AlreadyRead, KnownKeys, ends_on_markup, holds_markup, sightings
@@ -50,6 +52,7 @@ SUBAGENT_REMEDY = (
 )
 MARKUP = "the model wrote calls as text, and the run has no others"
 STILL_RUNNING = Unknown("it was only launched, and the trace does not show how it ended")
+NOT_SHOWN = Unknown("the trace does not show whether it succeeded")
 GUESSED = (
     "failure was guessed from the text of results that carry no flag "
     "(see guess_failures and failure_match under [input])"
@@ -138,19 +141,29 @@ class Recorder:
         self.events.append(call)
         return call
 
-    def result(self, at: Origin, call_id: Any, output: Any, ok: bool | None = None, detail: Any = None) -> None:
+    def result(
+        self,
+        at: Origin,
+        call_id: Any,
+        output: Any,
+        ok: bool | None = None,
+        detail: Any = None,
+        denied: bool | None = None,
+    ) -> None:
         """Answer the oldest open call with this id; with None, the oldest of all; with a Call, that one.
 
         `ok` is None if nothing flags the result. `detail` is the agent's own record of it, which the model never saw.
+        `denied` is None if only the words of a failure can tell.
         """
         call, file = self._open.take(call_id), self.file
-        if call is None and type(call_id) is Call and call_id in self._running:
-            call, output = call_id, self._with_launch_output(call_id, output)
+        was_launched = call is None
         if call is None:
-            named = f" with the id {file.quote.value(call_id)}" if isinstance(call_id, str | int) else ""
-            raise MalformedError(f"this result answers no open call{named}")
+            if type(call_id) is not Call or call_id not in self._running:
+                named = f" with the id {file.quote.value(call_id)}" if isinstance(call_id, str | int) else ""
+                raise MalformedError(f"this result answers no open call{named}")
+            call, output = call_id, self._with_launch_output(call_id, output)
         options = file.options
-        if options.failure_match is not None and output is not None and options.failure_match(as_text(output)):
+        if denied or (options.failure_match and output is not None and options.failure_match(as_text(output))):
             ok = False
         elif ok is None:
             ok = not (options.guess_failures and looks_failed(output))
@@ -162,9 +175,13 @@ class Recorder:
         elif type(ok) is not bool:
             ok = False
             file.error(at.line, "the flag of this result is neither true nor false")
+        elif ok and type(output) is str and output[:1] == "C" and not was_launched and is_only_launch(call, output):
+            self._running[call] = (at, output)
+            return
         if output is None and ok and not file.conventions.omits_empty_outputs:
             self.lacks("tool_outputs", "a tool's output was not recorded")
-        self.events.append(Result(at, call, ok, output, True))
+        is_denied = not ok and (says_denied(output) if denied is None else denied)
+        self.events.append(Result(at, call, ok, output, True, is_denied))
         if call.tool in TODO_TOOLS and ok and not file.conventions.has_todo_events:
             self._update_todos(call, output, detail)
 
@@ -176,6 +193,17 @@ class Recorder:
         else:
             self._running[call] = (at, output)
         return call
+
+    def result_without_outcome(self, at: Origin, call_id: Any, output: Any) -> None:
+        """The open call with this id has returned, but nothing will say whether it succeeded."""
+        call = self._open.take(call_id)
+        if call is None:
+            self.result(at, call_id, output)
+        else:
+            self.events.append(Result(at, call, NOT_SHOWN, output, True))
+
+    def working_folder(self, at: Origin, path: str, is_root: bool) -> None:
+        self.events.append(WorkingFolder(at, path, is_root))
 
     def aside(self, at: Origin, what: str, value: Any) -> None:
         if value:

@@ -69,7 +69,7 @@ class RunState:
         self.opening = ""
         self.last_turn: Turn | None = None
         self.open_calls: dict[int, Call] = {}
-        # The results, which come as the run closes, of calls that were only launched.
+        # The results with no outcome. Those of calls that were only launched come as the run closes.
         self.unfinished: list[Result] = []
         self.todos: tuple[Todo, ...] = ()
         self.model_calls = self.tool_calls = self.results = self.failed_calls = self.compactions = 0
@@ -81,6 +81,8 @@ class RunState:
         # Where the next call starts, and the folders that the run was given to work in.
         self.folder: str | None = None
         self.roots: set[str] = set()
+        if "cwd" in start.meta:
+            self._note_root(start.meta["cwd"])
 
     def follow(self, events: Iterable[Event], wanted: Container[type[Event]]) -> Iterator[Event]:
         """Take in each event, and then yield it if it is of a wanted type."""
@@ -185,6 +187,11 @@ class RunState:
             self.tokens_so_far - self._input_tokens if self._turns_with_output == self.model_calls else stated_output,
         )
 
+    def _note_root(self, cwd: Any) -> None:
+        if type(cwd) is str and cwd:
+            self.folder = cwd
+            self.roots.add(cwd)
+
     def _add_gap(self, gap: Gap) -> None:
         """Absent subagents are a gap in the calls, though the lesser one: those that are there can be counted."""
         self.gaps.setdefault(gap.aspect, gap)
@@ -204,6 +211,7 @@ class RunState:
             self.stated_tokens = (None, None) if stated == (0, 0) else stated
         elif type(event) is Metadata:
             self.meta = self.meta | event.values
+            self._note_root(event.values.get("cwd"))
         elif type(event) is WorkingFolder:
             self.folder = event.path
             if event.is_root:

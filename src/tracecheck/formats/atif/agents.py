@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tracecheck._util.values import dig
 from tracecheck.formats.claude.subagents import SPAWN_TOOLS
 from tracecheck.formats.codex import tools as codex
+from tracecheck.formats.codex.code_mode.calls import SCRIPT_TOOLS
 from tracecheck.formats.codex.outputs import EXITED, read_output
 from tracecheck.formats.codex.session import INJECTED as CODEX_INJECTED
 from tracecheck.formats.gemini import tools as gemini
@@ -39,7 +40,7 @@ def starts_subagent(agent: str, call: Call) -> bool:
 
 def runs_script(agent: str, call: Call) -> bool:
     """Other agents have an `exec` that is a plain shell."""
-    return call.tool in codex.SCRIPT_TOOLS and ("codex" in agent or "tools." in str(dig(call.args, "input")))
+    return call.tool in SCRIPT_TOOLS and ("codex" in agent or "tools." in str(dig(call.args, "input")))
 
 
 def is_marked_failed(output: str) -> bool:

@@ -4,6 +4,7 @@ from typing import Any
 
 from tracecheck._util.values import dig
 from tracecheck.formats.atif import agents
+from tracecheck.formats.codex.code_mode.calls import ScriptCalls
 from tracecheck.formats.exit_codes import ok_by_header
 from tracecheck.formats.launched import LaunchedCalls
 from tracecheck.formats.leftovers import returned
@@ -22,6 +23,7 @@ class StepResults:
     def __init__(self, run: Recorder, agent: str) -> None:
         self._run, self._agent = run, agent
         self._launched = LaunchedCalls(run)
+        self.scripts = ScriptCalls(run)
         self._earlier: dict[Any, Call] = {}
 
     def answer_step(self, at: Origin, calls: list[Call], results: list[Any], extra: Any) -> None:
@@ -60,7 +62,9 @@ class StepResults:
         texts = [returned(run, at, result["content"]) for result in results if result.get("content") is not None]
         flags = [_ok_by_extra(extra) for extra in (*(result.get("extra") for result in results), step_extra) if extra]
         ok = False if False in flags else True if True in flags else None
-        if not (output := "\n".join(texts)):
+        output = "\n".join(texts)
+        self.scripts.output(at, call, output)
+        if not output:
             is_recorded = texts or not results or any(result.get("subagent_trajectory_ref") for result in results)
             if not is_recorded and ok is not False:
                 run.lacks("tool_outputs", _NO_CONTENT, 'Record each result\'s "content", as "" if it is empty.')

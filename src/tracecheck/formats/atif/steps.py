@@ -7,7 +7,6 @@ from typing import Any
 from tracecheck._util.values import dig
 from tracecheck.formats.atif import agents, keys
 from tracecheck.formats.atif.results import StepResults
-from tracecheck.formats.codex.tools import lacks_scripted_calls
 from tracecheck.formats.leftovers import account_quietly, returned
 from tracecheck.formats.messages.content import THOUGHT, text_of
 from tracecheck.formats.messages.stops import is_cut_short, is_for_calls
@@ -57,6 +56,7 @@ class Steps:
         for index in range(last, len(steps)):
             if not _is_sidechain(steps[index]):
                 self._push_step(index)
+        self._results.scripts.close()
         if self._spawns > embedded:
             inline = {dig(step, "extra", "agent_id") for step in steps if _is_sidechain(step)}
             if None not in inline and self._spawns > embedded + len(inline):
@@ -157,8 +157,8 @@ class Steps:
                 tool, args = request["function_name"], request.get("arguments")
                 calls.append(call := self._run.call(inner, tool, args, request.get("tool_call_id")))
                 self._spawns += agents.starts_subagent(self._agent, call)
-                if agents.runs_script(self._agent, call):
-                    lacks_scripted_calls(self._run)
+                if agents.runs_script(self._agent, call) or tool == "wait":
+                    self._results.scripts.call(inner, tool, call.args, call)
             except SHAPE_ERRORS as error:
                 self._run.reject(inner, request, error)
         return calls

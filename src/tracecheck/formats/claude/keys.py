@@ -18,7 +18,8 @@ _MESSAGE = KnownKeys(
 SPOKEN = KnownKeys(
     _ANY_LINE + "requestId request_id promptId parent_tool_use_id toolUseResult tool_use_result origin error todos"
     " thinkingMetadata sourceToolAssistantUUID sourceToolUseID planContent imagePasteIds subagent_type"
-    " task_description isApiErrorMessage isCompactSummary isSynthetic isReplay isVisibleInTranscriptOnly mcpMeta",
+    " task_description isApiErrorMessage isCompactSummary isSynthetic isReplay isVisibleInTranscriptOnly mcpMeta"
+    " toolDenialKind",
     message=_MESSAGE,
 )
 LINE, MESSAGE = SPOKEN.names, _MESSAGE.names

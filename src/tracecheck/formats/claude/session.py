@@ -24,7 +24,6 @@ _BOOKKEEPING = frozenset(
         "queue-operation",
         "summary",
         "tag",
-        "worktree-state",
     }
 )
 
@@ -44,6 +43,7 @@ class SessionReader(Reader):
             transcript = self._transcript
             if transcript is None or record.get("sessionId") != self._session:
                 transcript = self._enter(at, record)
+            transcript.folders.of_line = record.get("cwd")
             if mode := record.get("permissionMode", self._next_mode):
                 self._next_mode = None
                 transcript.set_mode(at, mode)
@@ -63,6 +63,9 @@ class SessionReader(Reader):
                 transcript.compaction(at)
         elif kind == "permission-mode":
             self._next_mode = record.get("permissionMode")
+        elif kind == "worktree-state":
+            if self._transcript is not None:
+                self._transcript.folders.move(at, dig(record, "worktreeSession", "worktreePath"), is_root=True)
         elif kind not in _BOOKKEEPING:
             self.file.unread(at, kind, record)
             return
@@ -85,6 +88,7 @@ class SessionReader(Reader):
         transcript = self._transcript or self._open(at, record)
         if type(record.get("cwd")) is str and "cwd" not in transcript.run.meta:
             transcript.run.add_meta({"cwd": record["cwd"]})
+        transcript.folders.of_line = record.get("cwd")
         return transcript
 
     def _open(self, at: Origin, record: dict[str, Any]) -> Transcript:

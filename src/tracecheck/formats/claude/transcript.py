@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from tracecheck._util.values import dig
 from tracecheck.formats.claude import keys
 from tracecheck.formats.claude.background import POLLS, STOPS, Background, launched_task
 from tracecheck.formats.claude.backlog import MAX_HELD, Backlog, Response
+from tracecheck.formats.claude.folders import WORKTREE_TOOLS, Folders
 from tracecheck.formats.claude.prompts import INTERRUPT, chosen_labels, is_injected
 from tracecheck.formats.claude.subagents import SPAWN_TOOLS, Subagents
 from tracecheck.formats.messages.content import parts_of_block
@@ -19,7 +21,8 @@ from tracecheck.trace.recorder import Recorder
 MAIN = None
 UNNAMED = ""
 REMEMBERED_RESPONSES = 500
-_WATCHED_TOOLS = POLLS | STOPS | {"AskUserQuestion"}
+_WATCHED_TOOLS = POLLS | STOPS | {"AskUserQuestion", *WORKTREE_TOOLS}
+_DENIAL_KINDS = ("user-rejected", "permission-rule", "automode-")
 _UNATTENDED_MODES = ("bypassPermissions", "auto", "dontAsk")
 _LATE_TEXT = "a response went on after it was counted, so its later text was not checked"
 _LATE_TOKENS = "a response went on after it was counted, so the output tokens of its run are too low"
@@ -37,6 +40,7 @@ class Transcript:
         self._open: dict[Any, Response] = {}
         self._unnamed: list[Response] = []
         self.background = Background(run)
+        self.folders = Folders(run, self.backlog)
         self._subagents = Subagents()
         self._watched: dict[Any, Request] = {}  # open calls whose results say more than their own outcome
         self._said: set[int] = set()
@@ -119,6 +123,7 @@ class Transcript:
                 self._hold(self.run.system, at, context)
             if typed or not context:
                 self.has_prompt = True
+                self.folders.move(at, self.folders.of_line, is_root=True)
                 self._hold(self.run.user, at, typed)
         else:
             self.broke_off |= text.startswith(INTERRUPT) and (may_be_typed or MAIN not in self._open)
@@ -226,11 +231,13 @@ class Transcript:
             self._subagents.start(request.id)
         elif request.tool in _WATCHED_TOOLS:
             self._watched[request.id] = request
+        if self.folders.of_line != self.folders.current:
+            self.folders.move(at, self.folders.of_line, is_root=False)
         self._events.append((self.run.call, (at, request.tool, request.args, request.id)))
 
     def _other_part(self, at: Origin, part: Part, record: dict[str, Any]) -> None:
         if type(part) is Answer:
-            self._result(at, part, record.get("toolUseResult") or record.get("tool_use_result"))
+            self._result(at, part, record)
         elif type(part) is Request:
             self._call(at, part, {})
         elif isinstance(part, Unread | Unspoken):
@@ -238,18 +245,20 @@ class Transcript:
         else:
             self.compaction(at)
 
-    def _result(self, at: Origin, answer: Answer, detail: Any) -> None:
+    def _result(self, at: Origin, answer: Answer, record: dict[str, Any]) -> None:
         """Claude Code flags every failure, so no flag is a success."""
         call_id, ok = answer.id, answer.ok is not False
         if call_id is None:
             raise KeyError("tool_use_id")
+        detail = record.get("toolUseResult") or record.get("tool_use_result")
+        denied = True if not ok and str(record.get("toolDenialKind")).startswith(_DENIAL_KINDS) else None
         task = launched_task(answer.output, detail) if ok else None
         if call_id in self._repeated_calls:
             self._events.append((self._answer_if_open, (at, call_id, answer.output, ok, detail, task)))
         elif task is not None:
             self._events.append((self.background.launch, (at, call_id, answer.output, task)))
         else:
-            self._events.append((self.run.result, (at, call_id, answer.output, ok, detail)))
+            self._events.append((self.run.result, (at, call_id, answer.output, ok, detail, denied)))
         if call_id in self._watched and (request := self._watched.pop(call_id)) and ok:
             self._read_watched(at, request, answer.output, detail)
         if last := self._open.pop(call_id, None):
@@ -260,7 +269,9 @@ class Transcript:
             self.run.lacks_subagent()
 
     def _read_watched(self, at: Origin, request: Request, output: Any, detail: Any) -> None:
-        if request.tool != "AskUserQuestion":
+        if request.tool in WORKTREE_TOOLS:
+            self.folders.move(at, dig(detail, WORKTREE_TOOLS[request.tool]), is_root=True)
+        elif request.tool != "AskUserQuestion":
             self._hold(self.background.read_poll, at, request.tool, request.args, output, detail)
         elif labels := chosen_labels(output, detail):
             self._hold(self.run.user, at, labels, True)

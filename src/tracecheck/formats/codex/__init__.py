@@ -44,7 +44,7 @@ ROLLOUT = Format(
     failures="exit codes",
     tokens="yes",
     end="marked in newer versions",
-    limits="Code mode hides calls.",
+    limits="[Code mode](#codexs-code-mode) may hide calls.",
     tried_on="real files",
 )
 EXEC = Format(

@@ -136,9 +136,9 @@ class ExecReader(Reader):
                 self._in_progress[item_id] = (at, item.get("aggregated_output"))
         elif kind == "command_execution":
             ok = False if item.get("exit_code") else _OUTCOMES.get(status or "")
-            run.result(at, call, item.get("aggregated_output"), ok)
+            run.result(at, call, item.get("aggregated_output"), ok, denied=status == "declined")
         else:
-            run.result(at, call, *_result(run, at, item))
+            run.result(at, call, *_result(run, at, item), denied=status == "declined" or None)
 
 
 def _start(run: Recorder, at: Origin, item: dict[str, Any]) -> Call:

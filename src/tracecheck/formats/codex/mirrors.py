@@ -46,8 +46,11 @@ class Mirrors:
         if self._unmatched:
             self._unmatched.pop(call_id, None)
 
+    def knows(self, call_id: Any) -> bool:
+        return call_id in self._calls or call_id in self._older_calls
+
     def call_event(self, at: Origin, kind: str, call_id: Any) -> None:
-        is_known = call_id in self._calls or call_id in self._older_calls or _HOSTED.get(kind) in self._kinds
+        is_known = self.knows(call_id) or _HOSTED.get(kind) in self._kinds
         if not is_known and kind not in self._run.file.options.ignore_types:
             self._unmatched.setdefault(call_id, (at.without_line_text(), kind))
 

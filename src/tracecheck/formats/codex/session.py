@@ -5,10 +5,12 @@ from typing import Any
 
 from tracecheck._util.values import dig
 from tracecheck.formats.codex import keys
+from tracecheck.formats.codex.code_mode.calls import SCRIPT_TOOLS, ScriptCalls
+from tracecheck.formats.codex.code_mode.records import record_in
 from tracecheck.formats.codex.mirrors import CALL_EVENTS, Mirrors
 from tracecheck.formats.codex.outputs import reported_outcome
 from tracecheck.formats.codex.responses import Responses
-from tracecheck.formats.codex.tools import Tools, declared
+from tracecheck.formats.codex.tools import Tools, declared, full_name
 from tracecheck.formats.leftovers import account_quietly, returned, spoken
 from tracecheck.formats.messages.content import THOUGHT, call_in, text_of
 from tracecheck.trace.malformed import MalformedError
@@ -19,6 +21,7 @@ INJECTED = re.compile(
     r"\s*(?:# AGENTS\.md instructions|<(?:environment_context|user_instructions|turn_aborted|user_shell_command"
     r"|user_action|skill|subagent_notification|recommended_plugins|hook_prompt)[> ])"
 ).match
+_CELL_TOOLS = SCRIPT_TOOLS | {"wait"}
 _INJECTED_TEXT = "injected text"
 _USER_INPUTS = frozenset({"text", "image", "local_image", "audio", "local_audio", "skill", "mention"})
 _TURN_EVENTS = frozenset({"task_started", "turn_started", "task_complete", "turn_complete", "turn_aborted"})
@@ -41,6 +44,8 @@ class Rollout:
         self.run = run
         self._responses = Responses(run)
         self._tools = Tools(run)
+        self._scripts = ScriptCalls(run)
+        self._open_scripts: set[Any] = set()
         self._mirrors = Mirrors(run)
         self._prompt = run.system if is_subagent else run.user
         self._prompt_event: Any = None
@@ -143,6 +148,7 @@ class Rollout:
         if self._unconfirmed_prompts:
             self._accept_prompts()
         self._responses.flush()
+        self._scripts.close()
         self._mirrors.close()
         self.run.close(False if self._is_cut_short else self._ended)
 
@@ -167,6 +173,10 @@ class Rollout:
         self._is_cut_short = False
         if len(parts) == 1:
             self._responses.then(self._tools.call, at, request, item.get("namespace"))
+            if request.tool in _CELL_TOOLS and full_name(item.get("namespace"), request.tool) == request.tool:
+                self._responses.then(self._scripts.call, at, request.tool, request.args, request.id)
+                if request.tool in SCRIPT_TOOLS:
+                    self._open_scripts.add(request.id)
         else:
             self._responses.ahead(self._tools.hosted_call, at, *parts)
 
@@ -177,6 +187,8 @@ class Rollout:
             output = returned(self.run, at, _without_ciphertext(output))
         elif "output" not in item and (output := item.get("tools")):
             self.run.offers(at, declared(output))
+        self._open_scripts.discard(item.get("call_id"))
+        self._responses.result(self._scripts.output, at, item.get("call_id"), output)
         self._responses.result(self._tools.result, at, item.get("call_id"), output)
 
     def _mirror(self, at: Origin, event: dict[str, Any], call_id: Any, is_over: bool) -> None:
@@ -191,6 +203,8 @@ class Rollout:
         elif kind in CALL_EVENTS:
             account_quietly(run, at, event, keys.CALL_EVENT)
             if event.get("source") != "user_shell":
+                if self._is_of_script(call_id) and (is_over or kind == "view_image_tool_call"):
+                    self._script_record(at, event, call_id)
                 self._mirrors.call_event(at, kind, call_id)
         elif kind in _QUIET_EVENTS:
             account_quietly(run, at, event, keys.ASSESSMENT if kind == "guardian_assessment" else keys.QUIET_EVENT)
@@ -201,6 +215,17 @@ class Rollout:
             run.unread(at, kind, event)
         if is_over and (ok := reported_outcome(event)) is not None:
             self._responses.then(self._tools.report, at, call_id, ok, text_of(event.get("aggregated_output")))
+            if event.get("status") == "declined":
+                self._responses.then(self._tools.declined, at, call_id)
+
+    def _is_of_script(self, call_id: Any) -> bool:
+        """Codex gives a script's calls ids of their own, and may record them after the script has ended."""
+        return bool(self._open_scripts or str(call_id).startswith("exec-")) and not self._mirrors.knows(call_id)
+
+    def _script_record(self, at: Origin, event: dict[str, Any], call_id: Any) -> None:
+        if (record := record_in(event)) is not None:
+            self._mirrors.call_item(event["type"], call_id)
+            self._responses.then(self._scripts.record, at, record)
 
     def _input_message(self, at: Origin, message: dict[str, Any]) -> None:
         """Only events tell the user's words from injected ones for certain, so these serve where a run has none."""

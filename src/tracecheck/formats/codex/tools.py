@@ -11,7 +11,6 @@ from tracecheck.trace.events import Call
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
 
-SCRIPT_TOOLS = frozenset({"exec", "js_repl"})
 SUBAGENT_TOOLS = frozenset({"spawn_agent", "spawn_agents_on_csv", "resume_agent", "send_input", "followup_task"})
 POLLING_TOOLS = frozenset({"write_stdin", "wait"})
 QUESTION_TOOL = "request_user_input"
@@ -25,6 +24,7 @@ class Tools:
         self._run = run
         self._followed: dict[Any, Call] = {}
         self._reported: dict[Any, bool] = {}
+        self._declined: set[Any] = set()
         self._launched = LaunchedCalls(run)
         # For each session until a poll has seen it exit, the polls that wait for its outcome.
         self._typed_into: dict[str, list[Call]] = {}
@@ -37,8 +37,6 @@ class Tools:
         call = run.call(at, tool, request.args, request.id)
         if tool in _FOLLOWED:
             self._followed[request.id] = call
-        elif tool in SCRIPT_TOOLS:
-            lacks_scripted_calls(run)
         elif tool in SUBAGENT_TOOLS:
             run.lacks_subagent()
 
@@ -59,8 +57,24 @@ class Tools:
         elif self._run.is_open(call_id):
             self._reported[call_id] = ok
 
+    def declined(self, at: Origin, call_id: Any) -> None:
+        if self._run.is_open(call_id):
+            self._declined.add(call_id)
+
     def result(self, at: Origin, call_id: Any, output: Any) -> None:
-        text, ok, session = read_output(output)
+        self._answer(at, call_id, *read_output(output))
+
+    def answer_from_script(
+        self, at: Origin, call_id: Any, text: str | None, ok: bool | None, state: str | None
+    ) -> None:
+        """The model saw only what the script printed, so an output that it did not print is empty."""
+        if ok is None and not state:
+            self._followed.pop(call_id, None)
+            self._run.result_without_outcome(at, call_id, text or "")
+        else:
+            self._answer(at, call_id, text or "", ok, state)
+
+    def _answer(self, at: Origin, call_id: Any, text: str | None, ok: bool | None, session: str | None) -> None:
         if self._reported:
             reported = self._reported.pop(call_id, None)
             ok = reported if ok is None else ok
@@ -74,8 +88,11 @@ class Tools:
         elif session and ok is None:
             self._typed_into[session] = []
             self._launched.add(at, session, call_id, text or "")
+        elif call_id in self._declined:
+            self._declined.remove(call_id)
+            self._run.result(at, call_id, text, False, denied=True)
         else:
-            self._run.result(at, call_id, text, ok)
+            self._run.result(at, call_id, text, ok, denied=False if session == EXITED else None)
 
     def _polled(self, at: Origin, poll: Call, text: str | None, ok: bool | None, state: str | None) -> None:
         """An exit code belongs to the command and not to the poll that fetched it, so a failure counts once.
@@ -127,11 +144,6 @@ def chosen_labels(output: Any) -> list[str]:
     answers = dig(decoded(output), "answers")
     chosen = [dig(answer, "answers") for answer in answers.values()] if type(answers) is dict else []
     return ["\n".join(map(str, labels)) for labels in chosen if labels and type(labels) is list]
-
-
-def lacks_scripted_calls(run: Recorder) -> None:
-    reason = "in Codex's code mode, tools are called from inside a script"
-    run.lacks("tool_calls", reason, "Run Codex with code mode off, or check the output of `codex exec --json`.")
 
 
 def lacks_hosted_output(run: Recorder) -> None:

@@ -209,13 +209,15 @@ def _text_in_output(block: Any) -> str:
 def _answer(kind: str, block: dict[str, Any]) -> Answer:
     failed = block.get("is_error", block.get("isError"))
     expect(failed, bool, "is_error")
+    denied = None
     if "content" in block and (block["content"] or block.get("result") is None):
         output = "" if block["content"] is None else block["content"]
     else:
         output = first(block, "response", "output", "result", "server_tool_call_response")
         if type(output) is dict and "type" in output and (kind == "tool-result" or output.keys() == {"type", "value"}):
             if "output" in block or output.keys() == {"type", "value"}:  # Vercel wraps the value with its sort
-                failed = failed or str(output["type"]).startswith(("error-", "execution-denied")) or None
+                denied = output["type"] == "execution-denied" or None
+                failed = failed or denied or str(output["type"]).startswith("error-") or None
                 output = output.get("value", output)
         elif output is None and kind.endswith("tool_result"):
             output = ""
@@ -226,9 +228,8 @@ def _answer(kind: str, block: dict[str, Any]) -> Answer:
         failed = bool(str(outcome.get("type")).endswith("_error") or outcome.get("return_code"))
     call_id = block.get("tool_use_id") or first(block, "tool_call_id", "toolCallId", "call_id", "id")
     ok = None if failed is None else not failed
-    return Answer(
-        call_id, output_of(output), ok, block.get("name") or block.get("toolName"), block.get("status") == "running"
-    )
+    tool = block.get("name") or block.get("toolName")
+    return Answer(call_id, output_of(output), ok, tool, block.get("status") == "running", denied)
 
 
 def _untyped(block: dict[str, Any]) -> Sequence[Part]:

@@ -48,7 +48,9 @@ class Listener(NoteTaker, Protocol):
     def user(self, at: Origin, text: str) -> None: ...
     def turn(self, at: Origin, text: str, model: Any, input_tokens: Any, output_tokens: Any) -> None: ...
     def call(self, at: Origin, tool: Any, args: Any, call_id: Any) -> object: ...
-    def result(self, at: Origin, call_id: Any, output: Any, ok: bool | None, detail: Any) -> None: ...
+    def result(
+        self, at: Origin, call_id: Any, output: Any, ok: bool | None, detail: Any, denied: bool | None
+    ) -> None: ...
     def is_open(self, call_id: Any) -> bool: ...
     def compaction(self, at: Origin) -> None: ...
     def lacks(self, aspect: Aspect, reason: str) -> None: ...
@@ -187,9 +189,10 @@ class Conversation:
             self._listener.system(at, text)
 
     def _results(self, at: Origin, raw: dict[str, Any], content: Any) -> None:
-        call_id, ok = raw.get("tool_call_id") or _other_call_id(raw), None
+        call_id, ok, denied = raw.get("tool_call_id") or _other_call_id(raw), None, None
         if not keys.PLAIN_RESULT.issuperset(raw):
             ok, content = outcome_of(raw), content or first(raw, "output", "result") or content
+            denied = raw.get("status") == "denied" or None
             self._listener.aside(at, "a tool's message", [raw[key] for key in ("error", "artifact") if raw.get(key)])
             for note in unread_keys(raw, keys.TOOL_MESSAGE):
                 tell_note(at, note, self._listener)
@@ -205,7 +208,7 @@ class Conversation:
                 return
             content = "" if content is None and "content" in raw else output_of(content)
         if not (self.starts_midway and self._answers_earlier_response(call_id)):
-            self._listener.result(at, call_id, content, ok, raw)
+            self._listener.result(at, call_id, content, ok, raw, denied)
 
     def _answers_earlier_response(self, call_id: Any) -> bool:
         if self._listener.is_open(call_id):
@@ -273,7 +276,7 @@ class Conversation:
                 if part.is_running:
                     listener.launched(at, part.id, part.output)
                 elif not (self.starts_midway and self._answers_earlier_response(part.id)):
-                    listener.result(at, part.id, part.output, part.ok, {"name": part.tool})
+                    listener.result(at, part.id, part.output, part.ok, {"name": part.tool}, part.denied)
             elif type(part) is Summarised:
                 listener.compaction(at)
             elif isinstance(part, Unread | Unspoken):

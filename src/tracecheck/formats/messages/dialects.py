@@ -42,6 +42,7 @@ _TYPES = frozenset(
         "compaction",
         "item_reference",
         "constructor",
+        "mcp_approval_response",
         "program",
         "program_output",
         *ROLES,
@@ -85,7 +86,8 @@ def _item(kind: str, item: dict[str, Any]) -> list[Part] | None:
     if kind == "mcp_approval_request":
         return [Request(item["name"], item.get("arguments"), item["id"])]
     if kind == "mcp_approval_response":
-        return [] if item["approve"] else [Answer(item.get("approval_request_id"), item.get("reason"), False)]
+        refusal = Answer(item.get("approval_request_id"), item.get("reason"), False, denied=True)
+        return [] if item["approve"] else [refusal]
     if kind == "compaction":
         return [Summarised()]
     if kind == "reasoning":

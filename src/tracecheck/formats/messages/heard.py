@@ -54,8 +54,8 @@ class Heard:
         self.requests.append(Request(tool, args, call_id))
         self.closes_on_text = False
 
-    def result(self, at: Origin, call_id: Any, output: Any, ok: bool | None, detail: Any) -> None:
-        self.inputs.append(Answer(call_id, output, ok, detail.get("name")))
+    def result(self, at: Origin, call_id: Any, output: Any, ok: bool | None, detail: Any, denied: bool | None) -> None:
+        self.inputs.append(Answer(call_id, output, ok, detail.get("name"), denied=denied))
 
     def is_open(self, call_id: Any) -> bool:
         return any(request.id == call_id for request in self.requests)

@@ -28,6 +28,7 @@ class Answer(Struct, frozen=True, gc=False):
     ok: bool | None
     tool: str | None = None
     is_running: bool = False
+    denied: bool | None = None
 
 
 class Summarised(Struct, frozen=True):

@@ -171,7 +171,7 @@ class _Player:
                 self._result(span, call, output, ok)
             elif answer is not None:
                 never_ran = self._has_tool_spans and request.tool not in CLOSING_TOOLS
-                self._result(span, call, output, False if never_ran else ok)
+                self._result(span, call, output, False if never_ran else ok, answer.denied)
 
     def _start_tool(self, span: Span) -> None:
         asked = self._asked_for.get(span.span_id)
@@ -189,11 +189,11 @@ class _Player:
             ok = answer.ok if ok is None or answer.ok is False else ok
         self._result(span, call, output, ok)
 
-    def _result(self, span: Span, call: Call, output: Any, ok: bool | None) -> None:
+    def _result(self, span: Span, call: Call, output: Any, ok: bool | None, denied: bool | None = None) -> None:
         run = self._run
         if output is None and ok is not False:
             run.lacks("tool_outputs", "a tool's output was not recorded", self._remedy, span.at)
-        run.result(span.at, call, output, None if ok and has_outcome_in_words(output) else ok)
+        run.result(span.at, call, output, None if ok and has_outcome_in_words(output) else ok, None, denied)
 
 
 def _tell_note(run: Recorder, span: Span, note: Note | Fault | Recalled | Leftover) -> None:

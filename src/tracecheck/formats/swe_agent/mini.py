@@ -108,7 +108,7 @@ class MiniRun:
             else text
         )
         key = next(iter(self._unanswered), None) if call_id is None else call_id
-        self.run.result(at, self._unanswered.pop(key, call_id), output, ok)
+        self.run.result(at, self._unanswered.pop(key, call_id), output, ok, denied=False)
 
     def _user(self, at: Origin, text: str, extra: Any) -> None:
         interrupt = extra.get("interrupt_type")

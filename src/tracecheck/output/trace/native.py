@@ -4,10 +4,23 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracecheck._util.text import Quoter
-from tracecheck._util.truth import Unknown
 from tracecheck.output.common.json_text import dump
-from tracecheck.trace.events import Aside, Call, Compaction, Message, Metadata, Result, RunStep, Todos, Turn
+from tracecheck.trace.denials import says_denied
+from tracecheck.trace.events import (
+    Aside,
+    Call,
+    Compaction,
+    Message,
+    Metadata,
+    Result,
+    RunStep,
+    Todos,
+    Turn,
+    WorkingFolder,
+)
 from tracecheck.trace.gaps import CONTENT
+from tracecheck.trace.outcome import is_only_launch
+from tracecheck.trace.recorder import NOT_SHOWN
 from tracecheck.trace.timeline import Timeline
 
 
@@ -32,6 +45,8 @@ def _records(timeline: Timeline) -> Iterator[dict[str, Any]]:
     for event in (Metadata(run.start.at, run.start.meta), *timeline.events):
         if type(event) is Aside:
             yield {"type": "aside", "text": event.value}
+        elif type(event) is WorkingFolder:
+            yield _known(type="folder", path=event.path, root=event.is_root or None)
         elif type(event) is Metadata:
             if values := {key: value for key, value in event.values.items() if key in changing}:
                 yield {"type": "meta", "meta": values}
@@ -70,14 +85,21 @@ def _record(step: RunStep) -> dict[str, Any]:
                 "args": step.args,
                 **_known(alias=step.alias),
             }
-        case Result() if isinstance(step.ok, Unknown):
-            return _known(type="tool_result", id=str(step.call.index + 1), running=True, output=step.output)
         case Result():
-            return _known(type="tool_result", id=str(step.call.index + 1), ok=step.ok, output=step.output)
+            return _known(type="tool_result", id=str(step.call.index + 1), **_outcome(step), output=step.output)
         case Todos():
             return {"type": "todos", "items": [todo._asdict() for todo in step.items]}
         case Compaction():
             return {"type": "compaction"}
+
+
+def _outcome(result: Result) -> dict[str, bool]:
+    """A false `running` or `denied` is written only where the output's words would say otherwise."""
+    if result.ok is True:
+        return {"ok": True, "running": False} if is_only_launch(result.call, result.output) else {"ok": True}
+    if result.ok is False:
+        return {"ok": False, "denied": result.denied} if result.denied or says_denied(result.output) else {"ok": False}
+    return {"unknown": True} if result.ok == NOT_SHOWN else {"running": True}
 
 
 def _known(**fields: Any) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Codex's code mode, in which the model writes JavaScript that calls its tools."""

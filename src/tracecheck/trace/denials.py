@@ -1,0 +1,40 @@
+"""The words in which agents say that a call was refused before it ran. They outlive a log's flags when it is exported.
+
+Each is tied to the start of a result. A tool's own complaint, such as an edit whose text was not found, is not here.
+"""
+
+import re
+from typing import Any
+
+_CLAUDE_CODE = (
+    r"The user doesn't want to (?:proceed with this tool use|take this action)",
+    r"Permission to use \S+ (?:with command (?s:.*?))?has been (?:auto-)?denied",
+    r"Permission (?:for this (?:action|command|tool use)|to (?:read|edit|write)) [^\n]*?denied",
+    r"Claude requested permissions to ",
+    r"This (?:Bash )?command (?:requires approval|contains multiple operations)",
+    r"(?:Answer questions|Exit plan mode)\?\Z",
+    r"PreToolUse:\S+ hook (?:blocking )?error|Hook PreToolUse:\S+ denied",
+    r"InputValidationError: |No such tool available: |Sibling tool call errored|Cancelled: parallel tool call",
+    r"(?<=<tool_use_error>)(?:Blocked: |File is in a directory that is denied)",
+)
+_CODEX = (
+    r"(?:patch|exec command) rejected|rejected by user|This action was rejected|Rejected\(\"|`[^\n]+` rejected: ",
+    r"(?:exec_command|write_stdin) failed(?: for `(?s:.*?)`)?: CreateProcess \{ message: \"Rejected\(",
+    r"approval policy is \w+; reject|(?:Command|Tool call) blocked by PreToolUse hook",
+    r"(?:\[\{\"type\":\"text\",\"text\":\")?user (?:rejected|cancelled) MCP tool call",
+    r"failed to parse function arguments|unsupported (?:custom tool )?call: ",
+)
+_GEMINI_CLI = (
+    r"\[Operation Cancelled\] Reason: User (?:denied execution|did not allow)",
+    r"Tool execution (?:blocked: |denied by policy|for \"[^\n]*\" (?:denied by policy|requires user confirmation))",
+    r"Tool \"[^\"\n]*\" not found|params(?:/\S+)? must ",
+    r"Command (?:rejected:|injection detected|was cancelled by user before it could start)",
+    r"Blocked: command substitution",
+)
+_MINI_SWE_AGENT = (r"Commands? not executed\. ",)
+_WRAPPERS = r"(?:<tool_use_error>|<untrusted_context>\s*)?(?:Error: )?"
+_SAYS_DENIED = re.compile(f"{_WRAPPERS}(?:{'|'.join((*_CLAUDE_CODE, *_CODEX, *_GEMINI_CLI, *_MINI_SWE_AGENT))})").match
+
+
+def says_denied(output: Any) -> bool:
+    return type(output) is str and _SAYS_DENIED(output) is not None
