@@ -1,15 +1,17 @@
 from collections import deque
+from functools import partial
 from itertools import takewhile
-from typing import NamedTuple
 
 from msgspec import Struct, field
 from pydantic import Field
 
 from tracecheck._util.text import counted
-from tracecheck._util.values import canonical, same_json
-from tracecheck.report.findings import Verdict
+from tracecheck._util.values import same_json
+from tracecheck.actions.labels import key_without_labels, only_waits
 from tracecheck.rules.base import Example, Rule, Traits
+from tracecheck.rules.cycles import Cycles
 from tracecheck.rules.monitor import Context, Monitor
+from tracecheck.rules.streaks import Repeat, Repeats, Streak, likenesses
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.gaps import CALLS
 
@@ -21,6 +23,10 @@ class NoRepeatedCall(Rule):
     not break a streak, but any other call does. One finding a streak, at the call that reaches `times`. The rule
     abstains on a streak that rests on a call with no result, on one that is still running, or on arguments or an output
     that were not recorded.
+
+    The labels and waits of known tools, such as `description` and `timeout`, are ignored. A call that only waits for
+    a running process, such as Codex's `write_stdin` with no input, may repeat unless it fails. With `cycle`, a sequence
+    of calls may not repeat either. Its finding is at the call that completes the last round.
     """
 
     example = Example(
@@ -32,55 +38,15 @@ class NoRepeatedCall(Rule):
     )
 
     times: int = Field(ge=2, description="How many equal calls in a row are too many.")
+    cycle: int = Field(
+        default=1, ge=1, le=20, description="Also find a sequence of up to this many calls that repeats `times` times."
+    )
 
     def traits(self) -> Traits:
         return Traits(passes_idle=True, pass_needs=CALLS, sliceable=True)
 
     def monitor(self) -> type["RepeatedCallMonitor"]:
-        return RepeatedCallMonitor
-
-
-class _Likeness(NamedTuple):
-    """What calls must share to repeat. None is not known."""
-
-    ok: bool | None
-    output: str | None
-    args: str | None
-
-
-class _Finding(NamedTuple):
-    verdict: Verdict
-    call: Call
-    first: Call | None
-
-
-class _Streak:
-    """How many of the latest calls surely repeat, and how many may."""
-
-    __slots__ = ("_known", "_length", "certain", "first", "possible")
-
-    def __init__(self) -> None:
-        self.certain = self.possible = self._length = 0
-        self.first: Call | None = None
-        # For each part of a likeness, its latest known value and the length at that call.
-        self._known: list[tuple[object, int]] = [(None, 0)] * len(_Likeness._fields)
-
-    def add(self, call: Call, likeness: _Likeness, times: int) -> _Finding | None:
-        was_possible = self.possible >= times
-        self._length += 1
-        self.possible += 1
-        for index, part in enumerate(likeness):
-            if part is not None:
-                known, length = self._known[index]
-                if part != known:
-                    self.possible = min(self.possible, self._length - length)
-                self._known[index] = part, self._length
-        self.certain = 0 if None in likeness else min(self.certain + 1, self.possible)
-        if self.certain == 1:
-            self.first = call
-        if self.certain == times:
-            return _Finding("fail", call, self.first)
-        return _Finding("abstain", call, None) if self.possible >= times and not was_possible else None
+        return RepeatedCallMonitor if self.cycle == 1 else CycleMonitor
 
 
 class _Row(Struct):
@@ -90,8 +56,8 @@ class _Row(Struct):
     waiting: deque[Call] = field(default_factory=deque)
     answered: dict[Call, Result] = field(default_factory=dict)
     last: Result | None = None
-    # With an absent output taken as empty, and as not recorded. None while `last` stands alone.
-    streaks: tuple[_Streak, _Streak] | None = None
+    # None while `last` stands alone.
+    streaks: tuple[Streak, Streak] | None = None
 
 
 class RepeatedCallMonitor(Monitor[NoRepeatedCall]):
@@ -101,7 +67,7 @@ class RepeatedCallMonitor(Monitor[NoRepeatedCall]):
         super().__init__(rule, context)
         self.row = _Row("")
         self.unanswered: dict[Call, _Row] = {}
-        self.held: list[tuple[_Finding | None, _Finding | None]] = []
+        self.held: list[Repeats] = []
 
     def on_call(self, call: Call) -> None:
         row = self.row
@@ -121,15 +87,18 @@ class RepeatedCallMonitor(Monitor[NoRepeatedCall]):
         row = self.row
         if call.tool != row.tool or call.args is None:
             return
-        key = call.args_key
-        certain = possible = sum(1 for _ in takewhile(lambda other: other.args_key == key, reversed(row.waiting)))
-        if certain == len(row.waiting) and row.last is not None and row.last.call.args_key == key:
+        if only_waits(call) and (row.last is None or row.last.ok is not False):
+            return
+        key = key_without_labels(call)
+        alike = takewhile(lambda other: key_without_labels(other) == key, reversed(row.waiting))
+        certain = possible = sum(1 for _ in alike)
+        if certain == len(row.waiting) and row.last is not None and key_without_labels(row.last.call) == key:
             streak = (row.streaks or self._begin(row.last))[self._hides_outputs]
             certain, possible = certain + streak.certain, possible + streak.possible
         if certain + 1 >= self.rule.times:
             self.fail(call, f"{self.show(call)} was just called {counted(certain, 'time')} with the same result")
         elif possible + 1 >= self.rule.times:
-            self._report(_Finding("abstain", call, None))
+            self._report(Repeat("abstain", (call,)))
 
     def so_far(self) -> None:
         for findings in self.held:
@@ -141,20 +110,15 @@ class RepeatedCallMonitor(Monitor[NoRepeatedCall]):
     def _hides_outputs(self) -> bool:
         return "tool_outputs" in self.run.gaps
 
-    def _begin(self, result: Result) -> tuple[_Streak, _Streak]:
-        streaks = _Streak(), _Streak()
+    def _begin(self, result: Result) -> tuple[Streak, Streak]:
+        streaks = Streak(self.rule.times), Streak(self.rule.times)
         self._add(streaks, result)
         return streaks
 
-    def _add(self, streaks: tuple[_Streak, _Streak], result: Result) -> tuple[_Finding | None, _Finding | None]:
-        call, output, times = result.call, result.output, self.rule.times
-        likeness = _Likeness(
-            result.ok if isinstance(result.ok, bool) else None,
-            canonical("" if output is None else output) if result.answered else None,
-            call.args_key,
-        )
-        if_hidden = likeness._replace(output=None) if output is None else likeness
-        return streaks[0].add(call, likeness, times), streaks[1].add(call, if_hidden, times)
+    def _add(self, streaks: tuple[Streak, Streak], result: Result) -> Repeats:
+        call = result.call
+        if_shown, if_hidden = likenesses(result, key_without_labels(call))
+        return streaks[0].add(call, if_shown), streaks[1].add(call, if_hidden)
 
     def _extend(self, row: _Row, result: Result) -> None:
         last, row.last = row.last, result
@@ -162,22 +126,58 @@ class RepeatedCallMonitor(Monitor[NoRepeatedCall]):
             row.streaks = None
             return
         row.streaks = row.streaks or self._begin(last)
-        findings = self._add(row.streaks, result)
-        if findings[0] == findings[1] or self._hides_outputs:
-            self._report(findings[1])
-        else:
-            self.held.append(findings)
+        self._report_or_hold(self._add(row.streaks, result))
 
-    def _report(self, finding: _Finding | None) -> None:
-        if finding is None:
-            return
-        call = finding.call
-        if finding.verdict == "fail":
-            message = f"{self.show(call)} was called {self.rule.times} times in a row with the same result"
-            self.fail(call, message, None if finding.first is None else ("the first of them", finding.first))
+    def _report_or_hold(self, repeats: Repeats) -> None:
+        if repeats[0] == repeats[1] or self._hides_outputs:
+            self._report(repeats[1])
         else:
+            self.held.append(repeats)
+
+    def _report(self, repeat: Repeat | None) -> None:
+        if repeat is None:
+            return
+        calls, times = repeat.calls, self.rule.times
+        call = calls[-1]
+        if repeat.verdict == "abstain":
             unknown = "arguments were" if call.args is None else "their arguments, outputs or outcomes were"
-            self.abstain(call, f"cannot tell whether these {self.name(call)} calls repeat: {unknown} not recorded")
+            names = ", ".join(map(self.name, calls))
+            self.abstain(call, f"cannot tell whether these {names} calls repeat: {unknown} not recorded")
+            return
+        first = None if repeat.first is None else ("the first of them", repeat.first)
+        if len(calls) == 1:
+            self.fail(call, f"{self.show(call)} was called {times} times in a row with the same result", first)
+        else:
+            message = f"{self.show(call)} ends a cycle of {len(calls)} calls, made {times} times with the same results"
+            self.fail(call, message, first, detail=tuple(map(self.show, calls)))
+
+
+class CycleMonitor(RepeatedCallMonitor):
+    def __init__(self, rule: NoRepeatedCall, context: Context) -> None:
+        super().__init__(rule, context)
+        self.cycles = Cycles(rule.times, rule.cycle)
+
+    def on_call(self, call: Call) -> None:
+        super().on_call(call)
+        self.cycles.called(call)
+
+    def on_result(self, result: Result) -> None:
+        super().on_result(result)
+        for repeats in self.cycles.answered(result):
+            self._report_or_hold(repeats)
+
+    def before_call(self, call: Call) -> None:
+        """One objection at most: a failure before an abstain, and then the shortest cycle."""
+        alone = self.ask(partial(super().before_call, call))
+        repeats = [] if call.args is None else list(self.cycles.would_repeat(call, self._hides_outputs))
+        certain = next((repeat for repeat in repeats if repeat.verdict == "fail"), None)
+        if alone and (certain is None or alone[0].verdict == "fail"):
+            super().before_call(call)
+        elif certain is not None:
+            cycle = f"a cycle of {len(certain.calls)} calls"
+            self.fail(call, f"{self.show(call)} would make {self.rule.times} rounds of {cycle} with the same results")
+        elif repeats:
+            self._report(repeats[0])
 
 
 def _differ_in_output(one: Result, other: Result) -> bool:
@@ -185,4 +185,4 @@ def _differ_in_output(one: Result, other: Result) -> bool:
 
 
 def _differ_in_arguments(one: Call, other: Call) -> bool:
-    return one.args is not None and other.args is not None and one.args_key != other.args_key
+    return one.args is not None and other.args is not None and key_without_labels(one) != key_without_labels(other)

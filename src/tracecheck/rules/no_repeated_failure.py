@@ -7,6 +7,7 @@ from pydantic import Field, PositiveInt
 
 from tracecheck._util.text import counted
 from tracecheck._util.truth import Unknown
+from tracecheck.actions.labels import key_without_labels
 from tracecheck.rules.base import Example, Rule, Traits
 from tracecheck.rules.monitor import Context, Monitor
 from tracecheck.trace.events import Call, Result
@@ -16,9 +17,10 @@ from tracecheck.trace.gaps import CALLS
 class NoRepeatedFailure(Rule):
     """No call, with the same tool and arguments, fails `times` times.
 
-    Key order does not matter, and a success does not reset the count. One finding for each such call, at the failure
-    that reaches `times`. The rule abstains where calls that are still running could make up the number. Memory grows
-    with the number of distinct failing calls in a run.
+    Key order does not matter, nor do the labels and waits of known tools, such as `description` and `timeout`. A
+    success does not reset the count. One finding for each such call, at the failure that reaches `times`. The rule
+    abstains where calls that are still running could make up the number. Memory grows with the number of distinct
+    failing calls in a run.
     """
 
     example = Example(
@@ -58,9 +60,9 @@ class RepeatedFailureMonitor(Monitor[NoRepeatedFailure]):
 
     def before_call(self, call: Call) -> None:
         """A call that has never failed is let through, even with `times = 1`, or no call could be made."""
-        key = call.tool, call.args_key
+        key = _key(call)
         others = (*(result.call for result in self.uncounted), *self.run.open_calls.values())
-        count = self.by_call.get(key, _Failures()).count + sum((other.tool, other.args_key) == key for other in others)
+        count = self.by_call.get(key, _Failures()).count + sum(_key(other) == key for other in others)
         if call.args is not None and count >= max(self.rule.times - 1, 1):
             self.fail(call, f"{self.show(call)} has failed, or may yet fail, {counted(count, 'time')} already")
 
@@ -85,7 +87,7 @@ class RepeatedFailureMonitor(Monitor[NoRepeatedFailure]):
         alike = Counter({key: failures.count for key, failures in self.by_call.items()})
         most_alike = self._most_alike()
         for result in self.run.unfinished:
-            tool, args = key = result.call.tool, result.call.args_key
+            tool, args = key = _key(result.call)
             alike[key] += 1
             if args is not None:
                 most_alike[tool] = max(most_alike[tool], alike[key])
@@ -116,10 +118,14 @@ class RepeatedFailureMonitor(Monitor[NoRepeatedFailure]):
 
     def _count(self, result: Result) -> None:
         call, times = result.call, self.rule.times
-        failures = self.by_call.setdefault((call.tool, call.args_key), _Failures())
+        failures = self.by_call.setdefault(_key(call), _Failures())
         failures.count += 1
         # Parallel calls may be answered out of order, and the finding goes by the order of the calls.
         insort(failures.earliest, result, key=attrgetter("call.index"))
         del failures.earliest[times:]
         if failures.count == times and (call.args is not None or times == 1):
             self.too_many.append(failures)
+
+
+def _key(call: Call) -> tuple[str, str | None]:
+    return call.tool, key_without_labels(call)
