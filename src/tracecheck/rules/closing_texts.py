@@ -1,0 +1,95 @@
+"""The texts with which the main agent hands back: to the user, to a closing tool, or by stopping."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tracecheck.trace.events import Call, Event, Message, Turn
+from tracecheck.trace.gaps import Aspect
+from tracecheck.trace.outcome import CLOSING_TOOLS
+
+# Where a closing tool takes its words to the user: OpenHands' `finish`, smolagents' `final_answer`, `done`.
+_CLOSING_WORDS = ("message", "answer", "text")
+# mini-swe-agent submits when a command prints this.
+_SUBMITS = re.compile(
+    r"""\b(?:echo|printf) ["']?(?:COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|MINI_SWE_AGENT_FINAL_OUTPUT)"""
+).search
+
+
+class ClosingText(NamedTuple):
+    """`turn` counts the turns of the conversation, each of which a user message opens."""
+
+    at: Event
+    # None if the turn shows no closing text.
+    text: str | None
+    calls_before: int
+    turn: int
+    # It is a possibility only, in a run that hides one of these.
+    if_hidden: tuple[Aspect, ...] = ()
+
+
+def is_spoken(turn: Turn) -> bool:
+    return turn.at.agent is None and bool(turn.text) and not turn.text.isspace()
+
+
+class ClosingTexts:
+    """Give it a run's steps. It hands each closing text to `take` once a later step shows it to be one."""
+
+    def __init__(self, take: Callable[[ClosingText], None]) -> None:
+        self._take = take
+        self._turn = self._calls = 0
+        self._text: Turn | None = None
+        self._call_follows = False
+        # Whether the latest step of the main agent is a text, or a closing call with one.
+        self._ends_on_text = True
+
+    def on_turn(self, turn: Turn) -> None:
+        if turn.at.agent is not None:
+            return
+        if self._call_follows:
+            self._text, self._call_follows = None, False
+        elif self._text is not None and self._ends_on_text:
+            self._hand_over(self._text, ("user",))
+        self._ends_on_text = is_spoken(turn)
+        if self._ends_on_text:
+            self._text = turn
+
+    def on_call(self, call: Call) -> None:
+        self._calls = call.index + 1
+        if call.at.agent is not None:
+            return
+        self._call_follows, self._ends_on_text = True, False
+        if not _closes(call):
+            return
+        if self._text is not None:
+            self._hand_over(self._text)
+            self._text, self._ends_on_text = None, True
+        if words := _words_in(call):
+            self._take(ClosingText(call, words, call.index, self._turn))
+            self._ends_on_text = True
+
+    def on_message(self, message: Message) -> None:
+        if message.role == "user" and not message.by_button and message.at.agent is None:
+            self.end_turn(message)
+
+    def end_turn(self, at: Event) -> None:
+        if self._text is not None and not self._call_follows:
+            self._hand_over(self._text)
+        if not self._ends_on_text:
+            self._take(ClosingText(at, None, self._calls, self._turn, ("model_text", "model_calls")))
+        self._text, self._call_follows, self._ends_on_text = None, False, False
+        self._turn += 1
+
+    def _hand_over(self, turn: Turn, if_hidden: tuple[Aspect, ...] = ()) -> None:
+        self._take(ClosingText(turn, turn.text, turn.calls_before, self._turn, if_hidden))
+
+
+def _closes(call: Call) -> bool:
+    if call.tool == "bash" and type(args := call.args) is dict and type(command := args.get("command")) is str:
+        return "_FINAL_OUTPUT" in command and _SUBMITS(command) is not None
+    return call.tool in CLOSING_TOOLS
+
+
+def _words_in(call: Call) -> str:
+    args = call.args if type(call.args) is dict else {}
+    return "\n\n".join(words for key in _CLOSING_WORDS if type(words := args.get(key)) is str)
