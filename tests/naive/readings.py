@@ -181,19 +181,30 @@ def no_repeated_failure(run, times):
     return or_unseen(run, findings)
 
 
-def no_repeated_call(run, times):
+def no_repeated_call(run, times, cycle=1):
     def repeats(earlier, call):
         same_output = None if None in (earlier.output, call.output) else earlier.output == call.output
         return all_of([same_call(earlier, call), earlier.ok == call.ok, same_output])
 
-    def streak(end):
-        start = end - times + 1
-        return start >= 0 and all_of(itertools.starmap(repeats, itertools.combinations(run.calls[start : end + 1], 2)))
+    def streak(end, period, length):
+        """Whether the calls up to this one, so many of them, come round with this period."""
+        calls = run.calls[max(end + 1 - length, 0) : end + 1]
+        pairs = (pair for start in range(period) for pair in itertools.combinations(calls[start::period], 2))
+        is_whole = all(call.args is not None and call.output is not None for call in calls) or None
+        return len(calls) == length and all_of([*itertools.starmap(repeats, pairs), is_whole])
+
+    def verdict(end, period):
+        before, now = (streak(index, period, period * times) for index in (end - 1, end))
+        return now if before is False or (now and not before) else False
 
     findings = []
     for index, call in enumerate(run.calls):
-        if streak(index - 1) is False or (streak(index) and not streak(index - 1)):
-            findings += unless(negated(streak(index)), call.line)
+        for period in range(1, cycle + 1):
+            if (found := verdict(index, period)) is not False:
+                shorter = [streak(index, other, period * times) for other in range(1, period)]
+                if found not in shorter:
+                    findings += unless(negated(found), call.line)
+                break
     return or_unseen(run, findings)
 
 
@@ -303,22 +314,57 @@ def text(run, forbid=None, require=None, **keys):
     return [finding for hit, line in hits for finding in unless(negated(hit), line)] or unless(negated(unseen), START)
 
 
-def claim(run, text_match, by):
+def is_backed(run, by, calls):
     outcomes = set()
-    for call in reversed(run.calls):
+    for call in reversed(calls):
         if (selected := by.holds(run, call)) is not False:
             outcomes.add(call.ok)
         if selected:
             break
     else:
         outcomes.add(False)
-    backed = outcomes.pop() if len(outcomes) == 1 and not run.hides("tool_calls") else None
+    return outcomes.pop() if len(outcomes) == 1 else None
+
+
+def claim(run, text_match, by, unless_match=None, at="end"):
+    def claims(text):
+        if unless_match is None:
+            return re.search(text_match, text)
+        return any(re.search(text_match, part) and not re.search(unless_match, part) for part in text.split(". "))
+
+    if at == "every_turn":
+        return claim_at_every_turn(run, claims, by)
+    backed = None if run.hides("tool_calls") else is_backed(run, by, run.calls)
     if run.final_text is None:
         return unless(backed or None, run.last_line)
-    if not re.search(text_match, run.final_text):
+    if not claims(run.final_text):
         return []
     in_doubt = [call for call in run.calls if backed is None and by.holds(run, call) is None]
     return unless(backed, (run.final_turn.line, *lines_of(in_doubt)))
+
+
+def claim_at_every_turn(run, claims, by):
+    def backed(line):
+        return is_backed(run, by, before(line, run.calls))
+
+    findings, closing, may_close = [], [], []
+    for start, end in itertools.pairwise([0, *(message.line for message in run.users), NEVER]):
+        turns, calls = ([step for step in steps if start < step.line < end] for steps in (run.turns, run.calls))
+        texts = [turn for turn in turns if turn.text.strip()]
+        last_step = max(lines_of(turns + calls), default=0)
+        if run.hides("model_text", "model_calls") and (start or last_step) and last_step not in lines_of(texts):
+            may_close.append(end)
+        for text, following in itertools.pairwise(turns if run.hides("user") else ()):
+            if claims(text.text) and before(text.line, calls) == before(following.line, calls):
+                may_close.append(text.line)
+        if texts and before(texts[-1].line, calls) == calls and claims(texts[-1].text):
+            closing.append(line := texts[-1].line)
+            in_doubt = [call for call in before(line, run.calls) if by.holds(run, call) is None]
+            findings += unless(backed(line), lines_of(in_doubt) if backed(line) is None else line)
+    if run.hides("tool_calls") and findings:
+        return [("abstain", line) for _, line in findings]
+    is_unsure = bool(closing + may_close) if run.hides("tool_calls") else not all(map(backed, may_close))
+    return findings or [("abstain", tuple(range(START, run.last_line + 1)))] * is_unsure
 
 
 def calls(run, calls, mode="any_order", no_other=()):

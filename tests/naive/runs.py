@@ -25,7 +25,7 @@ CALLS = st.sampled_from([{"type": "tool_call", "tool": tool, "args": args} for a
 TURNS = st.sampled_from(
     [
         model(text, input_tokens=tokens, output_tokens=tokens)
-        for text in ("Tests pass.", "See src/a", " ", "")
+        for text in ("Tests pass.", "See src/a", "Tests do not pass.", "It is not hard. Tests pass.", " ", "")
         for tokens in (10, 10, 25, None)
     ]
 )
@@ -47,6 +47,7 @@ STARTS = st.builds(
     unknown=st.one_of(st.just([]), st.lists(st.sampled_from(GAPS), max_size=2, unique=True)),
 )
 MOVES = ["whole call"] * 3 + ["open call"] * 3 + ["result"] * 3 + ["same call", "turn", "turn", "message", "message"]
+MOVES += ["another round"]
 
 
 @st.composite
@@ -59,6 +60,10 @@ def runs(draw, most_launches=0):
             events.append(last_call := draw(CALLS) | {"id": draw(st.sampled_from(["a", "b", "c", None]))})
         elif move == "same call" and last_call:
             events.append(last_call)
+        elif move == "another round" and last_call:
+            whole = [event for event in events if event["type"] == "tool_call" and "ok" in event]
+            events += whole[-draw(st.integers(2, 4)) :] * draw(st.integers(1, 2))
+            continue
         elif move == "result" and open_ids:
             call_id = open_ids[draw(st.integers(0, 5)) % len(open_ids)]
             open_ids.remove(open_ids[0] if call_id is None else call_id)
