@@ -38,3 +38,7 @@ def any_of(tests: Iterable[Truth]) -> Truth:
 
 def negate(test: Truth) -> Truth:
     return test if isinstance(test, Unknown) else not test
+
+
+def is_as_wanted(test: Truth, wanted: bool) -> Truth:
+    return test if wanted else negate(test)

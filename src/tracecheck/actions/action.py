@@ -31,7 +31,8 @@ UNSEEN_LINES = Lines((), TEXT_NOT_SHOWN)
 class Action(Struct, eq=False):
     """`path` is absolute, or relative to the run's cwd. `by` is the shell command that did it, if one did."""
 
-    kind: Kind
+    # None stands for whatever a part of the call that could not be read may have done.
+    kind: Kind | None
     path: str | Unknown | None = None
     url: str | Unknown | None = None
     added: Lines = NO_LINES
@@ -39,6 +40,10 @@ class Action(Struct, eq=False):
     # A write that makes the file, or replaces all of it.
     is_whole: bool = False
     by: "Invocation | None" = None
+    # Why it may not have been done at all.
+    doubt: Unknown | None = None
+    # A write of what a test run printed.
+    is_test_log: bool = False
     # Its position in the call, and its outcome once the call has a result.
     order: int = 0
     ok: Truth = True

@@ -7,10 +7,12 @@ from tracecheck._util.regex import Regex
 from tracecheck._util.truth import Unknown
 from tracecheck._util.values import RawText
 from tracecheck.actions.paths import files_named
-from tracecheck.actions.tools import known_tool, values_at
+from tracecheck.actions.tools import values_at
+from tracecheck.actions.vocabulary import BUILT_IN, Vocabulary
 
 if TYPE_CHECKING:
     from tracecheck.actions.shell import Reading
+    from tracecheck.actions.shell.syntax import Dialect
 
 NOT_RECORDED = Unknown("its arguments were not recorded")
 NOT_PARSED = Unknown("its arguments are not valid JSON")
@@ -19,6 +21,8 @@ NO_PATH = Unknown("it is a file tool, but its arguments do not show which file")
 BY_PATTERN = Unknown("it names its files by a pattern")
 ODD_COMMAND = Unknown("its command is neither text nor a list of words")
 MAY_BE_NO_SHELL = Unknown("the text was typed into a running program, which may not be a shell")
+# On Windows, these run PowerShell.
+_NATIVE_SHELLS = frozenset({"shell_command", "exec_command", "run_shell_command"})
 # Several words, and not an absolute path with a space in it.
 _IS_COMMAND_LINE = re.compile(r"(?![/\\]|[A-Za-z]:)\S+\s").match
 
@@ -36,12 +40,14 @@ class Commands(NamedTuple):
     given: list[Any]
     doubt: Unknown | None = None
     may_not_run: Unknown | None = None
+    dialect: "Dialect" = "posix"
+    wrappers: tuple[str, ...] = ()
 
     def find(self, regex: Regex) -> str | Unknown | None:
         """The first command or pipeline that the regex matches, or else why one might."""
         doubt = self.doubt
         for command in self.given:
-            reading = _read(command)
+            reading = self.read(command)
             if reading is None:
                 doubt = ODD_COMMAND
             elif (found := reading.find(regex.search)) is not None:
@@ -49,6 +55,16 @@ class Commands(NamedTuple):
             elif reading.doubt is not None and doubt is None:
                 doubt = Unknown(reading.doubt)
         return doubt
+
+    def read(self, command: Any) -> "Reading | None":
+        """None if it is neither text nor a list of words."""
+        if type(command) is list and all(type(word) in (str, int, float) for word in command):
+            command = str(command[0]) if len(command) == 1 else tuple(map(str, command))  # one word may be a script
+        elif type(command) is not str:
+            return None
+        from tracecheck.actions.shell import read_command
+
+        return read_command(command, self.dialect, self.wrappers)
 
 
 class Files(NamedTuple):
@@ -58,11 +74,11 @@ class Files(NamedTuple):
     doubt: Unknown | None = None
 
 
-def commands_of(name: str, args: Any) -> Commands:
-    tool = known_tool(name, args)
+def commands_of(name: str, args: Any, vocabulary: Vocabulary = BUILT_IN, cwd: Any = None) -> Commands:
+    tool, wrappers = vocabulary.tool(name, args), vocabulary.wrappers
     if tool is None:
         command = args.get("command") or args.get("cmd") if type(args) is dict else None
-        return Commands([], unreadable(args)) if command is None else Commands([command])
+        return Commands([], unreadable(args)) if command is None else Commands([command], wrappers=wrappers)
     if not tool.command:
         return Commands([])
     given: list[Any] = []
@@ -71,11 +87,13 @@ def commands_of(name: str, args: Any) -> Commands:
         given += value if is_several else [value]
     if not given:
         return Commands([], _why_absent(args, None if tool.optional else NO_COMMAND))
-    return Commands(given, None, MAY_BE_NO_SHELL if tool.to_any_program else None)
+    is_powershell = name == "PowerShell" or (name in _NATIVE_SHELLS and type(cwd) is str and cwd[1:2] == ":")
+    may_not_run = MAY_BE_NO_SHELL if tool.to_any_program else None
+    return Commands(given, None, may_not_run, "powershell" if is_powershell else "posix", wrappers)
 
 
-def files_of(name: str, args: Any) -> Files:
-    tool = known_tool(name, args)
+def files_of(name: str, args: Any, vocabulary: Vocabulary = BUILT_IN) -> Files:
+    tool = vocabulary.tool(name, args)
     if tool is not None and not (tool.path or tool.command or tool.acts_on_a_file):
         return Files([])
     paths = list(files_named(args))
@@ -101,13 +119,3 @@ def files_of(name: str, args: Any) -> Files:
 def _why_absent(args: Any, otherwise: Unknown | None) -> Unknown | None:
     doubt = unreadable(args)
     return otherwise if doubt is None else doubt
-
-
-def _read(command: Any) -> "Reading | None":
-    if type(command) is list and all(type(word) in (str, int, float) for word in command):
-        command = str(command[0]) if len(command) == 1 else tuple(map(str, command))  # one word may be a whole script
-    elif type(command) is not str:
-        return None
-    from tracecheck.actions.shell import read_command
-
-    return read_command(command)

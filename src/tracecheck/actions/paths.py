@@ -63,6 +63,10 @@ def spellings(path: str, cwd: Any) -> list[str]:
     return [full[1:] if _DRIVE.match(full[1:]) else full, *([inside[1:]] if inside != full else [])]
 
 
+def shown_from(path: str, cwd: Any) -> str:
+    return spellings(path, cwd)[-1]
+
+
 def _below(normalised: str, cwd: Any) -> str:
     """The part after the cwd, from its slash on; the whole path if it lies elsewhere."""
     folder = normalise(".", cwd)

@@ -89,3 +89,20 @@ def _in_blocks(blocks: Any) -> list[Any]:
         and ("json" in block or "text" in block)
         and (len(block) == 1 or block.get("type") in ("text", "json"))
     ]
+
+
+def as_printed(output: Any) -> str | None:
+    """What a command printed, also where that was recorded as blocks, or as an object of its streams."""
+    if output is None or (type(output) is str and not output.startswith(("{", "[{"))):
+        return output
+    value = parsed(output)
+    return value if type(value) is str else "\n".join(_texts_in(value))
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    ahead = [value]
+    while ahead:
+        if type(item := ahead.pop()) is str:
+            yield item
+        elif type(item) is dict or type(item) is list:
+            ahead += reversed(item.values() if type(item) is dict else item)
