@@ -1,0 +1,179 @@
+"""Which commands run tests, or may. runners.toml lists them."""
+
+import re
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct, convert
+
+from tracecheck._util.regex import Regex
+from tracecheck.actions.argv import program_name
+from tracecheck.actions.shell.invocation import Invocation
+from tracecheck.actions.shell.tokens import Word
+
+_OPTIONS = r"(?: -\S*(?: [^- ]\S*)?)*"
+_MOST_LAUNCHERS = 4
+_LONGEST_NAME = 200
+_STARTS_TESTS = re.compile(r"unittest|pytest|doctest|runtests|\.test\(|TestRunner|get_runner|node:test").search
+_IS_INSTALLED = re.compile(r"(?:/usr(?:/local)?|/opt/homebrew)?/s?bin/").match
+_IS_TEST_TASK = re.compile(r"tests?(?:[:_-]|$)").match
+
+
+class Runner(Struct, frozen=True, forbid_unknown_fields=True):
+    """Names and options are separated by spaces."""
+
+    programs: str = ""
+    # In place of `programs`: a regex for all of the program's name.
+    named: str = ""
+    # A regex for the first arguments, and one that none of them may match.
+    arguments: str = ""
+    unless: str = ""
+    # With one of these options it runs no test.
+    idle: str = ""
+    # Its entries in summaries.toml. One with none may start any runners, and several.
+    prints: str = ""
+    # A regex for the arguments with which it may report on more than one package.
+    several_parts: str = "^"
+    # The status of a script may ignore its tests, and that of a hook's command has other causes too.
+    kind: Literal["program", "script", "hook"] = "program"
+    needs_summary: bool = False
+
+
+class Launcher(Struct, frozen=True, forbid_unknown_fields=True):
+    named: str
+    # Skipped, if it is given.
+    subcommand: str = ""
+    with_value: str = ""
+    # The option that names a module, those that give the code itself, and those that only check it.
+    module: str = ""
+    code: str = ""
+    runs_nothing: str = ""
+    # What it starts is a script only if the table knows it.
+    only_runners: bool = False
+
+
+class _Table(Struct, frozen=True, forbid_unknown_fields=True):
+    idle: str
+    runners: list[Runner]
+    launchers: list[Launcher]
+
+
+class Candidate(Struct, frozen=True, eq=False):
+    invocation: Invocation
+    runner: Runner
+    has_one_part: bool = False
+
+
+USERS_RUNNER = Runner()
+_ANY_SCRIPT = Runner(kind="script", needs_summary=True)
+
+
+def candidate_of(invocation: Invocation) -> Candidate | None:
+    """None if it runs no tests, whatever its output holds."""
+    if not invocation.words:
+        return None
+    name, arguments = program_name(invocation), [word.text for word in invocation.words[1:]]
+    path = invocation.words[0].text.replace("\\", "/")
+    fallback = _ANY_SCRIPT if "/" in path and not _IS_INSTALLED(path) else None
+    for _ in range(_MOST_LAUNCHERS):
+        if len(name) > _LONGEST_NAME:
+            return None
+        runner = _runner_of(name, path, arguments)
+        if runner is not None:
+            if _is_idle(runner, arguments):
+                return None
+            if not runner.needs_summary:
+                return Candidate(invocation, runner, not _regex(runner.several_parts).search(_joined(arguments)))
+            fallback = runner
+        launcher = _launcher_of(name)
+        if launcher is None:
+            break
+        path, arguments, is_module = _launched(launcher, arguments)
+        if not path:
+            code = " ".join([*arguments, invocation.stdin.text if isinstance(invocation.stdin, Word) else ""])
+            fallback = fallback if launcher.only_runners else _ANY_SCRIPT if _STARTS_TESTS(code) else None
+            break
+        name = path.removesuffix(".__main__") if is_module else _program_in(path)
+        if not launcher.only_runners:
+            fallback = _ANY_SCRIPT if not is_module or "test" in name else None
+    return None if fallback is None or _is_idle(fallback, arguments) else Candidate(invocation, fallback)
+
+
+def runs_a_test_task(wrapper: Invocation) -> bool:
+    """`hatch run test` looks like a wrapper, but names a task and not the shell's `test`."""
+    is_task_runner = wrapper.program in ("hatch", "pdm", "pixi", "rye", "pipenv")
+    return is_task_runner and len(wrapper.inner) == 1 and bool(_IS_TEST_TASK(wrapper.inner[0].program))
+
+
+def _runner_of(name: str, path: str, arguments: list[str]) -> Runner | None:
+    if f"/{path}".endswith(("/bin/test", "/bin/doctest")) and not _IS_INSTALLED(path):
+        name = "test.py"  # sympy's
+    for runner in _runners_named(name):
+        text = _joined(arguments)
+        if runner.arguments and not _regex(f"^(?:{runner.arguments})(?: |$)").search(text):
+            continue
+        if not (runner.unless and _regex(runner.unless).search(text)):
+            return runner
+    return None
+
+
+def _is_idle(runner: Runner, arguments: list[str]) -> bool:
+    idle = f"{_table().idle} {runner.idle}".split()
+    return any(argument.partition("=")[0] in idle and not argument.endswith("=false") for argument in arguments)
+
+
+def _launched(launcher: Launcher, arguments: list[str]) -> tuple[str, list[str], bool]:
+    """The script or module, its arguments, and whether it is a module. For inline code, "" and that code."""
+    rest = arguments[::-1]
+    while rest:
+        word = rest.pop()
+        if word in launcher.runs_nothing.split():
+            break
+        if word == "-" or word in launcher.code.split():
+            return "", rest[-1:], False
+        if launcher.module and word.startswith(launcher.module) and (word != launcher.module or rest):
+            return word.removeprefix(launcher.module) or rest.pop(), rest[::-1], True
+        if word in launcher.with_value.split():
+            del rest[-1:]
+        elif not word.startswith("-") and word != launcher.subcommand:
+            return word.replace("\\", "/"), rest[::-1], False
+    return "", [], False
+
+
+def _program_in(path: str) -> str:
+    name = path.rpartition("/")[2]
+    return name.partition(".")[0] if "node_modules/" in path else name
+
+
+def _joined(arguments: list[str]) -> str:
+    return "".join([" " + ("_".join(argument.split()) or "_") for argument in arguments])
+
+
+def _runners_named(name: str) -> list[Runner]:
+    by_name, by_pattern = _index()
+    return by_name.get(name) or [runner for runner in by_pattern if re.fullmatch(runner.named, name)]
+
+
+def _launcher_of(name: str) -> Launcher | None:
+    return next((launcher for launcher in _table().launchers if re.fullmatch(launcher.named, name)), None)
+
+
+@cache
+def _regex(pattern: str) -> Regex:
+    return Regex(pattern.replace("OPTIONS", _OPTIONS).replace(r"\S", "[^ ]"))
+
+
+@cache
+def _index() -> tuple[dict[str, list[Runner]], list[Runner]]:
+    by_name: dict[str, list[Runner]] = {}
+    for runner in _table().runners:
+        for name in runner.programs.split():
+            by_name.setdefault(name, []).append(runner)
+    return by_name, [runner for runner in _table().runners if runner.named]
+
+
+@cache
+def _table() -> _Table:
+    return convert(tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")), _Table)
