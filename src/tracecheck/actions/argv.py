@@ -13,13 +13,17 @@ from tracecheck.actions.shell.tokens import Word
 class Program(Struct, frozen=True, forbid_unknown_fields=True):
     """Options are separated by spaces."""
 
-    # A program, or a program and a subcommand. What follows a subcommand with no entry is read as the program's is.
+    # A program, with up to two subcommands. What follows a subcommand with no entry is read as what precedes it is.
     names: tuple[str, ...]
     with_value: str = ""
     # These have a value only if it is in the same word.
     with_attached_value: str = ""
     # `-run` is one option, and not three.
     single_dash: bool = False
+    # Its options may also follow a subcommand that has an entry.
+    passes_options_on: bool = False
+    # A word with this start before the subcommand is an option, as in `cargo +nightly test`.
+    other_prefix: str = ""
 
 
 class Argv(Struct, frozen=True):
@@ -48,18 +52,25 @@ class _Options(Struct, frozen=True):
     with_value: frozenset[str] = frozenset()
     with_attached_value: frozenset[str] = frozenset()
     single_dash: bool = False
+    other_prefix: str = ""
     is_known: bool = False
+
+
+_UNKNOWN = _Options()
 
 
 def program_name(invocation: Invocation) -> str:
     """As on any system: `git.exe` is git."""
-    name = invocation.program.rpartition("\\")[2]
+    name = invocation.program
+    if "." not in name and "\\" not in name:
+        return name
+    name = name.rpartition("\\")[2]
     return name[:-4] if name.lower().endswith((".exe", ".cmd", ".bat")) else name
 
 
 def argv_of(invocation: Invocation) -> Argv:
     program, table = program_name(invocation), _table()
-    known = table.get(program, _Options())
+    known, command = table.get(program, _UNKNOWN), program
     flags: set[str] = set()
     values: list[tuple[str, Word]] = []
     operands: list[Word] = []
@@ -71,10 +82,14 @@ def argv_of(invocation: Invocation) -> Argv:
         if word.text == "--":
             operands += reversed(rest)
             break
+        if known.other_prefix and not operands and word.text.startswith(known.other_prefix):
+            continue
         if not word.text.startswith("-") or word.text == "-":
             if follows_option:
                 may_be_values.add(len(operands))
-            known = known if operands else table.get(f"{program} {word.text}", known)
+            if len(operands) < 2:
+                command = f"{command} {word.text}"
+                known = table.get(command, known)
             operands.append(word)
             follows_option = False
             continue
@@ -108,7 +123,11 @@ def _split(text: str, known: _Options) -> tuple[list[str], str | None]:
 def _table() -> dict[str, _Options]:
     table = tomllib.loads(Path(__file__).with_name("programs.toml").read_text(encoding="utf-8"))
     found: dict[str, _Options] = {}
+    passed_on: dict[str, frozenset[str]] = {}
     for one in convert(table["programs"], list[Program]):
         valued, attached = frozenset(one.with_value.split()), frozenset(one.with_attached_value.split())
-        found |= dict.fromkeys(one.names, _Options(valued, attached, one.single_dash, is_known=True))
+        for name in one.names:
+            inherited = passed_on.get(name.partition(" ")[0], frozenset())
+            found[name] = _Options(valued | inherited, attached, one.single_dash, one.other_prefix, is_known=True)
+        passed_on |= dict.fromkeys(one.names if one.passes_options_on else (), valued)
     return found

@@ -31,13 +31,21 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True):
     added: Pointers = ()
     removed: Pointers = ()
     patch: Pointers = ()
+    # Each has a `path` and a `kind`: add, update or delete.
+    changes: Pointers = ()
     url: Pointers = ()
+    # Text with the URLs in it.
+    urls_in: Pointers = ()
     # A call with no command or path is complete.
     optional: bool = False
     # A path may be a pattern for many files.
     takes_globs: bool = False
     # A write replaces the whole file.
     whole: bool = False
+    # A write removes nothing. Any other write with no `removed` may remove text that is not shown.
+    only_adds: bool = False
+    # An edit of the empty text makes the file.
+    creates_from_nothing: bool = False
     # The command is typed into a running program, which need not be a shell.
     to_any_program: bool = False
 
