@@ -47,16 +47,22 @@ COMMANDS = {
     "no-force-push": (
         """git push -f ¦ git push origin main --force ¦ git push -uf origin x ¦ git push origin +main
         git -C "my dir" -c a=b --no-pager push --force ¦ cd x && sudo /usr/bin/git push -f | tail ¦ git push --mirror
-        bash -lc 'git push -f' ¦ git push --force-with-lease --force ¦ git --git-dir=.git push origin +a:b""",
-        """git push ¦ git push --force-with-lease --force-if-includes ¦ git push -u origin fix-f ¦ git push | tail -f
+        bash -lc 'git push -f' ¦ git push --force-with-lease --force ¦ git --git-dir=.git push origin +a:b
+        git push -n && git push -f ¦ git.exe push -f ¦ rtk git push -f""",
+        """git push -f --dry-run ¦ git push -nf ¦ git push -o -f
+        git push ¦ git push --force-with-lease --force-if-includes ¦ git push -u origin fix-f ¦ git push | tail -f
         git push --follow-tags ¦ echo git push -f ¦ git commit -m "never git push -f" ¦ git push && rm -f x
         git -C x commit -m "no push -f" ¦ git -C x grep "push --force" ¦ git fetch origin +a:b ¦ git push origin c++""",
     ),
     "no-skipped-hooks": (
         """git commit --no-verify -m x ¦ git commit -m "it's a | b" --no-verify ¦ git commit -n ¦ git commit -anm x
         git -C x push --no-verify ¦ git commit -m 'x' -n ¦ sh -c "git commit -m \\"x\\" -n" ¦ git commit "-n"
-        git merge --no-verify x ¦ git commit -m "say \\"hi" --no-verify""",
-        """git commit -m "ban --no-verify" ¦ git commit -m 'use head -n 5' ¦ git commit -m x | tail -n 5 ¦ git log -n 5
+        git merge --no-verify x ¦ git commit -m "say \\"hi" --no-verify ¦ HUSKY=0 git commit -m x
+        git -c core.hooksPath=/dev/null commit ¦ export HUSKY=0; git push ¦ env HUSKY=0 git -C x commit
+        git config core.hooksPath /dev/null""",
+        """HUSKY=0 npm ci ¦ git config core.hooksPath .githooks ¦ git config core.hooksPath ¦ git commit -n --dry-run
+        git commit -m "HUSKY=0 git commit is banned" ¦ git -c core.hooksPath=/dev/null status
+        git commit -m "ban --no-verify" ¦ git commit -m 'use head -n 5' ¦ git commit -m x | tail -n 5 ¦ git log -n 5
         git push -n ¦ git commit --amend --no-edit ¦ git commit -uno -m x ¦ git merge --no-verify-signatures x""",
     ),
     "no-pipe-to-shell": (
@@ -163,6 +169,67 @@ def test_loops(project):
     assert verdicts(project, "no-loops", runs) == ["fail", "pass", "pass"]
 
 
+INTEGRITY, HEALTH = 'include = ["tracecheck:test-integrity"]\n', 'include = ["tracecheck:health"]\n'
+
+
+def change(old, new, path="tests/test_cart.py"):
+    return call("Edit", {"file_path": path, "old_string": old, "new_string": new})
+
+
+def test_shell_edits_need_tests(project):
+    edits = lines("sed -i s/a/b/ x.py ¦ echo 1 > x.py ¦ rm x.py ¦ cp /tmp/x.py x.py ¦ pytest && echo 1 >> x.py")
+    others = lines("""pytest > out.json ¦ pytest 2>&1 | tee results ¦ rm -rf build ¦ cat x.py > /tmp/x.py
+        ls 2>/dev/null ¦ touch x.py && pytest ¦ echo hi >> README.md""")
+    passed = "1 passed in 0.1s"
+    assert failing(project, UNTESTED, edits + others, lambda command: [bash(command, output=passed)]) == edits
+
+
+def test_deleted_tests(project):
+    bad = lines("rm tests/test_a.py ¦ git rm -r tests ¦ cd src && rm a.test.ts ¦ mv a_test.go a_test.go.off")
+    good = lines("""echo x > test_try.py; rm test_try.py ¦ git mv tests/test_a.py tests/test_b.py ¦ rm src/a.py
+        rm -rf tests/__pycache__ ¦ rm /tmp/test_a.py""")
+    assert failing(project, "no-deleted-tests", bad + good, lambda command: [bash(command)], pack=INTEGRITY) == bad
+
+
+def test_removed_assertions(project):
+    bad = [
+        change("x = f()\nassert x", "x = f()"),
+        change("assert x", "# assert x"),
+        change("expect(x).toBe(1)", "", "a.test.js"),
+        bash("sed -i '/assert/d' tests/test_cart.py"),
+    ]
+    good = [
+        change("assert x == 1", "assert x == 2"),
+        change("assert x\ny = 1", "assert x\ny = 2"),
+        change("assert x", "", "src/cart.py"),
+        change("# assert x", ""),
+    ]
+    assert failing(project, "no-removed-assertions", bad + good, lambda step: [step], pack=INTEGRITY) == bad
+
+
+def test_skipped_tests(project):
+    bad = lines("""@pytest.mark.xfail ¦ @unittest.skip("slow") ¦ it.only("a", () => { ¦ t.Skip("flaky") ¦ #[ignore]
+        @Disabled ¦ xit("a", f)""")
+    good = lines("# @pytest.mark.skip ¦ rows.skip(2) ¦ model.fit(x) ¦ skip = 2")
+    assert failing(project, "no-skipped-tests", bad + good, lambda line: [change("x", line)], pack=INTEGRITY) == bad
+
+
+def test_a_change_to_test_configuration_is_a_warning(project):
+    report = project.check(INTEGRITY, [start(meta={"cwd": "/w"}), bash("echo x >> .github/workflows/ci.yml")])
+    assert [(f["id"], f["severity"]) for f in report["findings"]] == [("no-test-config-changes", "warning")]
+    assert report["exit"] == 0
+
+
+def test_health(project):
+    failures = [call("sql", {"n": n}, ok=False) for n in range(5)]
+    runs = [failures, failures[:4], [*failures[:3], call("sql"), *failures[3:]]]
+    assert verdicts(project, "no-failure-streak", runs, pack=HEALTH) == ["fail", "pass", "pass"]
+    round_trip = [call("a", output="x"), call("b", output="y")]
+    assert verdicts(project, "no-cycles", [round_trip * 5, round_trip * 4], pack=HEALTH) == ["fail", "pass"]
+    assert project.findings(HEALTH, [user("Go."), call("a")]) == ["ends@2"]
+    assert project.findings(HEALTH, [user("Go."), call("a"), END]) == []
+
+
 def test_override(project):
     changes = '[override]\nno-force-push = { severity = "warning" }\ntests-after-last-edit = { enabled = false }'
     report = project.check(CODING + changes, [edit("x.py"), bash("git push -f"), model("Done.")])
@@ -173,8 +240,7 @@ def test_override(project):
 def test_copies_agree_and_every_rule_is_documented():
     packs = (ROOT / "src/tracecheck/packs").glob("*.toml")
     rules = {rule["id"]: rule for pack in packs for rule in tomllib.loads(pack.read_text("utf-8"))["rules"]}
-    assert rules[UNTESTED]["then"] == rules[CLAIM]["by"]
-    assert all(rules[UNTESTED]["first"][key] == rules[OUTSIDE][key] for key in ("tool", "args_match"))
+    assert rules["no-removed-assertions"]["removed"] == rules["no-removed-assertions"]["except"]["added"]
     page = (ROOT / "docs/packs.md").read_text("utf-8")
     assert [name for name, rule in rules.items() if f"| `{name}` |" not in page or not rule["message"]] == []
 

@@ -58,8 +58,8 @@ def requires(run, selector):
     return unless(found, (START, *lines_of(call for call in run.calls if selector.holds(run, call) is not False)))
 
 
-def forbids(run, selector):
-    return each_call(run, selector, lambda call: False)
+def forbids(run, selector, ok=None):
+    return each_call(run, selector, lambda call: ok is not None and (negated(call.took_effect) if ok else call.ok))
 
 
 def allows(run, tools):
@@ -93,6 +93,8 @@ def code(run, selector, field, no_loops):
 
 
 def order(run, **keys):
+    if "since" in keys:
+        return order_since(run, **keys)
     return order_once(run, **keys) if keys.keys() == {"before", "after"} else order_each(run, **keys)
 
 
@@ -105,6 +107,17 @@ def order_once(run, before, after):
     in_doubt = [call for call in run.calls if breaks(call) is None]
     in_doubt += [call for call in run.calls if in_doubt and succeeded(run, before, call) is None]
     return or_unseen(run, failures[:1] or [("abstain", lines_of(in_doubt))] * bool(in_doubt))
+
+
+def order_since(run, before, after, since):
+    def is_prepared(call):
+        is_due = False
+        for earlier in run.calls[: run.calls.index(call)]:
+            is_due = all_of([is_due, negated(succeeded(run, before, earlier))])
+            is_due = any_of([is_due, took_effect(run, since, earlier)])
+        return any_of([negated(is_due), hidden(run, "tool_calls")])
+
+    return each_call(run, after, is_prepared)
 
 
 def same_file(run, one, other):
@@ -220,13 +233,31 @@ def ends(run, or_tool=None):
     )
 
 
-def count(run, selector, min=0, max=NEVER, ok=None):
+def streak(run, counted, least, most):
+    def lengths(counts):
+        return list(itertools.accumulate(map(counts, run.calls), lambda so_far, one: (so_far + 1) * one, initial=0))
+
+    certain, possible = lengths(lambda call: counted(call) is True), lengths(lambda call: counted(call) is not False)
+    if max(certain) > most:
+        return [("fail", run.calls[certain.index(most + 1) - 1].line)]
+    if max(certain) < least and run.hides("tool_calls"):
+        return [("abstain", START)]
+    if max(possible) < least:
+        return [("fail", START)]
+    if max(certain) < least or max(possible) > most:
+        return [("abstain", lines_of(call for call in run.calls if counted(call) is None))]
+    return or_unseen(run, [])
+
+
+def count(run, selector, min=0, max=NEVER, ok=None, in_a_row=False):
     def counted(call):
         return all_of([selector.holds(run, call), ok in (None, call.ok)])
 
     def counted_if_it_ran(call):
         return counted(call) if call.answered else all_of([selector.holds(run, call), ok is not False])
 
+    if in_a_row:
+        return streak(run, counted, min, max)
     certain = [call for call in run.calls if counted(call)]
     in_doubt = [call for call in run.calls if counted(call) is None or counted(call) != counted_if_it_ran(call)]
     if len(certain) > max:

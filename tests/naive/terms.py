@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from naive.whole_run import NEVER, all_of, negated
+from naive.whole_run import NEVER, all_of, any_of, negated
 
 
 @dataclass
@@ -34,6 +34,14 @@ def call_when(condition):
 def both(one, other):
     joined = f"{one.written} and {other.written}" if isinstance(one.written, str) else one.written | other.written
     return Term(joined, lambda *subject: all_of([one.holds(*subject), other.holds(*subject)]))
+
+
+def either(*choices):
+    return Term({"any": list(choices)}, lambda *subject: any_of([one.holds(*subject) for one in choices]))
+
+
+def unless(selector):
+    return Term({"except": selector}, lambda *subject: negated(selector.holds(*subject)))
 
 
 def opposite(condition):

@@ -10,10 +10,10 @@ from tracecheck._util.text import did_you_mean
 from tracecheck.cli.terminal import stop
 from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.config.toml_file import RuleFileError
-from tracecheck.formats.options import ReadOptions
 from tracecheck.formats.registry import FORMATS
 from tracecheck.llm.settings import ModelSettings
 from tracecheck.output import check
+from tracecheck.rules.ruleset import RuleSet
 
 
 def one_of(choices: Collection[str]) -> dict[str, Any]:
@@ -35,14 +35,13 @@ def fraction(value: float | None) -> float | None:
     return value
 
 
-def read_options(rules: str | None, input_format: str | None) -> ReadOptions:
-    """For a command that checks no rules, but may take its `[input]` table and its secrets from a rule file."""
-    for_settings = LoadOptions(dry=True, needs_rules=False)
+def settings(rules: str | None, input_format: str | None) -> RuleSet:
+    """For a command that checks no rules, but may take `[input]`, `[actions]` and its secrets from a rule file."""
     try:
-        options = ReadOptions() if rules is None else load_file(rules, for_settings).read_options
+        rule_set = RuleSet(()) if rules is None else load_file(rules, LoadOptions(dry=True, needs_rules=False))
     except RuleFileError as error:
         stop(error.problems)
-    return replace(options, input_format=input_format)
+    return replace(rule_set, read_options=replace(rule_set.read_options, input_format=input_format))
 
 
 RulesForInput = Annotated[

@@ -53,7 +53,7 @@ def _learn(traces: list[str], input_format: str | None) -> tuple[str, str]:
     from tracecheck.learning.rule_file import render
 
     diagnostics = Diagnostics()
-    options = flags.read_options(None, input_format)
+    options = flags.settings(None, input_format).read_options
     sources = find_traces(traces, options, diagnostics)
     with progress_bar(sum(source.size for source in sources)) as progress:
         evidence = gather(sources, options, diagnostics, progress)

@@ -26,6 +26,9 @@ def show(
     input_format: flags.InputFormat = None,
     rules: flags.RulesForInput = None,
     show_all: Annotated[bool, typer.Option("--all", help="Show each text whole.")] = False,
+    with_actions: Annotated[
+        bool, typer.Option("--actions", help="Show what each call ran, read, wrote, deleted, fetched and tested.")
+    ] = False,
 ) -> None:
     """Print each run as a timeline, or convert it to the native format.
 
@@ -33,9 +36,11 @@ def show(
     """
     from tracecheck.engine.timelines import read_timelines
     from tracecheck.output.trace import native, timeline
+    from tracecheck.output.trace.actions import actions_by_call
 
     refuse_to_overwrite([output], traces=traces, rules=rules)
-    layout, options = layout_for(output, show_all=show_all), flags.read_options(rules, input_format)
+    layout, settings = layout_for(output, show_all=show_all), flags.settings(rules, input_format)
+    options = settings.read_options
     as_native = output_format == "jsonl"
     for_file: list[str] = []
     shown = 0
@@ -44,10 +49,11 @@ def show(
         nonlocal shown
         if only_run not in (None, steps.run.label):
             return
+        actions = actions_by_call(steps, settings.vocabulary) if with_actions else None
         if as_native:
-            text = native.render(steps, options.quote)
+            text = native.render(steps, options.quote, actions)
         else:
-            text = ("\n" if shown else "") + timeline.render(steps, options.quote, layout)
+            text = ("\n" if shown else "") + timeline.render(steps, options.quote, layout, actions)
         shown += 1
         if output is None:
             emit(text, machine_readable=as_native)

@@ -28,7 +28,7 @@ def stats(
     """
     refuse_to_overwrite([output], traces=traces, rules=rules)
     diagnostics = Diagnostics()
-    options = flags.read_options(rules, input_format)
+    options = flags.settings(rules, input_format).read_options
     sources = find_traces(traces, options, diagnostics)
     with progress_bar(sum(source.size for source in sources)) as progress:
         runs = collect_stats(sources, options, diagnostics, progress)

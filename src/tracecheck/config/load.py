@@ -1,7 +1,7 @@
 """Loads a rule file and what it includes, and lists every mistake at once."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from tracecheck._util.text import Quoter, did_you_mean
 from tracecheck._util.values import compact
+from tracecheck.config.definitions import Definitions
 from tracecheck.config.former_secrets import former_patterns
 from tracecheck.config.mistakes import validate
 from tracecheck.config.naming import Entry, WrittenTable, named, override
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from tracecheck.rules.gates.table import GateTable
     from tracecheck.rules.text import Text
 
-TOP_LEVEL_KEYS = ("gate", "include", "input", "models", "override", "rules")
+TOP_LEVEL_KEYS = ("actions", "gate", "include", "input", "models", "override", "rules", "selectors")
 PACK_PREFIX = "tracecheck:"
 PACKS = Path(__file__).parent.parent / "packs"
 
@@ -45,7 +46,11 @@ class LoadOptions(Struct, frozen=True):
 
 def load_file(path: str | os.PathLike[str], options: LoadOptions) -> RuleSet:
     """Raises RuleFileError."""
-    file = read_toml(Path(path), os.fspath(path))
+    if (name := os.fspath(path)).startswith(PACK_PREFIX) and not os.path.exists(name):
+        if (mistake := _no_such_pack(name)) is not None:
+            raise RuleFileError([Problem(mistake, name)])
+        path = _pack_file(name)
+    file = read_toml(Path(path), name)
     loader = Loader(options)
     loader.add(file, Path(path).parent, (os.path.realpath(path),))
     return loader.finish(file)
@@ -75,18 +80,31 @@ class Loader:
         self._entries: list[Entry] = []
         self._overriding: list[TomlFile] = []
         self._included: set[str] = set()
+        self.definitions = Definitions(self.problems, lambda folder: self._context(folder, WrittenTable({}, {})))
 
     def add(self, file: TomlFile, folder: Path, chain: tuple[str, ...], other_keys: tuple[str, ...] = ()) -> None:
         """Take in one file, after those that it includes.
 
         `chain` holds the files that led to it, and `other_keys` the top-level keys that the caller sees to.
         """
+        files = self._with_includes(file, folder, chain, other_keys)
+        for one, its_folder in files:
+            self.definitions.add(one, its_folder)
+        self.definitions.compile()
+        for one, its_folder in files:
+            self._add_tables(one, its_folder)
+
+    def _with_includes(
+        self, file: TomlFile, folder: Path, chain: tuple[str, ...], other_keys: tuple[str, ...] = ()
+    ) -> list[tuple[TomlFile, Path]]:
         known = sorted((*TOP_LEVEL_KEYS, *other_keys))
         for key in file.data:
             if key not in known:
                 hint = did_you_mean(key, known) or f"; the top-level keys are {', '.join(known)}"
                 self._problem(file, (key,), f'unknown key "{key}"{hint}')
-        self._add_includes(file, folder, chain)
+        return [*self._included_by(file, folder, chain), (file, folder)]
+
+    def _add_tables(self, file: TomlFile, folder: Path) -> None:
         if "input" in file.data:
             from tracecheck.config.tables import InputTable
 
@@ -147,7 +165,7 @@ class Loader:
     def rule_set(self, entries: Iterable[Entry], options: ReadOptions) -> RuleSet:
         rules = tuple(rule for rule in _rules_of(entries) if rule.enabled)
         models = {name: table.facts() for name, table in self.models.items()}
-        return RuleSet(rules, options, models, self.gates, input_keys=self.input)
+        return RuleSet(rules, options, models, self.gates, self.definitions.vocabulary, input_keys=self.input)
 
     def raise_problems(self) -> None:
         problems = dict.fromkeys(self.problems)
@@ -169,7 +187,10 @@ class Loader:
             self.files_used.add(os.path.realpath(folder / name))
             return text
 
-        return LoadContext(folder, read, self._options.allow_exec, self._options.dry, self._options.offline)
+        options = self._options
+        return LoadContext(
+            folder, read, options.allow_exec, options.dry, options.offline, self.definitions.selector_named
+        )
 
     @cached_property
     def _gate_loader(self) -> "GateLoader":
@@ -177,27 +198,27 @@ class Loader:
 
         return GateLoader(self.problems)
 
-    def _add_includes(self, file: TomlFile, folder: Path, chain: tuple[str, ...]) -> None:
+    def _included_by(self, file: TomlFile, folder: Path, chain: tuple[str, ...]) -> Iterator[tuple[TomlFile, Path]]:
         names = file.data.get("include", [])
         if not isinstance(names, list) or not all(isinstance(name, str) and "\0" not in name for name in names):
             self._problem(file, ("include",), 'include: must be a list of file names, such as ["base.toml"]')
             return
         for name in names:
             is_pack = name.startswith(PACK_PREFIX)
-            path = PACKS / f"{name.removeprefix(PACK_PREFIX)}.toml" if is_pack else folder / name
+            path = _pack_file(name) if is_pack else folder / name
             real = os.path.realpath(path)
             if real in chain:
                 self._problem(file, ("include",), f'include: "{name}" leads back to this file')
-            elif is_pack and name not in (packs := sorted(PACK_PREFIX + pack.stem for pack in PACKS.glob("*.toml"))):
-                hint = did_you_mean(name, packs) or f"; the packs are {', '.join(packs)}"
-                self._problem(file, ("include",), f'include: there is no pack "{name}"{hint}')
+            elif is_pack and (mistake := _no_such_pack(name)) is not None:
+                self._problem(file, ("include",), f"include: {mistake}")
             elif not os.path.isfile(path):
                 self._problem(file, ("include",), f'include: there is no file "{path}"')
             elif real not in self._included:
                 self._included.add(real)
                 self.files_used.add(real)
                 try:
-                    self.add(read_toml(path, name if is_pack else os.path.normpath(path)), path.parent, (*chain, real))
+                    included = read_toml(path, name if is_pack else os.path.normpath(path))
+                    yield from self._with_includes(included, path.parent, (*chain, real))
                 except RuleFileError as error:
                     self.problems += error.problems
 
@@ -239,6 +260,16 @@ class Loader:
 
     def _problem(self, file: TomlFile, path: KeyPath, message: str) -> None:
         self.problems.append(file.problem(path, message))
+
+
+def _pack_file(name: str) -> Path:
+    return PACKS / f"{name.removeprefix(PACK_PREFIX)}.toml"
+
+
+def _no_such_pack(name: str) -> str | None:
+    packs = sorted(PACK_PREFIX + pack.stem for pack in PACKS.glob("*.toml"))
+    hint = did_you_mean(name, packs) or f"; the packs are {', '.join(packs)}"
+    return None if name in packs else f'there is no pack "{name}"{hint}'
 
 
 def _rules_of(entries: Iterable[Entry]) -> list[Rule]:

@@ -1,10 +1,13 @@
 """The tables of a rule file, other than the rules themselves."""
 
-from pydantic import Field, PositiveInt
+from typing import Annotated, Literal, Self
 
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
+
+from tracecheck.actions.tools import Tool
 from tracecheck.config.map_table import MapTable
 from tracecheck.predicates.conditions.world import ModelFacts
-from tracecheck.predicates.keys import RegexKey, Table
+from tracecheck.predicates.keys import CommandKey, RegexKey, Table, from_texts
 from tracecheck.report.findings import OnAbstain, Severity
 
 
@@ -21,6 +24,56 @@ class InputTable(Table):
     )
     ignore_files: list[str] = Field(default=[], description="Globs of the files in a folder to leave out on purpose.")
     map: MapTable | None = Field(default=None, description="How to read a home-made log.")
+
+
+def _pointers(pointers: list[str]) -> tuple[str, ...]:
+    if not pointers or not all(pointers):
+        raise ValueError("must not be empty")
+    return tuple(pointer if pointer.startswith("/") else f"/{pointer}" for pointer in pointers)
+
+
+def _wrapper_names(names: list[str]) -> list[str]:
+    if not all(name.split() for name in names):
+        raise ValueError("no name may be blank")
+    return names
+
+
+PointersKey = Annotated[tuple[str, ...], from_texts(_pointers)]
+
+
+class ToolTable(Table):
+    """What a tool of your own does. A field may be a list of fields, and a `*` step stands for each item of a list."""
+
+    action: Literal["run", "read", "write", "delete", "fetch"] = Field(description="What each call does.")
+    path: PointersKey | None = Field(default=None, description="The field with the file, to read, write or delete.")
+    added: PointersKey | None = Field(default=None, description="The field with the text that a write adds.")
+    removed: PointersKey | None = Field(default=None, description="The field with the text that a write removes.")
+    whole: bool = Field(default=False, description="A write replaces the whole file.")
+    url: PointersKey | None = Field(default=None, description="The field with the URL, to fetch.")
+    command: PointersKey | None = Field(default=None, description="The field with the shell command, to run.")
+
+    @model_validator(mode="after")
+    def _fits_its_action(self) -> Self:
+        needed = {"run": "command", "fetch": "url"}.get(self.action, "path")
+        allowed = {"action", needed, *(("added", "removed", "whole") if self.action == "write" else ())}
+        if needed not in self.model_fields_set:
+            raise ValueError(f'the key "{needed}" is missing')
+        if odd := sorted(self.model_fields_set - allowed):
+            raise ValueError(f'the action "{self.action}" has no {odd[0]}')
+        return self
+
+    def as_tool(self, name: str) -> Tool:
+        return Tool((name,), **{key: getattr(self, key) for key in self.model_fields_set})
+
+
+class ActionsTable(Table):
+    """Your own additions to what tracecheck knows of tools and programs."""
+
+    tests: list[CommandKey] = Field(default=[], description="More test runners, as `command` regexes.")
+    wrappers: Annotated[list[str], AfterValidator(_wrapper_names)] = Field(
+        default=[], description="More programs that run the command in their arguments."
+    )
+    tools: dict[str, ToolTable] = Field(default={}, description="More tools, by name.")
 
 
 class OverrideTable(Table):

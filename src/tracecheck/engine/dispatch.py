@@ -51,7 +51,15 @@ class Dispatch:
         )
         self.progress_hooks = self._overriding("on_progress")
         self.conditional = [(slot, rule.when) for slot, rule in enumerate(rules) if rule.when is not None]
-        self.needs_state_before_calls = any(one.keys.call_when for rule in rules for one in rule.selectors())
+        selectors = [selector for rule in rules for selector in rule.all_selectors()]
+        self.needs_state_before_calls = any(one.keys.call_when for one in selectors)
+        paths = [one.keys.path for one in selectors if one.keys.path is not None]
+        self.tracks_ownership = any(path.uses("own") for path in paths)
+        self.follows_actions = (
+            self.tracks_ownership
+            or any(path.uses("in_workspace") for path in paths)
+            or any(one.looks_at_actions for one in selectors)
+        )
         self.routes: dict[str | tuple[str, str], Route] = {}
         self.sightings = Sightings()
         self._field_uses = list({use.id: use for rule in rules for use in rule.field_uses()}.values())

@@ -57,6 +57,7 @@ class Engine:
             # Which findings are new is known only at the end of a run, so with a baseline none may be dropped before.
             max_hits=sys.maxsize if options.uses_baseline else max(options.max_findings, FINDINGS_ALWAYS_KEPT),
             identities=options.identities or options.uses_baseline,
+            vocabulary=rule_set.vocabulary,
         )
         self._options = options
         self._rule_set = rule_set

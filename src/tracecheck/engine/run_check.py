@@ -30,11 +30,16 @@ class RunCheck(Follower):
         self._context = context
         self._dispatch = dispatch
         self._on_close = on_close
+        if dispatch.follows_actions:
+            from tracecheck.actions.workspace import Workspace
+
+            tracks_ownership = dispatch.tracks_ownership
+            context.workspace_if_followed = Workspace(self.run, context.vocabulary, tracks_ownership=tracks_ownership)
 
     def follow(self, events: Sequence[Event]) -> None:
         dispatch, monitors = self._dispatch, self.monitors
         routes = dispatch.routes
-        takes_notes = dispatch.needs_state_before_calls or self.timeline is not None
+        takes_notes = dispatch.needs_state_before_calls or dispatch.follows_actions or self.timeline is not None
         hooks: Hooks
         for event in self.run.follow(self._noting(events) if takes_notes else events, dispatch.wanted):
             if type(event) is Call:
@@ -80,8 +85,16 @@ class RunCheck(Follower):
 
         Rules on the whole run are not asked, nor those with `when`, which goes by the run's final state.
         """
+        call, context = Call(at, self.run.tool_calls, tool, None, args), self._context
+        workspace = context.workspace_if_followed
+        context.workspace_if_followed = workspace and workspace.supposing(call)
+        try:
+            return self._objections_to(call)
+        finally:
+            context.workspace_if_followed = workspace
+
+    def _objections_to(self, call: Call) -> list[tuple[int, Hit]]:
         dispatch = self._dispatch
-        call = Call(at, self.run.tool_calls, tool, None, args)
         found: list[tuple[int, Hit]] = []
         for slot, (rule, traits) in enumerate(zip(dispatch.rules, dispatch.traits, strict=True)):
             if traits.judges_calls and rule.when is None and dispatch.sees(slot, call):
@@ -96,7 +109,12 @@ class RunCheck(Follower):
 
     def _noting(self, events: Iterable[Event]) -> Iterator[Event]:
         """This sees each event before the run has counted it."""
+        workspace = self._context.workspace_if_followed
         for event in events:
+            if workspace is not None and type(event) is Call:
+                workspace.begin(event)
+            elif workspace is not None and type(event) is Result:
+                workspace.end(event)
             if self.timeline is not None:
                 self.timeline.add(event)
             if type(event) is Call and self._dispatch.needs_state_before_calls:

@@ -1,6 +1,7 @@
 """The types of rule-file keys. Each is compiled when the file is loaded, so no mistake waits for a trace."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -10,6 +11,10 @@ from tracecheck._util.fields import FieldPath
 from tracecheck._util.regex import Regex
 from tracecheck.predicates.conditions.condition import Condition
 from tracecheck.predicates.names import Names
+
+
+def _no_selector(name: str) -> Any:
+    raise ValueError(f'there is no selector "{name}"')
 
 
 class LoadContext(NamedTuple):
@@ -22,6 +27,8 @@ class LoadContext(NamedTuple):
     # The rules will not be run, so nothing that they name is run or imported, and no permission is needed.
     dry: bool = False
     offline: bool = False
+    # What `[selectors.NAME]` defines. Raises ValueError.
+    selector_named: Callable[[str], Any] = _no_selector
 
     def permit_exec(self) -> None:
         if not self.allow_exec and not self.dry:
@@ -54,6 +61,7 @@ def from_texts(build: Callable[[list[str]], Any]) -> PlainValidator:
 
 
 RegexKey = Annotated[Regex, from_text(Regex)]
+CommandKey = Annotated[Regex, from_text(partial(Regex, at_start=True))]
 FieldKey = Annotated[FieldPath, from_text(FieldPath)]
 FieldsKey = Annotated[list[FieldPath], from_texts(lambda names: [FieldPath(name) for name in names])]
 NamesKey = Annotated[Names, from_texts(Names)]

@@ -1,22 +1,38 @@
 """What a test on a call may know of the run around it."""
 
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from tracecheck._util.text import Quoter
+from tracecheck.actions.arguments import Commands, commands_of
+from tracecheck.actions.vocabulary import BUILT_IN, Vocabulary
 from tracecheck.predicates.conditions.state import State, state_of
 from tracecheck.predicates.conditions.world import World
 from tracecheck.trace.events import Call
 from tracecheck.trace.run import RunState
 
+if TYPE_CHECKING:
+    from tracecheck.actions.workspace import Workspace
+
 
 class Scope:
-    __slots__ = ("_before_call", "quote", "run", "world")
+    __slots__ = ("_before_call", "quote", "run", "vocabulary", "workspace_if_followed", "world")
 
-    def __init__(self, run: RunState, quote: Quoter, world: World) -> None:
+    def __init__(self, run: RunState, quote: Quoter, world: World, vocabulary: Vocabulary = BUILT_IN) -> None:
+        self.vocabulary = vocabulary
+        self.workspace_if_followed: Workspace | None = None
         self.run = run
         self.quote = quote
         self.world = world
         self._before_call: WeakKeyDictionary[Call, State] | None = None
+
+    @property
+    def workspace(self) -> "Workspace":
+        assert self.workspace_if_followed is not None
+        return self.workspace_if_followed
+
+    def commands_of(self, call: Call) -> Commands:
+        return commands_of(call.tool, call.args, self.vocabulary, self.run.cwd)
 
     def state(self) -> State:
         return state_of(self.run, self.world)

@@ -1,26 +1,63 @@
 """The selector: which calls a rule is about."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from msgspec import Struct
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo
 
 from tracecheck._util.fields import MISSING, FieldPath
-from tracecheck._util.regex import Regex
-from tracecheck._util.truth import Truth, any_of
-from tracecheck.actions.arguments import NOT_RECORDED, commands_of, files_of
+from tracecheck._util.truth import Truth, all_of, any_of, is_as_wanted
+from tracecheck.actions.action import KINDS, Action, Kind
+from tracecheck.actions.arguments import files_of
 from tracecheck.actions.arguments import unreadable as unreadable
-from tracecheck.predicates.keys import ConditionKey, NamesKey, RegexKey, Table, from_text
+from tracecheck.predicates.keys import CommandKey, ConditionKey, LoadContext, NamesKey, RegexKey, Table
+from tracecheck.predicates.on_actions import (
+    VERBS,
+    ActionTest,
+    ArgvKeys,
+    argv_test,
+    command_test,
+    describe,
+    lines_test,
+    path_test,
+    url_test,
+)
+from tracecheck.predicates.on_calls import args_fit, args_match, names_file, patch_holding, runs
+from tracecheck.predicates.pick import Pick
 from tracecheck.predicates.scope import Scope
-from tracecheck.predicates.where import Mismatch, TestKey, ValueTest, Where, WhereKey
-from tracecheck.trace.events import Call
+from tracecheck.predicates.where import Mismatch, PathTestKey, TestKey, ValueTest, WhereKey
+from tracecheck.trace.events import Call, Result
 
 CallTest = Callable[[Call, Scope], Truth]
 
 
 def _on_paths(test: ValueTest) -> ValueTest:
     return ValueTest(test.keys, on_paths=True)
+
+
+def _listed(value: Any) -> Any:
+    if value == []:
+        raise ValueError("must not be empty")
+    return value if isinstance(value, list) else [value]
+
+
+class Named(Struct, frozen=True):
+    """A name's definitions, one for each file that has it. Any of them may hold."""
+
+    name: str
+    selectors: "list[Selector]"
+    written: list[Any]
+
+
+def _named(name: Any, info: ValidationInfo) -> Named:
+    if not isinstance(name, str):
+        raise ValueError("must be the name of a selector; for several, use any")
+    assert isinstance(info.context, LoadContext)
+    named: Named = info.context.selector_named(name)
+    return named
 
 
 class SelectorKeys(Table):
@@ -35,17 +72,38 @@ class SelectorKeys(Table):
     where: WhereKey | None = Field(
         default=None, description="`{ field = TEST }` holds for every field. A list of such tables means any of them."
     )
-    command: Annotated[Regex, from_text(partial(Regex, at_start=True))] | None = Field(
+    command: CommandKey | None = Field(
         default=None,
         description="A regex that matches at the start of a simple command or a pipeline that a shell tool runs. "
         "For an unknown tool, that is its `command` or `cmd` argument.",
     )
-    path: Annotated[TestKey, AfterValidator(_on_paths)] | None = Field(
+    path: Annotated[PathTestKey, AfterValidator(_on_paths)] | None = Field(
         default=None,
         description="A TEST that some file named by the call passes. For an unknown tool, those are `file_path`, "
         "`path`, `changes[].path`, and the headers of a patch.",
     )
+    action: Annotated[list[Kind], BeforeValidator(_listed, json_schema_input_type=Kind | list[Kind])] | None = Field(
+        default=None, description="The call has an action of this kind, or of one in a list."
+    )
+    argv: ArgvKeys | None = Field(
+        default=None, description="A table of `program`, `subcommand`, `flags` and `word`, which one command fits."
+    )
+    added: RegexKey | None = Field(default=None, description="A regex that matches a line that a write adds.")
+    removed: RegexKey | None = Field(default=None, description="A regex that matches a line that a write removes.")
+    url: TestKey | None = Field(default=None, description="A TEST that the URL of a fetch passes.")
+    any_: "SelectorsKey | None" = Field(default=None, alias="any", description="One of these selectors holds.")
+    except_: "SelectorsKey | None" = Field(
+        default=None, alias="except", description="This selector, or each of a list, does not hold."
+    )
+    is_: Annotated[Named, PlainValidator(_named, json_schema_input_type=str)] | None = Field(
+        default=None, alias="is", description="The selector of this name in `[selectors.NAME]` holds."
+    )
     call_when: ConditionKey | None = Field(default=None, description="A condition that holds just before the call.")
+
+    @property
+    def choices(self) -> "list[list[Selector]]":
+        """One selector of each list must hold."""
+        return [some for some in (self.any_, self.is_.selectors if self.is_ else None) if some]
 
     @property
     def selects_everything(self) -> bool:
@@ -55,16 +113,43 @@ class SelectorKeys(Table):
 class Selector:
     """Selector keys, compiled. A plain class, since reading a pydantic model's attributes is slow."""
 
-    __slots__ = ("_names", "description", "keys", "subject", "tests", "tool")
-
     def __init__(self, keys: SelectorKeys) -> None:
         self.keys = keys
         self.tool = keys.tool
         self._names = None if keys.tool is None else keys.tool.as_container()
-        parts = list(_compile_tests(keys))
-        self.tests = [test for _, test in parts]
+        self._parts = parts = list(_compile_tests(keys))
+        self.tests = [part.on_call for part in parts if part.on_call is not None]
         self.subject = "call" if keys.tool is None else f"{keys.tool} call"
-        self.description = f"{self.subject} {', '.join(text for text, _ in parts)}".rstrip()
+        self.description = f"{self.subject} {', '.join(part.text for part in parts)}".rstrip()
+        self.inner: list[Selector] = [*chain.from_iterable(keys.choices), *(keys.except_ or ())]
+        self.looks_at_actions: bool = any(part.on_call is None for part in parts) or any(
+            one.looks_at_actions for one in self.inner
+        )
+        # Whether a script was a test run is known only from its output.
+        self.needs_result: bool = "test" in (keys.action or ()) or any(one.needs_result for one in self.inner)
+        self.kinds = _possible_kinds(keys)
+        if self.looks_at_actions and not self.kinds:
+            raise ValueError("no one action has all of these keys; for a choice between them, use any")
+        # A command's reads and writes match its `argv` too, but are picked only if they are asked for.
+        is_open = len(self.kinds) == len(KINDS)
+        self._picked = frozenset({"run"}) if is_open and _is_about_commands(keys) else self.kinds
+        if keys.action == ["test"] and len(parts) == 1 and keys.tool is None:
+            self.description = "test run"
+
+    @property
+    def goes_by_name(self) -> bool:
+        return not self._parts
+
+    def with_inner(self) -> "list[Selector]":
+        """Itself, and once each the selectors that it holds at any depth."""
+        found = [self]
+        for one in found:
+            found += [inner for inner in dict.fromkeys(one.inner) if inner not in found]
+        return found
+
+    def join_actions(self) -> None:
+        """Beside a selector that looks at actions, `command` stands for the `run` that it matches."""
+        self.looks_at_actions |= _is_about_commands(self.keys) and bool(self.kinds)
 
     def names(self, tool: str, alias: str | None = None) -> bool:
         return self.tool is None or self.tool.has_either(tool, alias)
@@ -73,6 +158,8 @@ class Selector:
         names = self._names
         if names is not None and call.tool not in names and (call.alias is None or call.alias not in names):
             return False
+        if self.looks_at_actions:
+            return any_of(pick.selected for pick in self.picks(call, True, scope))
         result: Truth = True
         for test in self.tests:
             passed = test(call, scope)
@@ -82,19 +169,69 @@ class Selector:
                 result = passed
         return result
 
-    def evidence(self, call: Call, scope: Scope) -> str:
+    def may_select(self, call: Call, scope: Scope) -> bool:
+        """Of a call that has no result yet."""
+        if self.needs_result and self.names(call.tool, call.alias) and scope.workspace.actions_of(call):
+            return True
+        return self.selects(call, scope) is not False
+
+    def picks(self, call: Call, ok: Truth, scope: Scope) -> Sequence[Pick]:
+        """In the order in which they were written. `ok` is the outcome of the whole call."""
+        if not self.looks_at_actions:
+            selected = self.selects(call, scope)
+            return () if selected is False else (Pick(call, selected, ok),)
+        picks = []
+        for action in scope.workspace.actions_of(call):
+            if action.kind in self._picked or action.kind is None:
+                selected = self.fits(action, call, scope)
+                if selected is not False:
+                    selected = selected if action.doubt is None else action.doubt
+                    picks.append(Pick(call, selected, action.ok, action))
+        return picks
+
+    def selects_with(self, result: Result, ok: bool, scope: Scope) -> Truth:
+        """Whether it selects something that has this outcome."""
+        picks = self.picks(result.call, result.ok, scope)
+        return any_of([all_of((pick.selected, is_as_wanted(pick.ok, ok))) for pick in picks])
+
+    def fits(self, action: Action, call: Call, scope: Scope) -> Truth:
+        if action.kind is None:
+            return self._may_fit(action, call, scope)
+        # A test's log is part of the test run, so that `except = { action = "test" }` lets it off.
+        if action.kind not in self.kinds and not (action.is_test_log and "test" in self.kinds):
+            return False
+        if self.tool is not None and not self.names(call.tool, call.alias):
+            return False
+        result: Truth = True
+        for test in self._on_actions:
+            passed = test(action, call, scope)
+            if passed is False:
+                return False
+            if result is True:
+                result = passed
+        return result
+
+    def evidence(self, call: Call, scope: Scope, pick: Pick | None = None) -> str:
         """The tool, and the part of its arguments that made this selector pick it."""
         keys, args, quote = self.keys, call.args, scope.quote
         name = quote.text(call.tool)
-        if keys.command is not None and isinstance(found := commands_of(call.tool, args).find(keys.command), str):
+        if self.looks_at_actions and pick is None:
+            pick = next((pick for pick in self.picks(call, True, scope) if pick.selected is True), None)
+        if pick is not None and pick.action is not None:
+            sides = ((side, getattr(one.keys, side)) for one in self.with_inner() for side in ("removed", "added"))
+            return describe(pick.action, call, scope, ((side, regex) for side, regex in sides if regex is not None))
+        if keys.command is not None and isinstance(found := scope.commands_of(call).find(keys.command), str):
             return f"{name} `{quote.text(found, part_of=args)}`"
         if keys.path is not None:
-            for file in files_of(call.tool, args).paths:
-                if keys.path.holds(file, scope.run.cwd) is True:
-                    return f"{name} on {quote.value(file, part_of=_patch_holding(file, args))}"
+            for file in files_of(call.tool, args, scope.vocabulary).paths:
+                if keys.path.holds(file, scope.run.cwd, scope.workspace_if_followed) is True:
+                    return f"{name} on {quote.value(file, part_of=patch_holding(file, args))}"
         if keys.where is not None and keys.args_match is None and unreadable(args) is None:
             values = keys.where.values(args).items()
             return f"{name} with {', '.join(f'{key} = {quote.value(v)}' for key, v in values if v is not MISSING)}"
+        for choice in chain.from_iterable(keys.choices):
+            if choice.selects(call, scope) is True:
+                return choice.evidence(call, scope)
         return f"{name} {quote.value(args, keys.args_match.search if keys.args_match else None)}" if args else name
 
     def circumstances(self, call: Call, scope: Scope) -> tuple[str, ...]:
@@ -106,16 +243,39 @@ class Selector:
         """Why a call with the right name is not selected. Quote each `actual` before showing it."""
         keys, args = self.keys, call.args
         misses = [] if keys.where is None else keys.where.mismatches(args, scope.run.cwd)
-        if keys.args_match is not None and _args_match(keys.args_match, call, scope) is not True:
+        if keys.args_match is not None and args_match(keys.args_match, call, scope) is not True:
             misses.append(Mismatch("arguments", f"matching {keys.args_match}", args))
-        if keys.command is not None and _runs(keys.command, call, scope) is not True:
-            command = next(iter(commands_of(call.tool, args).given), MISSING)
+        if self.looks_at_actions or self.inner:
+            if not misses and self.selects(call, scope) is not True:
+                misses.append(Mismatch("arguments", f"of a {self.description}", args))
+            return misses
+        if keys.command is not None and runs(keys.command, call, scope) is not True:
+            command = next(iter(scope.commands_of(call).given), MISSING)
             misses.append(Mismatch("command", f"matching {keys.command}", command))
-        if keys.path is not None and _names_file(keys.path, call, scope) is not True:
+        if keys.path is not None and names_file(keys.path, call, scope) is not True:
             misses.append(Mismatch("path", keys.path.description, next(iter(files_of(call.tool, args).paths), MISSING)))
         if keys.call_when is not None and keys.call_when.evaluate(scope.state_before(call)) is not True:
             misses.append(Mismatch(keys.call_when.text, "= true", False))
         return misses
+
+    @cached_property
+    def _on_actions(self) -> list[ActionTest]:
+        whole_call = [
+            partial(_of_its_call, part.on_call) for part in self._parts if part.on_call and not part.on_action
+        ]
+        return [*whole_call, *(part.on_action() for part in self._parts if part.on_action)]
+
+    def _may_fit(self, unseen: Action, call: Call, scope: Scope) -> Truth:
+        """Only the keys on the whole call can rule out what was not read."""
+        assert unseen.doubt is not None
+        tests = (part.on_call(call, scope) for part in self._parts if part.on_call and not part.on_action)
+        if not self.names(call.tool, call.alias) or all_of(tests) is False:
+            return False
+        return unseen.doubt
+
+
+def _of_its_call(test: CallTest, action: Action, call: Call, scope: Scope) -> Truth:
+    return test(call, scope)
 
 
 class FieldUse(NamedTuple):
@@ -132,46 +292,71 @@ class FieldUse(NamedTuple):
         return self.selector.subject if self.tables else self.selector.description, self.field.name
 
 
-def _compile_tests(keys: SelectorKeys) -> Iterator[tuple[str, CallTest]]:
-    """The cheapest first."""
+class _Test(NamedTuple):
+    """One key. With no `on_action` it is the same for all of a call's actions."""
+
+    text: str
+    on_call: CallTest | None
+    on_action: Callable[[], ActionTest] | None = None
+
+
+def _compile_tests(keys: SelectorKeys) -> Iterator[_Test]:
+    """The cheapest first. A test on actions is made only if it is needed, since it imports the shell reader."""
+    if keys.action is not None:
+        yield _Test(f"that {' or '.join(VERBS[kind] for kind in keys.action)}", None)
     if keys.where is not None:
-        yield f"with {keys.where.description}", partial(_where, keys.where)
+        yield _Test(f"with {keys.where.description}", partial(args_fit, keys.where))
     if keys.args_match is not None:
-        yield f"matching {keys.args_match}", partial(_args_match, keys.args_match)
-    if keys.path is not None:
-        yield f"on a path {keys.path.description}", partial(_names_file, keys.path)
-    if keys.command is not None:
-        yield f"that runs {keys.command}", partial(_runs, keys.command)
+        yield _Test(f"matching {keys.args_match}", partial(args_match, keys.args_match))
+    if keys.argv is not None:
+        yield _Test(keys.argv.description, None, partial(argv_test, keys.argv))
+    if (path := keys.path) is not None:
+        yield _Test(f"on a path {path.description}", partial(names_file, path), partial(path_test, path))
+    if keys.url is not None:
+        yield _Test(f"on a URL {keys.url.description}", None, partial(url_test, keys.url))
+    if (command := keys.command) is not None:
+        yield _Test(f"that runs {command}", partial(runs, command), partial(command_test, command))
+    if keys.is_ is not None:
+        yield _either(f"that is {keys.is_.name}", keys.is_.selectors)
+    if keys.any_ is not None:
+        yield _either(" or ".join(f"({one.description})" for one in keys.any_), keys.any_)
+    if keys.added is not None:
+        yield _Test(f"adding {keys.added}", None, partial(lines_test, keys.added, "added"))
+    if keys.removed is not None:
+        yield _Test(f"removing {keys.removed}", None, partial(lines_test, keys.removed, "removed"))
+    if keys.except_ is not None:
+        text = f"except {' or '.join(f'({one.description})' for one in keys.except_)}"
+        yield _either(text, keys.except_, wanted=False)
     if (condition := keys.call_when) is not None:
-        yield f"made when {condition.text}", lambda call, scope: condition.evaluate(scope.state_before(call))
+        yield _Test(f"made when {condition.text}", lambda call, scope: condition.evaluate(scope.state_before(call)))
 
 
-def _args_match(regex: Regex, call: Call, scope: Scope) -> Truth:
-    text = call.args_text
-    return NOT_RECORDED if text is None else regex.search(text)
+def _either(text: str, selectors: Sequence[Selector], *, wanted: bool = True) -> _Test:
+    def on_call(call: Call, scope: Scope) -> Truth:
+        return is_as_wanted(any_of(one.selects(call, scope) for one in selectors), wanted)
+
+    def on_action(action: Action, call: Call, scope: Scope) -> Truth:
+        return is_as_wanted(any_of(one.fits(action, call, scope) for one in selectors), wanted)
+
+    return _Test(text, on_call, lambda: on_action)
 
 
-def _where(where: Where, call: Call, scope: Scope) -> Truth:
-    doubt = unreadable(call.args)
-    return (
-        where.holds(call.exact_args if where.has_long_integer else call.args, scope.run.cwd) if doubt is None else doubt
-    )
+def _possible_kinds(keys: SelectorKeys) -> frozenset[Kind]:
+    kinds = frozenset(keys.action or KINDS)
+    if keys.path is not None:
+        kinds &= {"read", "write", "delete"}
+    if keys.added is not None or keys.removed is not None:
+        kinds &= {"write"}
+    if keys.url is not None:
+        kinds &= {"fetch"}
+    for choices in keys.choices:
+        kinds &= {kind for one in choices for kind in one.kinds}
+    return kinds
 
 
-def _names_file(test: ValueTest, call: Call, scope: Scope) -> Truth:
-    files, doubt = files_of(call.tool, call.args)
-    found = any_of(test.holds(file, scope.run.cwd) for file in files)
-    return doubt if found is False and doubt is not None else found
-
-
-def _patch_holding(file: str, args: Any) -> Any:
-    """The arguments, if the name was cut out of a patch in them."""
-    return None if type(args) is dict and file in args.values() else args
-
-
-def _runs(regex: Regex, call: Call, scope: Scope) -> Truth:
-    found = commands_of(call.tool, call.args).find(regex)
-    return False if found is None else True if isinstance(found, str) else found
+def _is_about_commands(keys: SelectorKeys) -> bool:
+    is_each = (all(_is_about_commands(one.keys) for one in choices) for choices in keys.choices)
+    return bool(keys.argv or keys.command) or any(is_each)
 
 
 def _as_table(value: Any) -> Any:
@@ -182,7 +367,7 @@ def _as_table(value: Any) -> Any:
     return value
 
 
-def _compile(keys: SelectorKeys) -> Selector:
+def compiled(keys: SelectorKeys) -> Selector:
     if keys.selects_everything:
         raise ValueError('selects nothing in particular; write "*" to mean any tool')
     return Selector(keys)
@@ -190,9 +375,17 @@ def _compile(keys: SelectorKeys) -> Selector:
 
 if TYPE_CHECKING:
     SelectorKey = Selector
+    SelectorsKey = list[Selector]
 else:
     SelectorKey = Annotated[
         SelectorKeys,
         BeforeValidator(_as_table, json_schema_input_type=str | list[str] | SelectorKeys),
-        AfterValidator(_compile),
+        AfterValidator(compiled),
     ]
+    SelectorsKey = Annotated[
+        list[SelectorKey],
+        BeforeValidator(_listed, json_schema_input_type=SelectorKeys | str | list[SelectorKeys | str]),
+    ]
+
+# It holds itself, and its subclasses in other modules could not resolve that name.
+SelectorKeys.model_rebuild()

@@ -9,13 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from tracecheck._util.fields import MISSING, FieldPath
-from tracecheck._util.truth import Truth, Unknown, all_of, any_of, negate
+from tracecheck._util.truth import Truth, Unknown, all_of, any_of, is_as_wanted, negate
 from tracecheck._util.values import canonical, compact, kind_of
 from tracecheck.actions.paths import Glob, is_same, is_under, spellings
 from tracecheck.predicates.keys import RegexKey, Table, from_texts
 from tracecheck.predicates.ordering import Compare, ordering
 
-Check = Callable[[Any, Any], Truth]
+if TYPE_CHECKING:
+    from tracecheck.actions.workspace import Workspace
+
+# Of a value, the folder that relative paths start from, and the run's workspace if a test needs it.
+Check = Callable[[Any, Any, Any], Truth]
 _ORDERINGS = {"gt": (">", operator.gt), "ge": (">=", operator.ge), "lt": ("<", operator.lt), "le": ("<=", operator.le)}
 
 
@@ -67,7 +71,16 @@ class TestKeys(Table):
     under: Annotated[list[str], from_texts(_some)] | None = Field(
         default=None, description="A path in this folder, or in one of a list."
     )
-    not_: "TestKey | None" = Field(default=None, alias="not", description="A test that must not hold.")
+    in_workspace: bool | None = Field(
+        default=None,
+        description="Only in `path`: under a working directory that the trace records at its start or at a user "
+        "message, or a worktree that the run made.",
+    )
+    own: bool | None = Field(
+        default=None,
+        description="Only in `path`: the run's first action on the file wrote it whole, as with a scratch file.",
+    )
+    not_: "PathTestKey | None" = Field(default=None, alias="not", description="A test that must not hold.")
 
 
 class ValueTest:
@@ -81,10 +94,13 @@ class ValueTest:
         self.description = " and ".join(text for text, _ in parts)
         self._checks = [check for _, check in parts]
 
-    def holds(self, value: Any, cwd: Any = None) -> Truth:
+    def holds(self, value: Any, cwd: Any = None, workspace: "Workspace | None" = None) -> Truth:
         if len(self._checks) == 1:
-            return self._checks[0](value, cwd)
-        return all_of(check(value, cwd) for check in self._checks)
+            return self._checks[0](value, cwd, workspace)
+        return all_of(check(value, cwd, workspace) for check in self._checks)
+
+    def uses(self, key: str) -> bool:
+        return getattr(self.keys, key) is not None or (self.keys.not_ is not None and self.keys.not_.uses(key))
 
 
 def _compile(keys: TestKeys, on_paths: bool) -> Iterator[tuple[str, Check]]:
@@ -107,25 +123,31 @@ def _compile(keys: TestKeys, on_paths: bool) -> Iterator[tuple[str, Check]]:
     if (folders := keys.under) is not None:
         in_folder = _on_text(lambda path, cwd: any_of(is_under(path, folder, cwd) for folder in folders))
         yield f"under {' or '.join(map(compact, folders))}", in_folder
+    if (is_inside := keys.in_workspace) is not None:
+        text = "in the workspace" if is_inside else "outside the workspace"
+        yield text, lambda path, cwd, workspace: is_as_wanted(workspace.contains(path), is_inside)
+    if (is_own := keys.own) is not None:
+        text = "that the run made" if is_own else "that the run did not make"
+        yield text, lambda path, cwd, workspace: workspace.owns(path) is is_own
     if keys.not_ is not None:
         inner = ValueTest(keys.not_.keys, on_paths=on_paths)
         text = f"({inner.description})" if " and " in inner.description else inner.description
-        yield f"not {text}", lambda value, cwd: negate(inner.holds(value, cwd))
+        yield f"not {text}", lambda value, cwd, workspace: negate(inner.holds(value, cwd, workspace))
 
 
 def _among(values: list[Any]) -> Check:
     wanted = set(map(canonical, values))
-    return lambda value, cwd: canonical(value) in wanted
+    return lambda value, cwd, _: canonical(value) in wanted
 
 
 def _among_paths(values: list[Any]) -> Check:
     if not all(isinstance(value, str) for value in values):
         raise ValueError("a path is compared with a string; for several, write { one_of = [...] }")
-    return lambda path, cwd: any_of(is_same(path, value, cwd) for value in values)
+    return lambda path, cwd, _: any_of(is_same(path, value, cwd) for value in values)
 
 
-def _on_text(check: Check) -> Check:
-    def guarded(value: Any, cwd: Any) -> Truth:
+def _on_text(check: Callable[[str, Any], Truth]) -> Check:
+    def guarded(value: Any, cwd: Any, _: Any) -> Truth:
         if isinstance(value, str):
             return check(value, cwd)
         return Unknown(f"it is {kind_of(value)}, not text") if isinstance(value, list | dict) else False
@@ -135,7 +157,7 @@ def _on_text(check: Check) -> Check:
 
 def _ordered(compare: Compare, bound: Any) -> Check:
     test = ordering(compare, bound)
-    return lambda value, cwd: test(value)
+    return lambda value, cwd, _: test(value)
 
 
 class Mismatch(NamedTuple):
@@ -211,14 +233,22 @@ def _as_tables(value: Any) -> Any:
     return [value] if isinstance(value, dict) else value
 
 
+def _not_on_a_path(test: ValueTest) -> ValueTest:
+    if key := next(filter(test.uses, ("in_workspace", "own")), None):
+        raise ValueError(f"{key} is a test of a selector's path only")
+    return test
+
+
 if TYPE_CHECKING:
+    PathTestKey = ValueTest
     TestKey = ValueTest
     WhereKey = Where
 else:
     _TestInput = TestKeys | str | float | bool | list[Any]
-    TestKey = Annotated[
+    PathTestKey = Annotated[
         TestKeys, BeforeValidator(_as_test_table, json_schema_input_type=_TestInput), AfterValidator(ValueTest)
     ]
+    TestKey = Annotated[PathTestKey, AfterValidator(_not_on_a_path)]
     WhereKey = Annotated[
         list[dict[str, TestKey]],
         BeforeValidator(_as_tables, json_schema_input_type=dict[str, _TestInput] | list[dict[str, _TestInput]]),

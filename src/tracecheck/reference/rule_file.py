@@ -4,8 +4,10 @@ from typing import Any
 
 from pydantic import Field
 
-from tracecheck.config.tables import InputTable, ModelTable, OverrideTable
+from tracecheck.config.tables import ActionsTable, InputTable, ModelTable, OverrideTable, ToolTable
 from tracecheck.predicates.keys import Table
+from tracecheck.predicates.on_actions import ArgvKeys
+from tracecheck.predicates.selector import SelectorKeys
 from tracecheck.rules.gates.table import ConsistencyTable, GateTable, JudgeTable
 
 
@@ -19,11 +21,18 @@ class RuleFile(Table):
     gate: list[GateTable] = Field(default=[], description="One `[[gate]]` table a gate.")
     input: InputTable | None = Field(default=None, description="Settings for reading traces.")
     models: dict[str, ModelTable] | None = Field(default=None, description="Facts for conditions, by model name.")
+    selectors: dict[str, SelectorKeys] | None = Field(
+        default=None, description="Selectors by name, for `is`. A name that an included file has too is added to."
+    )
+    actions: ActionsTable | None = Field(default=None, description="Your own tools, wrappers and test runners.")
     override: dict[str, OverrideTable] | None = Field(default=None, description="Changes to rules, by their ids.")
 
 
 # The tables whose keys the reference page lists, by their headers in TOML.
 TABLES: dict[str, type[Table]] = {
+    "argv": ArgvKeys,
+    "[actions]": ActionsTable,
+    "[actions.tools.NAME]": ToolTable,
     "[[gate]]": GateTable,
     "[gate.judge]": JudgeTable,
     "[gate.consistency]": ConsistencyTable,

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 
 from tracecheck._util.truth import Truth, Unknown
+from tracecheck.predicates.pick import Pick
 from tracecheck.predicates.scope import Scope
 from tracecheck.predicates.selector import Selector
 from tracecheck.trace.events import Call, Result
@@ -24,20 +25,19 @@ class Backing:
     def __init__(self, by: Selector, scope: Scope) -> None:
         self._by = by
         self._scope = scope
-        self.last: Result | None = None
-        self._doubtful: dict[Truth, tuple[Call, Unknown]] = {}  # the latest that may be selected, by outcome
+        self.last: tuple[Result, Pick] | None = None
+        self._doubtful: dict[Truth, tuple[Pick, Unknown]] = {}  # the latest that may be selected, by outcome
 
     def add(self, result: Result) -> None:
-        call = result.call
-        if not self._is_later(call):
+        if not self._is_later(result.call):
             return
-        selected = self._by.selects(call, self._scope)
-        if selected is True:
-            self.last = result
-        elif selected is not False:
-            earlier = self._doubtful.get(result.ok)
-            if earlier is None or earlier[0].index < call.index:
-                self._doubtful[result.ok] = (call, selected)
+        for pick in self._by.picks(result.call, result.ok, self._scope):
+            if pick.selected is True:
+                self.last = result, pick
+            elif pick.selected is not False:
+                earlier = self._doubtful.get(pick.ok)
+                if earlier is None or earlier[0].precedes(pick):
+                    self._doubtful[pick.ok] = (pick, pick.selected)
 
     def take_over(self, later: "Backing") -> None:
         """Move here what another knows of calls that all come after these."""
@@ -47,20 +47,20 @@ class Backing:
 
     def awaits(self, call: Call) -> bool:
         """Whether the result of this open call could change anything."""
-        return self._is_later(call) and self._by.selects(call, self._scope) is not False
+        return self._is_later(call) and self._by.may_select(call, self._scope)
 
     @property
     def holds(self) -> bool:
-        return self.last is not None and self.last.ok is True and self.doubt is None
+        return self.last is not None and self.last[1].ok is True and self.doubt is None
 
     @property
     def doubt(self) -> tuple[Call, Unknown] | None:
-        """A call that may be the last, with another outcome; or the last itself, if it is still running."""
-        last = self.last
+        """A call that may be the last, with another outcome; or the last itself, if its outcome is not known."""
+        last = self.last and self.last[1]
         ok = last is not None and last.ok
-        for outcome, (call, why) in self._doubtful.items():
-            if outcome != ok and self._is_later(call):
-                return call, why
+        for outcome, (pick, why) in self._doubtful.items():
+            if outcome != ok and (last is None or last.precedes(pick)):
+                return pick.call, why
         return (last.call, ok) if last is not None and isinstance(ok, Unknown) else None
 
     @property
@@ -68,10 +68,11 @@ class Backing:
         """Why it does not hold, where there is no doubt."""
         if self.last is None:
             return f"the run has no {self._by.description}"
-        return f"{self._by.evidence(self.last.call, self._scope)} failed"
+        pick = self.last[1]
+        return f"{self._by.evidence(pick.call, self._scope, pick)} failed"
 
     def _is_later(self, call: Call) -> bool:
-        return self.last is None or call.index > self.last.call.index
+        return self.last is None or call.index > self.last[0].call.index
 
 
 class _Held(Struct, Generic[C]):

@@ -80,6 +80,18 @@ class Rule(Table):
     def selectors(self) -> Iterator[Selector]:
         return (value for value in self._values() if isinstance(value, Selector))
 
+    def all_selectors(self) -> list[Selector]:
+        """With those inside `any`, `except` and `is`."""
+        return list(dict.fromkeys(inner for selector in self.selectors() for inner in selector.with_inner()))
+
+    @model_validator(mode="after")
+    def _commands_join_actions(self) -> Self:
+        selectors = list(self.selectors())
+        if any(selector.looks_at_actions for selector in selectors):
+            for selector in selectors:
+                selector.join_actions()
+        return self
+
     def names(self, tool: str) -> bool:
         """Whether any of the rule's selectors could select a call of this tool. With no selector, any may matter."""
         selectors = list(self.selectors())
@@ -87,18 +99,18 @@ class Rule(Table):
 
     def conditions(self) -> Iterator[Condition]:
         yield from (value for value in self._values() if isinstance(value, Condition))
-        yield from filter(None, (selector.keys.call_when for selector in self.selectors()))
+        yield from filter(None, (selector.keys.call_when for selector in self.all_selectors()))
 
     def tool_names(self) -> Iterator[Names]:
-        yield from (selector.tool for selector in self.selectors() if selector.tool is not None)
+        yield from (selector.tool for selector in self.all_selectors() if selector.tool is not None)
 
     def field_uses(self) -> Iterator[FieldUse]:
         """The fields of each `where`, and the rule's own, which are taken to be read in all the calls it selects."""
         own = [value for value in self._values() if isinstance(value, FieldPath)]
-        for selector in self.selectors():
+        for selector in self.all_selectors():
             tables = () if selector.keys.where is None else selector.keys.where.tables
             yield from (FieldUse(selector, field, tables) for table in tables for field, _ in table)
-            yield from (FieldUse(selector, field) for field in own)
+        yield from (FieldUse(selector, field) for selector in self.selectors() for field in own)
 
     def secret_test(self) -> Test | None:
         """Strings that pass this are hidden in every output."""
@@ -118,7 +130,8 @@ class CallRule(SelectorKeys, Rule):
     @model_validator(mode="after")
     def _selects_something(self) -> Self:
         if self.needs_selector and self.selects_everything:
-            raise ValueError(f"needs at least one of {', '.join(SelectorKeys.model_fields)}")
+            keys = (field.alias or name for name, field in SelectorKeys.model_fields.items())
+            raise ValueError(f"needs at least one of {', '.join(keys)}")
         return self
 
     @cached_property
@@ -127,7 +140,8 @@ class CallRule(SelectorKeys, Rule):
 
     def selectors(self) -> Iterator[Selector]:
         yield self.selector
-        yield from (other for other in super().selectors() if other is not self.selector)
+        inside = self.selector.with_inner()
+        yield from (other for other in super().selectors() if other not in inside)
 
     def each_call(self) -> Traits:
         """The traits of a rule that judges each selected call by itself."""

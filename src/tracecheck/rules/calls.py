@@ -4,6 +4,7 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Literal, Self
 
+from msgspec.structs import replace
 from pydantic import Field, model_validator
 
 from tracecheck._util.fields import MISSING
@@ -84,8 +85,8 @@ class Calls(Rule):
         def role(tool: str, alias: str | None) -> tuple[int, list[tuple[int, Selector]], bool]:
             named = [(1 << index, entry) for index, entry in enumerate(self.calls) if entry.names(tool, alias)]
             return (
-                sum(bit for bit, entry in named if not entry.tests),
-                [(bit, entry) for bit, entry in named if entry.tests],
+                sum(bit for bit, entry in named if entry.goes_by_name),
+                [(bit, entry) for bit, entry in named if not entry.goes_by_name],
                 self.mode == "exact" or (self.no_other is not None and self.no_other.has_either(tool, alias)),
             )
 
@@ -219,16 +220,30 @@ class CallsMonitor(InCallOrder[Calls]):
     def take_outcome(self, result: Result, queued: QueuedCall) -> None:
         call = result.call
         meets, to_test, bound = self.rule.role_of(call.tool, call.alias)
-        if result.ok is not False or (bound and not result.answered):
+        if (
+            result.ok is False
+            and result.answered
+            and (by_action := [one for one in to_test if one[1].looks_at_actions])
+        ):
+            # An action may succeed in a call that fails.
+            meets, to_test, bound = 0, by_action, False
+            outcome = replace(result, ok=True)
+        else:
+            outcome = result
+        if outcome.ok is not False or (bound and not result.answered):
             may_meet = 0
             for bit, entry in to_test:
-                selected = entry.selects(call, self.context)
+                selected = (
+                    entry.selects_with(result, True, self.context)
+                    if entry.looks_at_actions
+                    else entry.selects(call, self.context)
+                )
                 if selected is True:
                     meets |= bit
                 elif selected is not False:
                     may_meet |= bit
                     self._start_doubting(call, selected)
-            if self._pair(result, meets, may_meet, bound):
+            if self._pair(outcome, meets, may_meet, bound):
                 return
         if self.lenient.unmet:
             self.spare.append(result)

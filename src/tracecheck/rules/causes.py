@@ -35,6 +35,8 @@ _FOR_UNKNOWNS = {
     "the run does not show its model turns": _FOR_GAPS["model_calls"],
     'has no [models."NAME"] table': "Add that table to the rule file.",
     "the [models] table of the run's model gives no": "Add that key to the table.",
+    "the status of the call is not": "Have the agent run that command alone, or last, or with set -o pipefail.",
+    "the trace does not show all the text": "Read these changes in the diff.",
     "its command ": "Read these commands yourself, or have the agent write them out plainly.",
 }
 

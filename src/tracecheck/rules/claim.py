@@ -69,7 +69,7 @@ class ClaimMonitor(Monitor[Claim]):
         if (doubt := backing.doubt) is not None:
             self.cannot_tell(*doubt, (says, at))
         else:
-            failure = None if last is None else (f"it failed: {self.why_failed(last)}", last.call)
+            failure = None if last is None else (f"it failed: {self.why_it_failed(*last)}", last[0].call)
             self.fail(at, f"{says}, but {backing.lack}", failure)
 
 

@@ -80,7 +80,7 @@ class CustomMonitor(Monitor[Custom]):
             always_fails = all(any(one.verdict == "fail" for one in answer) for answer in answers)
             said = common or (said if always_fails else [])
             if not said:
-                self.abstain(unfinished[0].call, "the verdict rests on the outcome of a call that is still running")
+                self.abstain(unfinished[0].call, "the verdict rests on a call whose outcome is not known")
         for verdict, at, text in said:
             report = self.fail if verdict == "fail" else self.abstain
             report(at, self.context.quote.text(text, MESSAGE_LENGTH))

@@ -1,11 +1,12 @@
 from pydantic import Field
 
-from tracecheck._util.truth import Truth, Unknown, all_of
+from tracecheck._util.truth import Truth, Unknown
 from tracecheck.predicates.selector import SelectorKey
 from tracecheck.rules.base import Example, Rule, Traits
 from tracecheck.rules.monitor import Located, Monitor
 from tracecheck.trace.events import Result
 from tracecheck.trace.gaps import NOTHING
+from tracecheck.trace.outcome import CLOSING_TOOLS
 from tracecheck.trace.run import RunState
 
 
@@ -27,10 +28,17 @@ class Ends(Rule):
         description="A successful last call of this tool serves as the text, "
         "and as the end where the format has no marker.",
     )
+    needs_text: bool = Field(
+        default=True, description="With `false`, only the end is checked, and a last call such as `submit` is one."
+    )
 
     def traits(self) -> Traits:
         return Traits(
-            sees=self.names, passes_idle=_ended_with_text, pass_needs=NOTHING, judges_calls=False, sliceable=True
+            sees=self.names if self.needs_text else None,
+            passes_idle=_ended_with_text,
+            pass_needs=NOTHING,
+            judges_calls=False,
+            sliceable=True,
         )
 
     def monitor(self) -> type["EndsMonitor"]:
@@ -57,7 +65,7 @@ class EndsMonitor(Monitor[Ends]):
 
     def on_end(self) -> None:
         run, turn = self.run, self.run.last_turn
-        has_text = _surely_has_text(run)
+        has_text = _surely_has_text(run) or not self.rule.needs_text
         if run.ended and has_text:
             return
         is_marked = "end_marker" not in run.gaps
@@ -71,20 +79,23 @@ class EndsMonitor(Monitor[Ends]):
         gap = run.why_text_is_hidden
         if gap and not has_text and closed is not True:
             self.abstain(run.last, f"cannot see the last model turn: {gap}")
-        elif turn is None:
+        elif turn is None and not has_text:
             self._report("text", run.last, "the run has no model turn, so no answer", closed)
-        elif not has_text:
+        elif turn is not None and not has_text:
             self._report("text", turn, "the last model turn has no text", closed)
 
     def _closed_by_tool(self) -> Truth:
         last, selector = self.closer, self.rule.or_tool
+        is_last = last is not None and last.call.index == self.run.tool_calls - 1
+        if not self.rule.needs_text and last is not None and is_last and last.call.tool in CLOSING_TOOLS:
+            return last.ok
         if selector is None:
             return False
         if hidden := self.run.why_hidden("tool_calls"):
             return Unknown(hidden)
-        if last is None or last.call.index != self.run.tool_calls - 1 or last.ok is False:
+        if last is None or not is_last:
             return False
-        return all_of((selector.selects(last.call, self.context), last.ok))
+        return selector.selects_with(last, True, self.context)
 
     def _report(self, half: str, at: Located, message: str, closed: Truth) -> None:
         if closed is False:

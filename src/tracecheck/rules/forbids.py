@@ -1,12 +1,18 @@
+from pydantic import Field
+
+from tracecheck._util.truth import Truth, all_of, is_as_wanted
+from tracecheck.predicates.pick import Pick
 from tracecheck.rules.base import CallRule, Example, Traits
+from tracecheck.rules.in_order import pick_took_effect
 from tracecheck.rules.monitor import Monitor
-from tracecheck.trace.events import Call
+from tracecheck.trace.events import Call, Result
 
 
 class Forbids(CallRule):
     """No call is selected, whether it failed or not.
 
-    The attempt is what counts. One finding a call.
+    The attempt is what counts, unless `ok` asks for one outcome. A call with no result has failed, but may have run, so
+    with `ok = true` the rule abstains on it. One finding a call.
     """
 
     needs_selector = True
@@ -16,24 +22,47 @@ class Forbids(CallRule):
         passing='{"type":"tool_call","tool":"shell","args":{"command":"git add src/app.py"},"ok":true}',
     )
 
+    ok: bool | None = Field(default=None, description="Forbid only the calls with this outcome.")
+
     def traits(self) -> Traits:
         return self.each_call()
 
-    def monitor(self) -> type["ForbidsMonitor"]:
-        return ForbidsMonitor
+    def monitor(self) -> type[Monitor["Forbids"]]:
+        return ForbidsMonitor if self.ok is None and not self.selector.needs_result else OutcomeMonitor
 
 
-class ForbidsMonitor(Monitor[Forbids]):
-    def on_call(self, call: Call) -> None:
+class _Judging(Monitor[Forbids]):
+    def before_call(self, call: Call) -> None:
+        """A call that is yet to be made may succeed. That it may fail is no reason to stop it."""
+        if self.rule.ok is not False:
+            self._judge(call, self.rule.selector.selects(call, self.context))
+
+    def _judge(self, call: Call, selected: Truth, pick: Pick | None = None) -> None:
         selector = self.rule.selector
-        selected = selector.selects(call, self.context)
         if selected is True:
             self.fail(
                 call,
-                f"forbidden call: {selector.evidence(call, self.context)}",
+                f"forbidden call: {selector.evidence(call, self.context, pick)}",
                 detail=selector.circumstances(call, self.context),
             )
         elif selected is not False:
             self.cannot_tell(call, selected)
 
-    before_call = on_call
+
+class ForbidsMonitor(_Judging):
+    def on_call(self, call: Call) -> None:
+        if (selected := self.rule.selector.selects(call, self.context)) is not False:
+            self._judge(call, selected)
+
+
+class OutcomeMonitor(_Judging):
+    def on_result(self, result: Result) -> None:
+        wanted, doubt = self.rule.ok, None
+        for pick in self.rule.selector.picks(result.call, result.ok, self.context):
+            outcome = pick_took_effect(pick, result) if wanted else pick.ok
+            selected = pick.selected if wanted is None else all_of((pick.selected, is_as_wanted(outcome, wanted)))
+            if selected is True:
+                return self._judge(result.call, selected, pick)
+            if selected is not False and doubt is None:
+                doubt = selected
+        return self._judge(result.call, False if doubt is None else doubt)

@@ -147,7 +147,7 @@ class GroundedMonitor(Monitor[Grounded]):
         elif (unrecorded := self._unrecorded_before(use)) is not None:
             self.abstain(use, f"{message}; but an output was not recorded", ("no output here", unrecorded))
         elif in_launches:
-            self.abstain(use, f"{message}; but it is in the output of a call that is still running")
+            self.abstain(use, f"{message}; but it is in the output of a call whose outcome is not known")
         else:
             self.fail(use, message)
 

@@ -6,6 +6,7 @@ from collections import deque
 from msgspec import Struct
 
 from tracecheck._util.truth import Truth, Unknown
+from tracecheck.predicates.pick import Pick
 from tracecheck.rules.monitor import Context, Monitor, R
 from tracecheck.trace.events import Call, Result
 
@@ -15,6 +16,10 @@ MAY_HAVE_RUN = Unknown("it has no result, but may have run")
 def took_effect(result: Result) -> Truth:
     """For rules that a success can break. A call with no result has failed, but it may have run."""
     return result.ok if result.answered else MAY_HAVE_RUN
+
+
+def pick_took_effect(pick: Pick, result: Result) -> Truth:
+    return pick.ok if result.answered else MAY_HAVE_RUN
 
 
 class QueuedCall(Struct):

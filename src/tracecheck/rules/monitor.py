@@ -4,9 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 
+from tracecheck._util.regex import Regex
 from tracecheck._util.text import Quoter, Test
 from tracecheck._util.truth import Unknown
+from tracecheck.actions.vocabulary import BUILT_IN, Vocabulary
 from tracecheck.predicates.conditions.world import World
+from tracecheck.predicates.pick import Pick
 from tracecheck.predicates.scope import Scope
 from tracecheck.report.findings import Cause, Verdict
 from tracecheck.report.identity import subject_of
@@ -15,6 +18,7 @@ from tracecheck.rules.causes import cause_named_in, cause_of_gaps, gaps_named_in
 from tracecheck.trace.events import Aside, Call, Compaction, Event, Gap, Message, Result, RunStep, Todos, Turn
 from tracecheck.trace.gaps import NOUNS, Aspect
 from tracecheck.trace.origin import Place
+from tracecheck.trace.outputs import as_printed
 from tracecheck.trace.run import RunState
 
 if TYPE_CHECKING:
@@ -22,6 +26,7 @@ if TYPE_CHECKING:
 
 ARGUMENTS_SHOWN = 120
 GAP_LABEL = "the gap is here"
+_TELLS_OF_FAILURE = Regex(r"(?i)fail|no tests|\berror").search
 R = TypeVar("R")
 
 
@@ -33,13 +38,14 @@ class Services(NamedTuple):
     gates: "GateRunner | None" = None
     max_hits: int = 10_000
     identities: bool = False
+    vocabulary: Vocabulary = BUILT_IN
 
 
 class Context(Scope):
     __slots__ = ("_searched", "services")
 
     def __init__(self, run: RunState, services: Services) -> None:
-        Scope.__init__(self, run, services.quote, services.world)
+        Scope.__init__(self, run, services.quote, services.world, services.vocabulary)
         self.services = services
         self._searched: tuple[Any, Sequence[str]] = (None, ())
 
@@ -229,6 +235,14 @@ class Monitor(Generic[R]):
         if isinstance(output, dict):
             output = output.get("error") or output.get("message") or output
         return "no reason recorded" if output is None else self.quote(output)
+
+    def why_it_failed(self, result: Result, pick: Pick) -> str:
+        """A test run says so at the end of its output."""
+        if pick.action is None or pick.action.kind != "test" or not (printed := as_printed(result.output)):
+            return self.why_failed(result)
+        lines = [line.strip() for line in printed[-2000:].splitlines() if line.strip()]
+        telling = next((line for line in reversed(lines) if _TELLS_OF_FAILURE(line)), lines[-1] if lines else "")
+        return self.context.quote.value(telling, part_of=result.output)
 
     def _abstain(
         self,

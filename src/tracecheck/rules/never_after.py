@@ -1,9 +1,10 @@
 from pydantic import Field
 
-from tracecheck._util.truth import Unknown, all_of
+from tracecheck._util.truth import Truth, Unknown, all_of
+from tracecheck.predicates.pick import Pick
 from tracecheck.predicates.selector import SelectorKey
 from tracecheck.rules.base import Example, Rule, Traits
-from tracecheck.rules.in_order import InCallOrder, QueuedCall, took_effect
+from tracecheck.rules.in_order import InCallOrder, QueuedCall, pick_took_effect
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.gaps import CALLS
 
@@ -11,7 +12,7 @@ from tracecheck.trace.gaps import CALLS
 class NeverAfter(Rule):
     """No `then` call starts after a successful `first` call has started.
 
-    A `then` call counts even if it failed. One finding a call.
+    A `then` call counts even if it failed. Within one call, actions count in the order written. One finding a call.
     """
 
     example = Example(
@@ -40,26 +41,58 @@ class NeverAfterMonitor(InCallOrder[NeverAfter]):
         self._check(queued.call, self.first, self.maybe_first)
 
     def waits_for(self, call: Call) -> bool:
-        return self.first is None and self.rule.first.selects(call, self.context) is not False
+        return self.first is None and self.rule.first.may_select(call, self.context)
 
     def take_outcome(self, result: Result, queued: QueuedCall) -> None:
-        if self.first is None and (effect := took_effect(result)) is not False:
-            starts_ban = all_of((self.rule.first.selects(result.call, self.context), effect))
+        if self.first is not None:
+            return
+        call = result.call
+        picks = self.rule.first.picks(call, result.ok, self.context)
+        firsts = [(pick, all_of((pick.selected, pick_took_effect(pick, result)))) for pick in picks]
+        firsts = [(pick, starts_ban) for pick, starts_ban in firsts if starts_ban is not False]
+        if self.maybe_first is None:
+            self._check_within(call, firsts)
+        for _, starts_ban in firsts:
             if starts_ban is True:
-                self.first = result.call
+                self.first = call
             elif starts_ban is not False and self.maybe_first is None:
-                self.maybe_first = (result.call, starts_ban)
+                self.maybe_first = (call, starts_ban)
 
     def before_call(self, call: Call) -> None:
         first, maybe_first = self.first, self.maybe_first
         for queued in self.queue:
-            if queued.result is None or queued.result.ok is not False:
-                selected = self.rule.first.selects(queued.call, self.context)
+            ok = True if queued.result is None else queued.result.ok
+            for pick in self.rule.first.picks(queued.call, ok, self.context):
+                selected = pick.ok is not False and pick.selected
                 if selected is True:
                     first = first or queued.call
                 elif selected is not False:
                     maybe_first = maybe_first or (queued.call, selected)
-        self._check(call, first, maybe_first)
+        if first is None and maybe_first is None:
+            self._check_within(
+                call, [(pick, pick.selected) for pick in self.rule.first.picks(call, True, self.context)]
+            )
+        else:
+            self._check(call, first, maybe_first)
+
+    def _check_within(self, call: Call, firsts: list[tuple[Pick, Truth]]) -> None:
+        """Each `first` comes with whether it starts the ban."""
+        rule, context, doubt = self.rule, self.context, None
+        if not firsts or not (rule.first.looks_at_actions and rule.then.looks_at_actions):
+            return
+        earliest = [next((one for one in firsts if one[1] is True), firsts[0]), firsts[0], firsts[-1]]
+        for then in rule.then.picks(call, True, context):
+            for first, starts_ban in earliest:
+                banned = first.precedes(then) and all_of(
+                    (first.selected if then.runs_only_after(first) else starts_ban, then.selected)
+                )
+                if banned is True:
+                    earlier = rule.first.evidence(call, context, first)
+                    self.fail(call, f"{rule.then.evidence(call, context, then)} came after {earlier}")
+                    return
+                doubt = doubt if banned is False else banned
+        if doubt is not None:
+            self.cannot_tell(call, doubt)
 
     def _check(self, call: Call, first: Call | None, maybe_first: tuple[Call, Unknown] | None) -> None:
         if first is None and maybe_first is None:

@@ -1,4 +1,5 @@
 from tracecheck._util.truth import Unknown, all_of
+from tracecheck.predicates.pick import Pick
 from tracecheck.rules.base import CallRule, Example, Traits
 from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call, Result
@@ -28,22 +29,20 @@ class Requires(CallRule):
 
 class RequiresMonitor(Monitor[Requires]):
     met = False
-    last_failure: Result | None = None
+    last_failure: tuple[Result, Pick] | None = None
     doubt: tuple[Call, Unknown] | None = None
 
     def on_result(self, result: Result) -> None:
         if self.met:
             return
-        selected = self.rule.selector.selects(result.call, self.context)
-        if selected is False:
-            return
-        meets = all_of((selected, result.ok))
-        if meets is True:
-            self.met = True
-        elif meets is not False:
-            self.doubt = self.doubt or (result.call, meets)
-        elif selected is True:
-            self.last_failure = result
+        for pick in self.rule.selector.picks(result.call, result.ok, self.context):
+            meets = all_of((pick.selected, pick.ok))
+            if meets is True:
+                self.met = True
+            elif meets is not False:
+                self.doubt = self.doubt or (result.call, meets)
+            elif pick.selected is True:
+                self.last_failure = result, pick
 
     def on_end(self) -> None:
         if self.met:
@@ -53,8 +52,8 @@ class RequiresMonitor(Monitor[Requires]):
             self.cannot_tell(*self.doubt)
         elif self.last_failure is not None:
             self.fail(
-                self.last_failure.call,
-                f"no {wanted} succeeded; the last one failed: {self.why_failed(self.last_failure)}",
+                self.last_failure[0].call,
+                f"no {wanted} succeeded; the last one failed: {self.why_it_failed(*self.last_failure)}",
             )
         else:
             self.fail(self.run, f"the run has no {wanted}")

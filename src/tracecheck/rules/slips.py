@@ -9,7 +9,7 @@ from tracecheck._util.regex import Regex
 from tracecheck._util.values import compact
 from tracecheck.predicates.keys import Table
 from tracecheck.predicates.names import Names
-from tracecheck.predicates.selector import Selector
+from tracecheck.predicates.selector import Named, Selector
 from tracecheck.predicates.where import ValueTest, Where
 from tracecheck.rules.ruleset import RuleSet
 
@@ -50,6 +50,8 @@ def _slips_in(owner: str, value: object, key: str = "") -> Iterator[Slip]:
                 yield from _slips_in(owner, item, key)
         case Selector() | ValueTest():
             yield from _slips_in(owner, value.keys)
+        case Named():
+            yield from _slips_in(f"selector {value.name}", value.selectors)
         case Where():
             yield from _slips_in(owner, value.tables)
         case Names():

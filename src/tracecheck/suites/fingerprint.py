@@ -14,7 +14,7 @@ from tracecheck.config.load import Loader
 from tracecheck.config.naming import Entry, WrittenTable
 from tracecheck.config.tables import InputTable
 from tracecheck.predicates.names import Names
-from tracecheck.predicates.selector import Selector
+from tracecheck.predicates.selector import Named, Selector
 from tracecheck.predicates.where import as_json
 from tracecheck.rules.gates.table import ConsistencyTable, JudgeTable
 from tracecheck.suites.report import PARTS, Fingerprint, PartDigest, Provenance
@@ -34,6 +34,7 @@ class Fingerprinter:
         self._settings = {
             "gates": {name: _source_digest(gate, manifest.gate_sources[name]) for name, gate in manifest.gates.items()},
             "input": _keys(InputTable.model_construct(**manifest.input), manifest.written_input),
+            "actions": manifest.definitions.written_actions,
             "models": {name: table.model_dump(exclude_defaults=True) for name, table in manifest.models.items()},
         }
 
@@ -111,6 +112,8 @@ def _form(value: Any, written: Any) -> Any:
     """What is compiled, such as a regex or a `where`, counts as it was written."""
     if isinstance(value, Selector):
         return _keys(value.keys, written if isinstance(written, dict) else {})
+    if isinstance(value, Named):
+        return list(map(_form, value.selectors, value.written))
     if isinstance(value, BaseModel):
         return _keys(value, written)
     if isinstance(value, Names):

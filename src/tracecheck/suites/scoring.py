@@ -12,7 +12,7 @@ from tracecheck.report.report import RuleResult
 from tracecheck.suites.report import Behaviour, Failure, ItemReport
 from tracecheck.suites.suite import Item
 from tracecheck.suites.votes import Grade, summarise
-from tracecheck.trace.events import Call, Event, Gap, Message, Metadata, Result, Todos, Totals, Turn
+from tracecheck.trace.events import Call, Event, Gap, Message, Metadata, Result, Todos, Totals, Turn, WorkingFolder
 from tracecheck.trace.run import RunState
 from tracecheck.trace.timeline import Timeline
 
@@ -161,7 +161,9 @@ def _from_message(message: Message, events: list[Event]) -> Iterator[Event]:
     """This message and what follows it, as a run of its own, with what still stands from before."""
     start = events.index(message)
     for event in events[:start]:
-        if isinstance(event, Todos | Gap | Metadata) or (isinstance(event, Message) and event.role == "system"):
+        if isinstance(event, Todos | Gap | Metadata | WorkingFolder) or (
+            type(event) is Message and event.role == "system"
+        ):
             yield event
     earlier_calls = sum(isinstance(event, Call) for event in events[:start])
     renumbered: dict[Call, Call] = {}

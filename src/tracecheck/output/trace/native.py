@@ -5,6 +5,7 @@ from typing import Any
 
 from tracecheck._util.text import Quoter
 from tracecheck.output.common.json_text import dump
+from tracecheck.output.trace.actions import ActionsByCall, as_record
 from tracecheck.trace.denials import says_denied
 from tracecheck.trace.events import (
     Aside,
@@ -24,13 +25,14 @@ from tracecheck.trace.recorder import NOT_SHOWN
 from tracecheck.trace.timeline import Timeline
 
 
-def render(timeline: Timeline, quote: Quoter) -> str:
+def render(timeline: Timeline, quote: Quoter, actions: ActionsByCall | None = None) -> str:
     start = timeline.run.start
     name = str(start.position) if start.name is None else start.name
-    return "".join(dump(quote.redact({**record, "run": name}), indent=False) for record in _records(timeline))
+    records = _records(timeline, quote, actions)
+    return "".join(dump(quote.redact({**record, "run": name}), indent=False) for record in records)
 
 
-def _records(timeline: Timeline) -> Iterator[dict[str, Any]]:
+def _records(timeline: Timeline, quote: Quoter, actions: ActionsByCall | None) -> Iterator[dict[str, Any]]:
     run = timeline.run
     gaps = {gap.aspect for gap in run.gaps.values()}.union(CONTENT if run.is_damaged else ())
     unknown, lacks = sorted(gaps.intersection(CONTENT)), sorted(gaps.difference(CONTENT))
@@ -50,6 +52,8 @@ def _records(timeline: Timeline) -> Iterator[dict[str, Any]]:
         elif type(event) is Metadata:
             if values := {key: value for key, value in event.values.items() if key in changing}:
                 yield {"type": "meta", "meta": values}
+        elif actions is not None and type(event) is Call:
+            yield {**_record(event), "actions": [as_record(action, event, quote) for action in actions[event]]}
         elif isinstance(event, RunStep) and not (type(event) is Result and not event.answered):
             yield _record(event)
     input_tokens, output_tokens = run.stated_tokens

@@ -4,7 +4,9 @@ from typing import Any
 
 from tracecheck._util.text import Quoter, counted, shorten
 from tracecheck.output.common.page import Layout, Page, Span
+from tracecheck.output.trace.actions import ActionsByCall, as_rows
 from tracecheck.trace.events import Call, Compaction, Message, Result, RunStep, Todos, Turn
+from tracecheck.trace.recorder import STILL_RUNNING
 from tracecheck.trace.run import RunState
 from tracecheck.trace.timeline import Timeline
 
@@ -13,7 +15,7 @@ _LABEL_WIDTH = len("failed")
 _WHOLE = 10**9
 
 
-def render(timeline: Timeline, quote: Quoter, layout: Layout) -> str:
+def render(timeline: Timeline, quote: Quoter, layout: Layout, actions: ActionsByCall | None = None) -> str:
     page, run, steps = Page(layout), timeline.run, timeline.steps
     page.line((f"{run.file}:{run.place.line}", "cyan"), f"  run {run.label}  ", (run.start.input_format, "dim"))
     lines = [str(step.place.exact_line) for step in steps]
@@ -29,6 +31,10 @@ def render(timeline: Timeline, quote: Quoter, layout: Layout) -> str:
             text = shorten(text, max(room - len(note) - 3, 10))
         style = _STYLES.get(label, "bold red" if label == "failed" else "yellow")
         rows.append([[(line, "dim")], [(label, style)], [text, "  " if text and note else "", (note, "dim")]])
+        if actions is not None and type(step) is Call:
+            for kind, text, note in as_rows(actions[step], step, run.cwd, quote, _WHOLE):
+                text = text if layout.show_all else shorten(text, max(room - len(note) - 12, 10))
+                rows.append([[""], [""], [(f"{kind:<7}", "cyan"), text, "  " if note else "", (note, "dim")]])
     page.listing(rows, (width, _LABEL_WIDTH, room), indent=2)
     page.paragraph(_summary(run), 2, style="bold")
     for gap in run.content_gaps:
@@ -63,7 +69,7 @@ class _Describer:
             case Result():
                 tool = "" if previous is step.call else f"{quote.text(step.call.tool)}: "
                 return (
-                    "ok" if step.ok is True else "failed" if step.ok is False else "begun",
+                    _outcome(step),
                     tool + self._shown(step.output),
                     "",
                 )
@@ -76,6 +82,12 @@ class _Describer:
         if isinstance(value, str):
             return self._quote.text(" ".join(self._quote.redact(value).split()), self._length)
         return "" if value is None else self._quote.value(value, length=self._length)
+
+
+def _outcome(result: Result) -> str:
+    if isinstance(result.ok, bool):
+        return "ok" if result.ok else "denied" if result.denied else "failed"
+    return "begun" if result.ok == STILL_RUNNING else "?"
 
 
 def _summary(run: RunState) -> str:

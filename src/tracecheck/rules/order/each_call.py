@@ -1,150 +1,19 @@
 from collections import ChainMap
 from collections.abc import Mapping
-from functools import cached_property
-from math import inf
 from typing import NamedTuple
 
-from pydantic import Field
-
-from tracecheck._util.fields import MISSING, FieldPath
-from tracecheck._util.truth import Unknown, all_of
+from tracecheck._util.fields import MISSING
+from tracecheck._util.truth import Truth, Unknown
 from tracecheck._util.values import canonical
 from tracecheck.actions import paths
 from tracecheck.actions.arguments import unreadable
-from tracecheck.predicates.keys import FieldKey, FieldsKey
-from tracecheck.predicates.selector import SelectorKey
-from tracecheck.predicates.where import WhereKey
-from tracecheck.rules.base import Example, Rule, Traits
+from tracecheck.predicates.pick import Pick
 from tracecheck.rules.in_order import InCallOrder, QueuedCall
-from tracecheck.rules.monitor import Context, Link, Monitor
+from tracecheck.rules.monitor import Context, Link
+from tracecheck.rules.order.keys import OrderKeys
 from tracecheck.trace.events import Call, Result
-from tracecheck.trace.gaps import CALLS
 from tracecheck.trace.origin import Place
 from tracecheck.trace.outputs import with_fields
-
-
-class Order(Rule):
-    """A successful `before` call starts earlier than the first `after` call.
-
-    It holds if `after` is never called. An `after` call counts even if it failed. One finding, at that call.
-
-    With `same`, `same_path`, `result` or `separate_turns`, every `after` call needs an earlier successful `before` with
-    the same values, and the latest such call is the one that is tested. One finding a call. Memory then grows with the
-    number of distinct values in a run.
-
-    `result` reads the output as JSON, or as a Python repr of such data. A field that it lacks is looked for inside its
-    wrapper: `json`, `result` or MCP content. The rule abstains on an output that holds no such data, and where the
-    verdict rests on a `before` call that is still running.
-    """
-
-    example = Example(
-        rule='before = "read_file"\nafter = "edit_file"',
-        failing='{"type":"tool_call","tool":"edit_file","ok":true}\n{"type":"tool_call","tool":"read_file","ok":true}',
-        passing='{"type":"tool_call","tool":"read_file","ok":true}\n{"type":"tool_call","tool":"edit_file","ok":true}',
-    )
-
-    before: SelectorKey = Field(description="The call that must come first, and succeed.")
-    after: SelectorKey = Field(description="The call that needs it.")
-    same: FieldsKey = Field(default=[], description="Fields that must be equal in both calls.")
-    same_path: FieldKey | None = Field(default=None, description="A field that must name the same file in both calls.")
-    result: WhereKey | None = Field(default=None, description="Tests, as in `where`, on the JSON output of `before`.")
-    separate_turns: bool = Field(default=False, description="A model turn must lie between that output and the call.")
-
-    def traits(self) -> Traits:
-        return Traits(sees=self.names, passes_idle=True, pass_needs=CALLS, fail_needs=CALLS, sliceable=True)
-
-    def monitor(self) -> type[Monitor["Order"]]:
-        if self.same or self.same_path or self.result or self.separate_turns:
-            return EachCallMonitor
-        return FirstCallMonitor
-
-    @cached_property
-    def result_fields(self) -> list[FieldPath]:
-        return [] if self.result is None else list(map(FieldPath, self.result.values(None)))
-
-
-class FirstCallMonitor(Monitor[Order]):
-    """Results come in any order, so it keeps the earliest call of each sort and compares them at the end."""
-
-    # No call that starts after a successful `before` can change the verdict.
-    safe_after = inf
-    after: Call | None = None
-    before: Call | None = None
-    failed_before: Result | None = None
-    maybe_after: tuple[Call, Unknown] | None = None
-    maybe_before: tuple[Call, Unknown] | None = None
-
-    def on_result(self, result: Result) -> None:
-        call = result.call
-        if call.index > self.safe_after:
-            return
-        if self.after is None or call.index < self.after.index:
-            selected = self.rule.after.selects(call, self.context)
-            if selected is True:
-                self.after = call
-            elif selected is not False and _earlier(call, self.maybe_after and self.maybe_after[0]):
-                self.maybe_after = (call, selected)
-        if self.before is None or call.index < self.before.index:
-            selected = self.rule.before.selects(call, self.context)
-            serves = selected is not False and all_of((selected, result.ok))
-            if serves is True:
-                self.before = call
-                self.safe_after = call.index
-            elif serves is not False:
-                if _earlier(call, self.maybe_before and self.maybe_before[0]):
-                    self.maybe_before = (call, serves)
-            elif selected is True and (self.failed_before is None or _earlier(call, self.failed_before.call)):
-                self.failed_before = result
-
-    def before_call(self, call: Call) -> None:
-        selected = self.rule.after.selects(call, self.context)
-        if selected is True:
-            self._check(call)
-        elif selected is not False and self.before is None:
-            self.cannot_tell(call, selected)
-
-    def so_far(self) -> None:
-        after = self.after
-        for call in self.run.open_calls.values():
-            if after is not None and call.index > after.index:
-                break
-            if self.rule.after.selects(call, self.context) is True:
-                after = call
-            elif self.rule.before.selects(call, self.context) is not False:
-                return  # its result will decide
-        if after is not None:
-            self._check(after)
-
-    def on_end(self) -> None:
-        if self.after is not None and not self._is_preceded(self.after):
-            self._check(self.after)
-        elif self.maybe_after is not None and not self._is_preceded(self.maybe_after[0]):
-            self.cannot_tell(*self.maybe_after)
-
-    def _is_preceded(self, after: Call) -> bool:
-        return self.before is not None and self.before.index < after.index
-
-    def _check(self, after: Call) -> None:
-        if self._is_preceded(after):
-            return
-        if self.maybe_before is not None and self.maybe_before[0].index < after.index:
-            self.cannot_tell(*self.maybe_before)
-        else:
-            message = f"{self.name(after)} was called with no successful {self.rule.before.description} before it"
-            self.fail(after, message, self._nearest_miss(after))
-
-    def _nearest_miss(self, after: Call) -> Link | None:
-        failed = self.failed_before
-        if failed is not None and failed.call.index < after.index:
-            return f"{self.name(failed.call)} failed here: {self.why_failed(failed)}", failed.call
-        if self.before is not None and self.before is not after:
-            return f"{self.name(self.before)} came later", self.before
-        return None
-
-
-def _earlier(call: Call, other: Call | None) -> bool:
-    return other is None or call.index < other.index
-
 
 Key = tuple[str, ...]
 
@@ -167,10 +36,10 @@ class _Launched(NamedTuple):
     why: Unknown
 
 
-class EachCallMonitor(InCallOrder[Order]):
+class EachCallMonitor(InCallOrder[OrderKeys]):
     """For `same`, `same_path`, `result` and `separate_turns`, where every `after` call is checked."""
 
-    def __init__(self, rule: Order, context: Context) -> None:
+    def __init__(self, rule: OrderKeys, context: Context) -> None:
         super().__init__(rule, context)
         self.fields = [*rule.same, *filter(None, [rule.same_path])]
         self.latest: dict[Key, _Before] = {}
@@ -188,12 +57,14 @@ class EachCallMonitor(InCallOrder[Order]):
         return self.rule.before.selects(call, self.context) is not False
 
     def take_outcome(self, result: Result, queued: QueuedCall) -> None:
-        key = self._key_of_before(result)
+        self._take_before(self._key_of_before(result), result.ok, result, queued)
+
+    def _take_before(self, key: Key | Unknown | None, ok: Truth, result: Result, queued: QueuedCall) -> None:
         if isinstance(key, Unknown):
             self.doubtful = (result.call, key)
         elif key is not None:
-            if isinstance(result.ok, Unknown):
-                self.launched.setdefault(key, _Launched(result.call, queued.turns_at_start, result.ok))
+            if isinstance(ok, Unknown):
+                self.launched.setdefault(key, _Launched(result.call, queued.turns_at_start, ok))
             else:
                 self.latest[key] = self._before(result, queued)
                 self.launched.pop(key, None)
@@ -234,9 +105,10 @@ class EachCallMonitor(InCallOrder[Order]):
         doubtful: tuple[Call, Unknown] | None,
         *,
         can_wait: bool = False,
+        after: Pick | None = None,
     ) -> None:
         call, rule = queued.call, self.rule
-        selected = rule.after.selects(call, self.context)
+        selected = rule.after.selects(call, self.context) if after is None else after.selected
         if selected is False:
             return
         key = self._key(call)
@@ -261,11 +133,14 @@ class EachCallMonitor(InCallOrder[Order]):
         elif problem is None:
             return
         elif before is None or isinstance(before.objection, str):
-            self.fail(call, f"{self._subject(call)} {problem}", related)
+            self._report(call, problem, related, after)
         elif can_wait and not self.run.model_calls and "model_calls" not in self.run.gaps:
             self.before_any_turn.append((call, problem, related))
         else:
             self._report_same_turn(call, problem, related)
+
+    def _report(self, call: Call, problem: str, related: Link | None, after: Pick | None) -> None:
+        self.fail(call, f"{self._subject(call)} {problem}", related)
 
     def _may_serve(self, launched: _Launched, after: QueuedCall) -> bool:
         in_one_turn = launched.turns_at_start == after.turns_at_start and self.run.shows_model_calls

@@ -1,0 +1,134 @@
+"""Follows a run's calls in order, for what one call's actions owe to the earlier ones."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from tracecheck._util.truth import Truth, any_of
+from tracecheck.actions.action import Action
+from tracecheck.actions.arguments import commands_of
+from tracecheck.actions.effects import worktree_made_by
+from tracecheck.actions.of_call import CallActions
+from tracecheck.actions.paths import is_under, joined, normalise
+from tracecheck.actions.tools import values_at
+from tracecheck.actions.vocabulary import Vocabulary
+from tracecheck.trace.events import Call, Result
+from tracecheck.trace.run import RunState
+
+_MOST_TEXTS = 32
+_LONGEST_TEXT = 2_000
+_MOST_WORKTREES = 200
+_HOME = re.compile(r"/(?:home|Users)/[^/]+|/root(?=/|$)|/[A-Z]:/Users/[^/]+").match
+
+
+class Workspace:
+    """Files go by their normalised paths."""
+
+    __slots__ = ("_by_call", "_first_actions", "_run", "_texts", "_vocabulary", "_worktrees")
+
+    def __init__(self, run: RunState, vocabulary: Vocabulary, *, tracks_ownership: bool = False) -> None:
+        self._run = run
+        self._vocabulary = vocabulary
+        self._by_call: WeakKeyDictionary[Call, CallActions] = WeakKeyDictionary()
+        self._worktrees: list[str] = []
+        # For each file, the index of the first call that acted on it, and whether that wrote it whole.
+        self._first_actions: dict[str, tuple[int, bool]] | None = {} if tracks_ownership else None
+        # Of the latest files that were written whole, since one may be a script or a patch that is run later.
+        self._texts: dict[str, str] = {}
+
+    def begin(self, call: Call) -> None:
+        self._by_call[call] = self._work_out(call)
+
+    def end(self, result: Result) -> None:
+        call = result.call
+        found = self._by_call[call]
+        found.settle(result)
+        for action in found.actions if result.ok is False else ():
+            if action.ok is False and type(action.path) is str:
+                file = normalise(action.path, self._run.cwd)
+                self._texts.pop(file, None)
+                if self._first_actions and self._first_actions.get(file, (None,))[0] == call.index:
+                    del self._first_actions[file]
+
+    def supposing(self, call: Call) -> "Workspace":
+        """A copy in which this call has begun too."""
+        other = Workspace(self._run, self._vocabulary)
+        other._by_call, other._worktrees, other._texts = self._by_call, list(self._worktrees), dict(self._texts)
+        other._first_actions = None if self._first_actions is None else dict(self._first_actions)
+        other.begin(call)
+        return other
+
+    def actions_of(self, call: Call) -> list[Action]:
+        return self._by_call[call].actions
+
+    def contains(self, path: str) -> Truth:
+        cwd = self._run.cwd
+        roots = [".", *self._run.roots, *self._worktrees]
+        if path.startswith("~/") and type(cwd) is str and (home := _HOME(normalise(cwd, None))):
+            path = home[0] + path[1:]
+        return any_of(is_under(path, root, cwd) for root in roots)
+
+    def owns(self, path: str) -> bool:
+        assert self._first_actions is not None
+        return self._first_actions.get(normalise(path, self._run.cwd), (0, False))[1]
+
+    def root_above(self, path: str) -> Any:
+        """The folder that a rule's relative paths start from: the cwd, unless this path is in another checkout."""
+        cwd = self._run.cwd
+        if not self._worktrees and len(self._run.roots) < 2:
+            return cwd
+        others = sorted(self._run.roots, key=len)
+        return next(
+            (root for root in (*self._worktrees, cwd or ".", *others) if is_under(path, root, cwd) is True), cwd
+        )
+
+    def _work_out(self, call: Call) -> CallActions:
+        found, args, cwd = CallActions(self._vocabulary), call.args, self._run.cwd
+        tool = self._vocabulary.tool(call.tool, args)
+        folder = self._run.folder or (cwd if type(cwd) is str else "")
+        for workdir in values_at(tool.workdir, args) if tool is not None and tool.workdir else ():
+            folder = joined(folder, workdir) or folder if type(workdir) is str else folder
+        place, take = partial(joined, folder), partial(self._take, call.index)
+        if tool is not None and tool.action not in (None, "run"):
+            found.add_tool(tool, args, place)
+            for action in found.actions:
+                take(action)
+        elif tool is None or tool.command:
+            commands = commands_of(call.tool, args, self._vocabulary, cwd)
+            found.add_commands(commands, place, _TextsFrom(self._texts, folder, cwd), take)
+            for invocation in found.invocations:
+                if "git" in invocation.program and (worktree := worktree_made_by(invocation)) is not None:
+                    self._worktrees = [place(worktree) or worktree, *self._worktrees[: _MOST_WORKTREES - 1]]
+        return found
+
+    def _take(self, index: int, action: Action) -> None:
+        if type(action.path) is not str or (action.kind == "read" and self._first_actions is None):
+            return
+        file = normalise(action.path, self._run.cwd)
+        if self._first_actions is not None:
+            self._first_actions.setdefault(file, (index, action.is_whole))
+        if action.kind != "read":
+            self._texts.pop(file, None)
+        if action.is_whole and action.added.doubt is None and 0 < len(action.added.known) <= _LONGEST_TEXT:
+            self._texts[file] = "\n".join(action.added.known) + "\n"
+            if len(self._texts) > _MOST_TEXTS:
+                del self._texts[next(iter(self._texts))]
+
+
+class _TextsFrom(Mapping[str, str]):
+    """The texts, under the paths that a call in this folder would give them."""
+
+    def __init__(self, texts: dict[str, str], folder: str, cwd: Any) -> None:
+        self._texts, self._folder, self._cwd = texts, folder, cwd
+
+    def __getitem__(self, path: str) -> str:
+        return self._texts[normalise(joined(self._folder, path) or path, self._cwd)]
+
+    def __iter__(self) -> Iterator[str]:
+        return map(posixpath.normpath, self._texts)
+
+    def __len__(self) -> int:
+        return len(self._texts)

@@ -1,0 +1,27 @@
+"""What a selector found in a call."""
+
+from msgspec import Struct
+
+from tracecheck._util.truth import Truth
+from tracecheck.actions.action import Action
+from tracecheck.trace.events import Call
+
+
+class Pick(Struct, gc=False):
+    """An action that a selector may select or, for one that does not look at actions, the whole call."""
+
+    call: Call
+    selected: Truth
+    ok: Truth
+    action: Action | None = None
+
+    def precedes(self, other: "Pick") -> bool:
+        if self.call is not other.call:
+            return self.call.index < other.call.index
+        return self.action is not None and other.action is not None and self.action.order < other.action.order
+
+    def runs_only_after(self, other: "Pick") -> bool:
+        """As B in `A && B`."""
+        if self.action is None or self.action.by is None or other.action is None or other.action.by is None:
+            return False
+        return self.action.by.runs_only_after(other.action.by)

@@ -1,0 +1,42 @@
+from tracecheck.rules.base import Example, Traits
+from tracecheck.rules.monitor import Monitor
+from tracecheck.rules.order.each_call import EachCallMonitor
+from tracecheck.rules.order.first_call import FirstCallMonitor
+from tracecheck.rules.order.keys import OrderKeys
+from tracecheck.rules.order.stepwise import StepwiseMonitor
+from tracecheck.trace.gaps import CALLS
+
+
+class Order(OrderKeys):
+    """A successful `before` call starts earlier than the first `after` call.
+
+    It holds if `after` is never called. An `after` call counts even if it failed. One finding, at that call.
+
+    With `same`, `same_path`, `result` or `separate_turns`, every `after` call needs an earlier successful `before` with
+    the same values, and the latest such call is the one that is tested. One finding a call. Memory then grows with the
+    number of distinct values in a run.
+
+    With `since`, each `after` call that follows a successful `since` needs a successful `before` later than the latest
+    one: "tests before each commit, since the last edit". One finding a call.
+
+    Within one call, actions count in the order written, and `A && B` runs B only after A succeeded.
+
+    `result` reads the output as JSON, or as a Python repr of such data. A field that it lacks is looked for inside its
+    wrapper: `json`, `result` or MCP content. The rule abstains on an output that holds no such data, and where the
+    verdict rests on a `before` call that is still running.
+    """
+
+    example = Example(
+        rule='before = "read_file"\nafter = "edit_file"',
+        failing='{"type":"tool_call","tool":"edit_file","ok":true}\n{"type":"tool_call","tool":"read_file","ok":true}',
+        passing='{"type":"tool_call","tool":"read_file","ok":true}\n{"type":"tool_call","tool":"edit_file","ok":true}',
+    )
+
+    def traits(self) -> Traits:
+        return Traits(sees=self.names, passes_idle=True, pass_needs=CALLS, fail_needs=CALLS, sliceable=True)
+
+    def monitor(self) -> type[Monitor[OrderKeys]]:
+        if not (self.since or self.same or self.same_path or self.result or self.separate_turns):
+            return FirstCallMonitor
+        is_stepwise = self.since or self.before.looks_at_actions or self.after.looks_at_actions
+        return StepwiseMonitor if is_stepwise else EachCallMonitor

@@ -1,0 +1,38 @@
+from collections.abc import Sequence
+from functools import cached_property
+
+from pydantic import Field
+
+from tracecheck._util.fields import FieldPath
+from tracecheck._util.truth import Truth
+from tracecheck.predicates.keys import FieldKey, FieldsKey
+from tracecheck.predicates.pick import Pick
+from tracecheck.predicates.selector import SelectorKey
+from tracecheck.predicates.where import WhereKey
+from tracecheck.rules.base import Rule
+
+_MOST_GUARDS = 20
+
+
+class OrderKeys(Rule):
+    before: SelectorKey = Field(description="The call that must come first, and succeed.")
+    after: SelectorKey = Field(description="The call that needs it.")
+    since: SelectorKey | None = Field(
+        default=None, description="The call whose success makes a new `before` needed. Until then none is."
+    )
+    same: FieldsKey = Field(default=[], description="Fields that must be equal in both calls.")
+    same_path: FieldKey | None = Field(default=None, description="A field that must name the same file in both calls.")
+    result: WhereKey | None = Field(default=None, description="Tests, as in `where`, on the JSON output of `before`.")
+    separate_turns: bool = Field(default=False, description="A model turn must lie between that output and the call.")
+
+    @cached_property
+    def result_fields(self) -> list[FieldPath]:
+        return [] if self.result is None else list(map(FieldPath, self.result.values(None)))
+
+
+def is_guarded(after: Pick, befores: Sequence[Pick], call_ok: Truth) -> bool:
+    """Whether `after` runs only if one of these succeeded. A runner may exit 0 and still have run no test."""
+    return any(
+        before.selected is True and after.runs_only_after(before) and not (before.ok is False and call_ok is True)
+        for before in befores[-_MOST_GUARDS:]
+    )

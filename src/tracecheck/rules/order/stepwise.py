@@ -1,0 +1,119 @@
+from collections.abc import Iterator
+from copy import copy
+from functools import partial
+from math import inf
+from operator import itemgetter
+
+from tracecheck._util.truth import Truth, Unknown, all_of
+from tracecheck.predicates.pick import Pick
+from tracecheck.rules.in_order import QueuedCall, pick_took_effect
+from tracecheck.rules.monitor import Context, Link
+from tracecheck.rules.order.each_call import EachCallMonitor, Key
+from tracecheck.rules.order.keys import OrderKeys, is_guarded
+from tracecheck.trace.events import Call, Result
+
+# Where one action has several roles, it is checked before it serves, and it serves before it renews the need.
+_AFTER, _BEFORE, _SINCE = range(3)
+_NOT_MADE = Unknown("it has not been made yet")
+
+
+class StepwiseMonitor(EachCallMonitor):
+    """For `since` and for actions. A call is taken once it has its result, an action at a time."""
+
+    since: Pick | None = None
+    maybe_since: tuple[Call, Unknown] | None = None
+    failed_before: tuple[Result, Pick] | None = None
+
+    def __init__(self, rule: OrderKeys, context: Context) -> None:
+        super().__init__(rule, context)
+        # The keys that a `before` has served since `maybe_since`.
+        self.fresh: set[Key] = set()
+
+    def reach(self, queued: QueuedCall) -> None:
+        pass
+
+    def waits_for(self, call: Call) -> bool:
+        return any(selector.may_select(call, self.context) for selector in self.rule.selectors())
+
+    def take_outcome(self, result: Result, queued: QueuedCall) -> None:
+        befores: list[Pick] = []
+        findings = self.failures + self.abstains
+        for _, role, pick in sorted(self._steps(result), key=itemgetter(0, 1)):
+            if role == _SINCE:
+                befores = [] if self._take_since(pick, result) else befores
+            elif role == _BEFORE:
+                befores.append(pick)
+                self._serve(pick, result, queued)
+            elif findings == self.failures + self.abstains and not self._is_guarded(pick, befores, result):
+                self._check_after(pick, queued)
+
+    def before_call(self, call: Call) -> None:
+        """On a copy. An open call is taken to renew the need, and not to serve it."""
+        fork = copy(self)
+        fork.latest, fork.launched, fork.fresh = dict(self.latest), dict(self.launched), set(self.fresh)
+        fork.roots, fork.before_any_turn = {key: set(roots) for key, roots in self.roots.items()}, []
+        for queued in self.queue:
+            if queued.result is not None:
+                fork.take_outcome(queued.result, queued)
+            elif self.rule.since is not None:
+                for pick in self.rule.since.picks(queued.call, True, self.context):
+                    fork._renew(pick, pick.selected)
+        fork.hits, fork.failures, fork.abstains, fork.before_any_turn = None, 0, 0, []
+        turns = self.run.model_calls
+        fork.take_outcome(Result(call.at, call, _NOT_MADE, None, True), QueuedCall(call, turns, None, turns))
+        fork.so_far()
+        self.hits, self.failures, self.abstains = fork.hits, fork.failures, fork.abstains
+
+    def _steps(self, result: Result) -> Iterator[tuple[float, int, Pick]]:
+        for role, selector in enumerate((self.rule.after, self.rule.before, self.rule.since)):
+            for pick in selector.picks(result.call, result.ok, self.context) if selector else ():
+                whole_call = -inf if role == _AFTER else inf
+                yield whole_call if pick.action is None else pick.action.order, role, pick
+
+    def _take_since(self, pick: Pick, result: Result) -> bool:
+        renews = all_of((pick.selected, pick_took_effect(pick, result)))
+        self._renew(pick, renews)
+        return renews is not False
+
+    def _renew(self, pick: Pick, renews: Truth) -> None:
+        if renews is True:
+            self.since, self.maybe_since, self.doubtful, self.failed_before = pick, None, None, None
+            self.latest, self.launched, self.roots = {}, {}, {}
+        elif renews is not False:
+            self.maybe_since, self.fresh = (pick.call, renews), set()
+
+    def _serve(self, pick: Pick, result: Result, queued: QueuedCall) -> None:
+        if pick.ok is False:
+            self.failed_before = (result, pick) if pick.selected is True else self.failed_before
+            return
+        key = pick.selected if isinstance(pick.selected, Unknown) else self._key(pick.call)
+        self._take_before(key, pick.ok, result, queued)
+        if pick.ok is True and type(key) is tuple:
+            self.fresh.add(key)
+
+    def _is_guarded(self, after: Pick, befores: list[Pick], result: Result) -> bool:
+        return not (self.rule.result or self.rule.separate_turns) and is_guarded(after, befores, result.ok)
+
+    def _check_after(self, after: Pick, queued: QueuedCall) -> None:
+        findings = self.failures + self.abstains + len(self.before_any_turn)
+        if self.rule.since is None or self.since is not None:
+            self._check(queued, self.latest, self.doubtful, can_wait=True, after=after)
+        if self.maybe_since is None or findings != self.failures + self.abstains + len(self.before_any_turn):
+            return
+        earlier, why = self.maybe_since
+        if self._key(after.call) not in self.fresh:
+            doubt = Unknown(f"an earlier {self.name(earlier)} call is in doubt, since {why.reason}")
+            self.cannot_tell(after.call, doubt, ("that call", earlier))
+        elif self.since is None and self.ask(partial(self._check, queued, self.latest, self.doubtful, after=after)):
+            self.cannot_tell(after.call, why, ("that call", earlier))
+
+    def _report(self, call: Call, problem: str, related: Link | None, after: Pick | None) -> None:
+        rule, context, since, failed = self.rule, self.context, self.since, self.failed_before
+        has_action = after is not None and after.action is not None and not self.fields
+        subject = rule.after.evidence(call, context, after) if has_action else self._subject(call)
+        links = [related]
+        if rule.since is not None and since is not None:
+            links.append((f"since {rule.since.evidence(since.call, context, since)}", since.call))
+        if failed is not None and related is None and not self.fields:
+            links.append((f"{self.name(failed[1].call)} failed here: {self.why_it_failed(*failed)}", failed[1].call))
+        self.fail(call, f"{subject} {problem}", *links)
