@@ -64,6 +64,16 @@ RUNS = [
     ),
     *("docker exec -it -u me app @", "docker compose -f x exec -T web sh -c '@'", "kubectl exec pod -n x -- @"),
     *("F=-f; git push $F", "C='@'; $C", 'export G=/bin/git && "$G" push -f', "for f in -u -f; do git push ${f}; done"),
+    *("find . -name x -exec @ \\;", "find . -exec a {} + -o -okdir sudo @ ';'", "find . -exec sh -c '@' \\;"),
+    *(
+        "$HOME/bin/@",
+        "$PWD/@",
+        "git.exe push -f",
+        r"'C:\Git\git.exe' push -f",
+        "wsl -d x -e @",
+        "F=-f; sh <<E\ngit push $F\nE",
+    ),
+    *("eval \"$(cat <<'E'\n@\nE\n)\"", "P=push F=-f; git \"$P\"'' $F", "E=; $E @"),
 ]
 DOES_NOT_RUN = [
     *("", "# @", "echo @", "a '$(@)'", r'a "\$(@)"', "a ${x:-'$(@)'}", "cat <<E\n@\nE", "cat <<'E'\n$(@)\nE", "A=(@)"),
@@ -81,7 +91,7 @@ DOES_NOT_RUN = [
     ),
     *("a | xargs sh -c 'b \"$1\"' _", "find . -exec a {} \\;", "a \ud800 \0"),
     *("(F=-f); git push $F", "F=-f a; git push $F", "F=-f; a || F=; git push $F", "F=-f; read F; git push $F"),
-    *("F=-f; git push '$F'", "uv add @", "docker ps @"),
+    *("F=-f; git push '$F'", "uv add @", "docker ps @", "find . -name @"),
 ]
 DOUBTFUL = {
     doubts.NOT_SHELL: [
@@ -101,7 +111,7 @@ DOUBTFUL = {
     ],
     doubts.PROGRAM_NOT_LITERAL: [
         *("$X push", '"$(a)" b', "`a`", "sudo $X", "g${x}t", "/bin/gi? push", "{git,push}", "$D/a", "env $(a) b"),
-        *("xargs -I% % b", "xargs sudo", "xargs timeout"),
+        *("xargs -I% % b", "xargs sudo", "xargs timeout", "find . -exec {} \\;"),
     ],
     doubts.SCRIPT_NOT_LITERAL: [
         *('sh -c "a $x"', 'eval "$(a)"', "sh <<E\na $x\nE", 'sh <<<"$x"', "xargs -I{} sh -c 'a {}'", "xargs sh -c"),
@@ -155,7 +165,7 @@ def test_programs_with_a_folder_are_also_written_as_they_were():
 
 
 @pytest.mark.parametrize(
-    "text", ['@; a "', "@\nfi", "$X; @", 'sh -c "@ $x"', "$HOME/bin/@", "@;" + "a;" * 20_000], ids=len
+    "text", ['@; a "', "@\nfi", "$X; @", 'sh -c "@ $x"', "$D/bin/@", "@;" + "a;" * 20_000], ids=len
 )
 def test_keeps_what_it_could_read_beside_a_doubt(text):
     reading = read_command(text.replace("@", PUSH))
@@ -247,8 +257,54 @@ def test_what_has_succeeded_if_a_command_runs(text, is_needed):
             ("a || cd b; t", None),
             ("env -C a t", "a"),
             ("cd; t", "~"),
+            ("pushd a; pushd b; popd; popd; t", ""),
+            ("D=$PWD; cd a/b; cd $D; t", "."),
+            ("while a; do t; cd b; done", None),
+            ("find . -execdir t \\;", None),
         ),
     ],
 )
 def test_the_folder_of_a_command(text, folder):
     assert last(text).folder == folder
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments"),
+    [
+        ('t $PWD "$(pwd)/a" --to=`pwd`/b', [".", "./a", "--to=./b"]),
+        ("cd /a; t $PWD/b", ["/a/b"]),
+        ("D=$(pwd)/x; cd a/b; t $D", ["../../x"]),
+        ("export D=$PWD; cd a; t $D/x", ["../x"]),
+        ("D=$PWD; cd /a; t $D", [None]),
+        ("t $PWD-old x$HOME ${TMPDIR}x", [None, None, None]),
+        ("t -C a $PWD/b c", ["-C", "a", None, "c"]),
+        ('t "$HOME/a" ${HOME} $TMPDIR/a "${TMPDIR:-/tmp}/b"', ["~/a", "~", "/tmp/a", "/tmp/b"]),
+        ("HOME=/a; t $HOME", ["/a"]),
+        ("HOME=$(a); t $HOME", [None]),
+        ("a && b || HOME=/a; t $HOME", [None]),
+        ("HOME=/a sh -c 't $HOME'", [None]),
+        ("t \"$(cat <<'E'\nit's $a\n\nb\nE\n)\"", ["it's $a\n\nb"]),
+        ('t "$(cat <<E\n$a\nE\n)" "$(cat a)" "$(cat <<<a | b)" "$(cat >x <<<a)"', [None] * 4),
+        ("t $(mktemp -p $X) $(mktemp --tmpdir=a)", [None, None]),
+        ("A='b c'; t $A \"$A\" x$A'$A' --y=$A", ["b", "c", "b c", "xb", "c$A", "--y=b", "c"]),
+        ("A=b; while a; do t $A; A=c; done", [None]),
+        ("A=b; while a; do t $A; done", ["b"]),
+        ("A=b; f() { t $A; }; A=c; f", [None]),
+        ("A=b; printf -v A c; t $A", [None]),
+        ("find . -exec t a {} +", ["a", None]),
+    ],
+)
+def test_fills_in_only_what_can_be_known(text, arguments):
+    assert [word.text if word.literal else None for word in last(text).words[1:]] == arguments
+
+
+def test_each_temporary_file_has_a_path_of_its_own():
+    text = 'A=$(mktemp); B=$(mktemp -d); t $A "$A" $B $(mktemp -t x.XXXX) $(mktemp /var/x.XXXX.py)'
+    first, again, folder, named, elsewhere = (word.text for word in last(text).words[1:])
+    assert first == again != folder
+    assert all(path.startswith("/tmp/") for path in (first, folder, named))
+    assert (elsewhere[:7], elsewhere[-3:]) == ("/var/x.", ".py")
+
+
+def test_find_does_not_pass_on_the_status_of_what_it_runs():
+    assert not last("find . -exec t {} \\;").succeeds_with_call

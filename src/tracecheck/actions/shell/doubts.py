@@ -4,6 +4,7 @@ NOT_SHELL = "its command does not parse as shell"
 PROGRAM_NOT_LITERAL = "its command runs a program whose name is not literal"
 SCRIPT_NOT_LITERAL = "its command gives a shell text that is not literal"
 READS_PIPE = "its command has a shell that reads a pipe"
+EITHER_SHELL = "its command may be for bash or for PowerShell, which read it differently"
 TOO_COMPLEX = "its command is too long or too deeply nested to read"
 
 MAX_DEPTH = 40
@@ -27,11 +28,16 @@ class WorkLimit:
 
     def __init__(self, length: int) -> None:
         self._left = 50_000 + 16 * length
-        self._tokens_left = MAX_TOKENS
+        self._tokens_left = self._commands_left = MAX_TOKENS
 
     def spend_token(self) -> None:
         self._tokens_left -= 1
         if self._tokens_left < 0:
+            raise ShellSyntaxError(TOO_COMPLEX)
+
+    def spend_command(self) -> None:
+        self._commands_left -= 1
+        if self._commands_left < 0:
             raise ShellSyntaxError(TOO_COMPLEX)
 
     def spend(self, characters: int) -> None:

@@ -10,9 +10,9 @@ _COMPOUND_STARTS = frozenset({"{", "(", "((", "[[", "if", "for", "select", "whil
 _PREFIXES = frozenset({"function", "coproc", "time"})
 
 
-def parse(tokens: list[Token]) -> tuple[Block, str | None]:
+def parse(tokens: list[Token], depth: int = 0) -> tuple[Block, str | None]:
     """The script and, if it is not well formed, why."""
-    parser = _Parser(tokens)
+    parser = _Parser(tokens, depth)
     script: Block = []
     try:
         parser.read_all(script)
@@ -22,10 +22,10 @@ def parse(tokens: list[Token]) -> tuple[Block, str | None]:
 
 
 class _Parser:
-    def __init__(self, tokens: list[Token]) -> None:
+    def __init__(self, tokens: list[Token], depth: int) -> None:
         self.is_well_formed = True
         self._ahead = tokens[::-1]
-        self._depth = 0
+        self._depth = depth
 
     def read_all(self, script: Block) -> None:
         while True:
@@ -127,7 +127,7 @@ class _Parser:
         is_negated = self._skip("!")
         body = [Chain([Pipeline([self._stage()], is_negated=is_negated)])]
         self._depth -= 1
-        return Compound(body) if is_timed else Compound(branches=[Branch(body)])
+        return Compound(body) if is_timed else Compound(branches=[Branch(body)], is_function=True)
 
     def _compound(self, opener: str) -> Compound:
         if opener in ("(", "{"):
@@ -138,7 +138,7 @@ class _Parser:
             return self._case()
         if opener in ("while", "until"):
             condition = self._block_until("do")
-            return Compound(branches=[Branch(condition + self._block_until("done"))])
+            return Compound(branches=[Branch(condition + self._block_until("done"))], repeats=True)
         return self._for(chooses=opener == "select")
 
     def _if(self) -> Compound:
@@ -154,7 +154,7 @@ class _Parser:
         return compound
 
     def _for(self, *, chooses: bool) -> Compound:
-        compound, names = Compound(), list[Word]()
+        compound, names = Compound(repeats=True), list[Word]()
         self._require(self._take_word(names))
         self._skip_newlines()
         if self._skip("in"):

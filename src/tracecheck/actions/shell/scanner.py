@@ -7,9 +7,20 @@ substitutions in `${x#...}` and in here-documents.
 
 import re
 
+from tracecheck.actions.shell import posix
+from tracecheck.actions.shell.cursor import Cursor
 from tracecheck.actions.shell.doubts import NOT_SHELL, ShellSyntaxError, WorkLimit, deeper
 from tracecheck.actions.shell.escapes import decode_ansi_c
-from tracecheck.actions.shell.tokens import BEFORE_COMMAND, Redirect, Substitution, Token, Word, spelling
+from tracecheck.actions.shell.tokens import (
+    BEFORE_COMMAND,
+    Expansion,
+    Piece,
+    Redirect,
+    Substitution,
+    Token,
+    Word,
+    spelling,
+)
 
 _BLANKS = re.compile(r"(?:[ \t]++|\\\n)*+(?:#[^\n]*+)?")
 _OPERATOR = re.compile(r";;&|;;|;&|&&|\|\||\|&|[;&|()\n]")
@@ -17,7 +28,9 @@ _REDIRECT = re.compile(r"(\d++(?!&)|\{\w++\}|)(<<<|<<-|<<|<>|<&|>>|>&|>\||&>>|&>
 _PLAIN_WORD = re.compile(r"[\w./:=,+%@^~-]++(?=[ \t\n;&|)]|\Z)")
 _UNQUOTED = re.compile(r"""[^ \t\n;&|()<>'"\\$`]++""")
 _ORDINARY = re.compile(r"""[^'"\\$`()\[\]}]++""")
-_VARIABLE = re.compile(r"\$(?:[A-Za-z_]\w*+|[\d@*#?$!-])")
+_VARIABLE = re.compile(
+    r"\$(?:([A-Za-z_]\w*+)|\{([A-Za-z_]\w*+)(?::?\?)?\}|\{(TMPDIR):?-/tmp/?\}|[\d@*#?$!-])", re.ASCII
+)
 _SINGLE_QUOTED = re.compile(r"'([^']*+)'")
 _ANSI_C_QUOTED = re.compile(r"\$'((?:[^'\\]++|\\.)*+)'", re.DOTALL)
 _BACKQUOTED = re.compile(r"`((?:[^`\\]++|\\.)*+)`", re.DOTALL)
@@ -32,7 +45,7 @@ def scan(text: str, budget: WorkLimit) -> tuple[list[Token], str | None]:
     """The tokens and, if the text goes wrong, why: then only the commands that ended before that are kept."""
     tokens: list[Token] = []
     try:
-        _Scanner(text, budget, 0).read_tokens(tokens)
+        _Scanner(text, budget).read_tokens(tokens)
     except ShellSyntaxError as error:
         while tokens and not isinstance(tokens[-1], str):
             tokens.pop()
@@ -40,14 +53,7 @@ def scan(text: str, budget: WorkLimit) -> tuple[list[Token], str | None]:
     return tokens, None
 
 
-class _Scanner:
-    def __init__(self, text: str, budget: WorkLimit, depth: int) -> None:
-        budget.spend(len(text))
-        self.text = text
-        self.budget = budget
-        self.depth = depth
-        self.at = 0
-
+class _Scanner(Cursor):
     def read_tokens(self, tokens: list[Token], *, enclosed: bool = False) -> None:
         """To the end of the text or, if `enclosed`, past the parenthesis that closes it."""
         self.depth = deeper(self.depth)
@@ -77,21 +83,6 @@ class _Scanner:
             raise ShellSyntaxError(NOT_SHELL)
         self.depth -= 1
 
-    def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        if found := pattern.match(self.text, self.at):
-            self.at = found.end()
-        return found
-
-    def _expect(self, pattern: re.Pattern[str]) -> re.Match[str]:
-        if found := self._take(pattern):
-            return found
-        raise ShellSyntaxError(NOT_SHELL)
-
-    def _skip(self, prefix: str) -> bool:
-        if found := self.text.startswith(prefix, self.at):
-            self.at += len(prefix)
-        return found
-
     def _token(self, at_command: bool) -> Token | None:
         self._take(_BLANKS)
         start = self.at
@@ -114,7 +105,7 @@ class _Scanner:
 
     def _word(self) -> Word:
         text, start, word = self.text, self.at, Word("")
-        parts: list[str] = []
+        parts: list[Piece] = []
         unquoted: list[str] = []
         while here := text[self.at : self.at + 2]:
             if found := self._take(_UNQUOTED):
@@ -128,20 +119,20 @@ class _Scanner:
             elif here == "$'":
                 parts.append(decode_ansi_c(self._expect(_ANSI_C_QUOTED)[1]))
             elif self._skip('"') or self._skip('$"'):
-                parts.append(self._quoted(word, '"'))
+                parts += self._quoted(word, '"')
             elif here[0] in "$`" or here in ("<(", ">("):
-                parts.append(self._expansion(word, quoted=False))
+                parts.append(self._expansion(word, quoted=False, is_split=True))
             elif here[0] == "(" and self.at > start and text[self.at - 1] in "=?*+@!":
                 parts.append(self._array_or_pattern(word))
             else:
                 break
         if self.at == start:
             raise ShellSyntaxError(NOT_SHELL)
-        word.text, word.source = "".join(parts), text[start : self.at].replace("\\\n", "")
+        word.source = text[start : self.at].replace("\\\n", "")
         word.is_pattern |= _is_pattern("".join(unquoted))
-        return word
+        return word.made_of(parts)
 
-    def _array_or_pattern(self, word: Word) -> str:
+    def _array_or_pattern(self, word: Word) -> Piece:
         """The parentheses of `a=(b c)` or of `@(b|c)`."""
         start = self.at
         self.at += 1
@@ -150,13 +141,13 @@ class _Scanner:
         word.substitutions += (
             found for member in members if isinstance(member, Word) for found in member.substitutions
         )
-        word.literal &= all(member.literal for member in members if isinstance(member, Word))
         word.is_pattern = True
-        return self.text[start : self.at]
+        is_literal = all(member.literal for member in members if isinstance(member, Word))
+        return self.text[start : self.at] if is_literal else Expansion(self.text[start : self.at])
 
-    def _quoted(self, word: Word, closer: str) -> str:
+    def _quoted(self, word: Word, closer: str) -> list[Piece]:
         """The rest of a double-quoted string or, with no `closer`, of a here-document."""
-        parts: list[str] = []
+        parts: list[Piece] = []
         while here := self.text[self.at : self.at + 2]:
             if found := self._take(_ORDINARY):
                 parts.append(found[0])
@@ -168,33 +159,36 @@ class _Scanner:
             else:
                 self.at += 1
                 if here[0] == closer:
-                    return "".join(parts)
+                    return parts
                 parts.append(here[0])
         if closer:
             raise ShellSyntaxError(NOT_SHELL)
-        return "".join(parts)
+        return parts
 
-    def _expansion(self, word: Word, *, quoted: bool) -> str:
-        """An expansion, as written. The commands in it are added to `word`."""
+    def _expansion(self, word: Word, *, quoted: bool, is_split: bool = False) -> Piece:
+        """The commands in it are added to `word`."""
         start = self.at
         opener = self.text[start : start + 2]
         tokens: list[Token] = []
-        if opener[0] == "`":
+        origin: str | Substitution | None = None
+        if found := self._take(_VARIABLE):
+            origin = found[1] or found[2] or found[3]
+        elif opener[0] == "`":
             body = _BACKQUOTE_ESCAPE[quoted].sub(r"\1", self._expect(_BACKQUOTED)[1])
             _Scanner(body, self.budget, self.depth).read_tokens(tokens)
-            word.substitutions.append(Substitution("`", tokens))
+            word.substitutions.append(origin := Substitution("`", *posix.parse(tokens, self.depth)))
         elif opener in ("${", "$[") or (opener == "$(" and self._at_arithmetic(start + 1)):
             self.at += 2
             self._pass_brackets(word, {"${": "}", "$[": "]", "$(": ")"}[opener], quoted=quoted or opener != "${")
         elif opener in ("$(", "<(", ">("):
             self.at += 2
             self.read_tokens(tokens, enclosed=True)
-            word.substitutions.append(Substitution(opener, tokens))
-        elif not self._take(_VARIABLE):
+            word.substitutions.append(Substitution(opener, *posix.parse(tokens, self.depth)))
+            origin = word.substitutions[-1] if opener == "$(" else None
+        else:
             self.at += 1
             return "$"
-        word.literal = False
-        return self.text[start : self.at]
+        return Expansion(self.text[start : self.at], origin, is_split)
 
     def _pass_brackets(self, word: Word, closer: str, *, quoted: bool) -> None:
         """Move past the rest of `${...}` or of arithmetic, minding the substitutions in it."""
@@ -252,7 +246,7 @@ class _Scanner:
             lines.append(f"{line}\n")
         body = Word("".join(lines))
         if expands:
-            body.text = _Scanner(body.text, self.budget, self.depth)._quoted(body, "")
+            body.made_of(_Scanner(body.text, self.budget, self.depth)._quoted(body, ""))
         return body
 
 

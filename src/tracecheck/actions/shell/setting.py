@@ -1,7 +1,5 @@
 """What earlier commands of a script have set: its variables, its folder and its options."""
 
-import re
-
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -9,15 +7,20 @@ from tracecheck.actions.paths import joined
 from tracecheck.actions.shell.interpreters import Source
 from tracecheck.actions.shell.invocation import Succeeded
 from tracecheck.actions.shell.syntax import Dialect
-from tracecheck.actions.shell.tokens import Redirect, Word
+from tracecheck.actions.shell.tokens import ASSIGNMENT, Redirect, Word
+from tracecheck.actions.shell.values import LONGEST_VALUE, STAND_INS, START, as_value, seen_from, split_up, values_in
 
-_VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*+)|\{([A-Za-z_]\w*+)\})")
-_MAY_QUOTE_A_DOLLAR = re.compile(r"\\\$|'[^']*\$").search
-_LONGEST_VALUE = 4_096
+_MOST_VARIABLES = 200
+# A stand-in would not be the text that these print, nor the path that a program sees after these options.
+_PRINTERS = frozenset({"echo", "printf", "ln", "Write-Output"})
+_MOVING_OPTIONS = frozenset({"-C", "--directory", "--chdir", "--cwd", "--dir", "--cd"})
 _DECLARERS = frozenset({"export", "local", "declare", "readonly", "typeset"})
-_SETTERS = frozenset({"read", "unset", "mapfile", "readarray", "getopts", "printf", "let"})
+_SETTERS = frozenset({"read", "unset", "mapfile", "readarray", "getopts", "let"})
+_POWERSHELL_SETTERS = frozenset({"Set-Variable", "New-Variable", "Clear-Variable", "Remove-Variable"})
 _MOVERS = frozenset({"cd", "pushd", "chdir", "Set-Location", "Push-Location"})
-CHANGERS = _DECLARERS | _SETTERS | _MOVERS | {"popd", "Pop-Location", "set", "source", "."}
+CHANGERS = (
+    _DECLARERS | _SETTERS | _POWERSHELL_SETTERS | _MOVERS | {"printf", "popd", "Pop-Location", "set", "source", "."}
+)
 
 
 class Setting(Struct):
@@ -25,10 +28,11 @@ class Setting(Struct):
     dialect: Dialect = "posix"
     depth: int = 0
     folder: str | None = ""
-    # Where `cd -` and `popd` lead.
+    # Where `cd -` leads, and `popd`.
     earlier_folder: str | None = None
-    # Replaced and never changed, so that a copy of the setting is cheap.
-    variables: dict[str, str] = {}
+    pushed_folders: tuple[str | None, ...] = ()
+    # Replaced and never changed, so that a copy of the setting is cheap. None is a value that is not known.
+    variables: dict[str, str | None] = {}
     needs: Succeeded | None = None
     in_container: bool = False
     stops_on_failure: bool = False
@@ -37,52 +41,103 @@ class Setting(Struct):
     def forget_changes_in(self, branch: "Setting") -> None:
         """For a copy, in which commands may or may not have run."""
         if branch.folder != self.folder:
-            self.folder = None
+            self.folder = self.earlier_folder = None
+        if branch.pushed_folders != self.pushed_folders:
+            self.pushed_folders = ()
         if branch.variables is not self.variables:
-            self.variables = {name: text for name, text in self.variables.items() if branch.variables.get(name) == text}
+            names = self.variables | branch.variables
+            self.variables = {
+                name: text if self.variables.get(name) == branch.variables.get(name) else None
+                for name, text in names.items()
+                if name in self.variables or self._has_stand_in(name)
+            }
         self.stops_on_failure &= branch.stops_on_failure
         self.has_pipefail &= branch.has_pipefail
 
-    def resolved(self, word: Word) -> Word:
-        if word.literal or not self.variables or word.substitutions or _MAY_QUOTE_A_DOLLAR(word.source or "'$"):
-            return word
-        names = [bare or braced for bare, braced in _VARIABLE.findall(word.text)]
-        if len(names) != word.text.count("$") or not all(name in self.variables for name in names):
-            return word
-        if sum(len(self.variables[name]) for name in names) > _LONGEST_VALUE:
-            return word
-        text = _VARIABLE.sub(lambda found: self.variables[found[1] or found[2]], word.text)
-        return Word(text, word.source, is_pattern=word.is_pattern or ('"' not in word.source and "*" in text))
+    def take_changes_in(self, inner: "Setting") -> None:
+        self.folder, self.earlier_folder, self.pushed_folders = inner.folder, inner.earlier_folder, inner.pushed_folders
+        self.variables = inner.variables
+
+    def forget_variables(self) -> None:
+        self.variables = {name: None for name in self.variables if self._has_stand_in(name)}
+
+    def forget_stand_in(self, name: str) -> None:
+        if self._has_stand_in(name):
+            self.set(name, None)
 
     def all_resolved(self, words: list[Word]) -> list[Word]:
-        """The same list if nothing changes. The shell splits the value of a variable that is not quoted."""
-        if not self.variables or all(word.literal for word in words):
+        """The same list if nothing changes."""
+        if all(word.literal for word in words):
             return words
-        found = []
-        for word in words:
-            value = self.resolved(word)
-            if value is word or '"' in word.source or self.dialect != "posix" or "=" in word.source:
-                found.append(value)
+        is_plain = words[0].text not in _PRINTERS
+        is_here = is_plain and _MOVING_OPTIONS.isdisjoint(word.text for word in words[1:-1] if word.literal)
+        found, has_changed = [], False
+        for before, word in zip([Word(""), *words], words, strict=False):
+            values = self._values_in(word, stand_ins=is_plain, relative=is_here or before.text in _MOVING_OPTIONS)
+            has_changed |= values is not None
+            if values is None:
+                found.append(word)
+            elif self.dialect != "posix":
+                found.append(_whole(word, values))
+            elif words[0].text in _DECLARERS and ASSIGNMENT.match(word.source):
+                found.append(Word("".join(values), word.source, pieces=word.pieces))
             else:
-                found += (Word(part, is_pattern=value.is_pattern) for part in value.text.split())
-        return found
+                found += split_up(word, values)
+        return found if has_changed else words
 
     def resolved_redirects(self, redirects: list[Redirect]) -> list[Redirect]:
-        if not self.variables:
-            return redirects
-        return [Redirect(one.descriptor, one.operator, self.resolved(one.target)) for one in redirects]
+        found = []
+        for redirect in redirects:
+            is_path = not redirect.operator.startswith("<<")
+            values = self._values_in(redirect.target, stand_ins=is_path, relative=is_path)
+            target = redirect.target if values is None else _whole(redirect.target, values)
+            found.append(Redirect(redirect.descriptor, redirect.operator, target))
+        return found
 
     def assign(self, assignment: Word) -> None:
-        value = self.resolved(assignment)
-        name, _, text = value.text.partition("=")
-        is_plain = value.literal and name.isidentifier() and not value.source.startswith(f"{name}=(")
-        self.set(name.rstrip("+").partition("[")[0], text if is_plain and len(text) <= _LONGEST_VALUE else None)
+        values = (
+            values_in(assignment, self._lookup) if assignment.pieces or not assignment.literal else [assignment.text]
+        )
+        name, _, text = "".join(values or [assignment.text]).partition("=")
+        is_plain = values is not None and name.isidentifier() and not assignment.source.startswith(f"{name}=(")
+        is_plain &= len(text) <= LONGEST_VALUE and START not in text[1:]
+        if self.dialect == "posix":
+            self.set(name.rstrip("+").partition("[")[0], text if is_plain else None)
+        elif self.dialect == "cmd":
+            self.set(f"env:{name.lower()}", None)
+        else:
+            scope, _, name = assignment.source[1:].lower().rpartition(":")
+            self.set(f"env:{name}" if scope == "env" else name, text if is_plain else None)
 
     def set(self, name: str, text: str | None) -> None:
-        if text is not None and len(self.variables) < 200:
+        if (
+            name in self.variables
+            or self._has_stand_in(name)
+            or (text is not None and len(self.variables) < _MOST_VARIABLES)
+        ):
             self.variables = {**self.variables, name: text}
-        elif name in self.variables:
-            self.variables = {other: value for other, value in self.variables.items() if other != name}
+
+    def _stand_ins(self) -> dict[str, str]:
+        return STAND_INS["posix" if self.dialect == "posix" else "windows"]
+
+    def _has_stand_in(self, name: str) -> bool:
+        return name in self._stand_ins()
+
+    def _lookup(self, name: str) -> tuple[str | None, bool]:
+        if name == {"posix": "PWD", "powershell": "pwd", "cmd": "env:cd"}[self.dialect]:
+            return as_value(self.folder), True
+        return (self.variables[name], False) if name in self.variables else (self._stand_ins().get(name), True)
+
+    def _values_in(self, word: Word, *, stand_ins: bool, relative: bool) -> list[str] | None:
+        if word.literal:
+            return None
+        values = values_in(word, self._lookup if stand_ins else lambda name: (self.variables.get(name), False))
+        for index, value in enumerate(values or ()):
+            if values and value.startswith(START):
+                if not relative or (path := seen_from(self.folder, value)) is None:
+                    return None
+                values[index] = path
+        return values
 
     def move_to(self, place: Word) -> None:
         is_known = place.literal and not place.is_pattern
@@ -97,15 +152,34 @@ class Setting(Struct):
                     self.assign(word)
         elif program in _SETTERS:
             for word in operands:
-                self.set(word.text.partition("=")[0], None)
+                self.set(word.text.partition("=")[0].rstrip("+-"), None)
+        elif program == "printf":
+            if len(arguments) > 1 and arguments[0].text == "-v":
+                self.set(arguments[1].text, None)
         elif program == "set":
             self._set_options([word.text for word in arguments])
-        elif program in ("source", "."):
-            self.variables = self.variables if operands and "activate" in operands[0].text else {}
-        elif program not in _MOVERS or (operands and operands[0].text == "-"):
-            self.folder, self.earlier_folder = self.earlier_folder, self.folder if program == "cd" else None
+        elif program in _POWERSHELL_SETTERS or program in ("source", "."):
+            if not (operands and "activate" in operands[0].text.lower()):
+                self.forget_variables()
         else:
-            self.move_to(operands[-1] if operands else Word("~"))
+            self._move(program, operands)
+
+    def _move(self, program: str, operands: list[Word]) -> None:
+        pushed = self.pushed_folders
+        if program in ("popd", "Pop-Location"):
+            self.earlier_folder, self.folder = self.folder, pushed[-1] if pushed and not operands else None
+            self.pushed_folders = pushed[:-1]
+            return
+        if program in ("pushd", "Push-Location"):
+            self.pushed_folders = (*pushed[-15:], self.folder)
+        if operands and operands[0].text == "-":
+            self.folder, self.earlier_folder = self.earlier_folder, self.folder
+        elif operands and not operands[-1].text.startswith("+"):
+            self.move_to(operands[-1])
+        elif operands or program == "pushd":
+            self.folder, self.pushed_folders = None, ()
+        elif self.dialect != "cmd" and program != "Push-Location":
+            self.move_to(Word("~"))
 
     def copy(self, **changes: object) -> "Setting":
         return replace(self, **changes)
@@ -119,3 +193,7 @@ class Setting(Struct):
                 self.stops_on_failure = turns_on
             elif word == "pipefail":
                 self.has_pipefail = turns_on
+
+
+def _whole(word: Word, values: list[str]) -> Word:
+    return Word("".join(values), word.source, is_pattern=word.is_pattern)

@@ -1,5 +1,6 @@
 """The structure of a script, whichever shell it is written for."""
 
+from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -10,11 +11,12 @@ Dialect = Literal["posix", "powershell", "cmd"]
 
 
 class Command(Struct):
-    """Each assignment's text is `NAME=value`."""
+    """Each assignment's text is `NAME=value`. `written` is the text of one that its words do not spell."""
 
     words: list[Word] = []
     assignments: list[Word] = []
     redirects: list[Redirect] = []
+    written: str = ""
 
 
 class Branch(Struct):
@@ -30,6 +32,8 @@ class Compound(Struct):
     body: "Block" = []
     branches: list[Branch] = []
     is_subshell: bool = False
+    repeats: bool = False
+    is_function: bool = False
     words: list[Word] = []
     variable: str | None = None
     redirects: list[Redirect] = []
@@ -49,3 +53,15 @@ class Chain(Struct):
 
 
 Block: TypeAlias = list[Chain]
+
+
+def stages_in(block: Block) -> Iterator[Command | Compound]:
+    """At any depth, also in substitutions, and in no order."""
+    blocks = [block]
+    while blocks:
+        for stage in (stage for chain in blocks.pop() for pipeline in chain.pipelines for stage in pipeline.stages):
+            yield stage
+            words = stage.words + stage.assignments if isinstance(stage, Command) else stage.words
+            blocks += (substitution.script for word in words for substitution in word.substitutions)
+            if isinstance(stage, Compound):
+                blocks += (stage.body, *(branch.condition + branch.body for branch in stage.branches))

@@ -1,17 +1,35 @@
 """The pieces of shell text. An operator, a newline included, is a plain string."""
 
 import re
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+if TYPE_CHECKING:
+    from tracecheck.actions.shell.syntax import Block
 
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+(?:\[[^\]]*+\])?\+?=")
+NO_FILE = "/dev/null"
 BEFORE_COMMAND = frozenset({"if", "then", "elif", "else", "while", "until", "do", "{", "!"})
 
 
 @dataclass(slots=True)
 class Substitution:
     opener: str
-    tokens: list["Token"]
+    script: "Block"
+    doubt: str | None = None
+    output: str | None = None
+    """Set each time that it is read, if what it prints can be known."""
+
+
+class Expansion(NamedTuple):
+    """A part of a word that the shell replaces. `origin` is a variable's name, or None if it cannot be worked out."""
+
+    text: str
+    origin: str | Substitution | None = None
+    is_split: bool = False
+
+
+Piece: TypeAlias = str | Expansion
 
 
 @dataclass(slots=True)
@@ -22,6 +40,14 @@ class Word:
     literal: bool = True
     is_pattern: bool = False
     substitutions: list[Substitution] = field(default_factory=list)
+    pieces: list[Piece] = field(default_factory=list)
+    """What `text` is made of, if it has an expansion."""
+
+    def made_of(self, pieces: list[Piece]) -> "Word":
+        self.text = "".join([piece if isinstance(piece, str) else piece.text for piece in pieces])
+        if not all(isinstance(piece, str) for piece in pieces):
+            self.literal, self.pieces = False, pieces
+        return self
 
     @property
     def is_pipe(self) -> bool:
@@ -52,3 +78,8 @@ def spelling(token: Token) -> str:
     if isinstance(token, Word):
         return token.source
     return token if isinstance(token, str) else token.operator
+
+
+def as_list(items: list[Word]) -> list[Word]:
+    """PowerShell's `a, b` is a word for each item. A comma stays in the `source` of the item before it."""
+    return [replace(item, source=f"{item.source},") for item in items[:-1]] + items[-1:]
