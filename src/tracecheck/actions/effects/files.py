@@ -10,6 +10,8 @@ from tracecheck.actions.effects.streams import given
 from tracecheck.actions.shell.tokens import Word
 
 _FOLDERS = frozenset({".", "..", "~", "/tmp", "/var/tmp"})
+# Only so many targets of one command are given its text, or the work would grow as their number times its length.
+_MOST_TEXTS = 32
 
 
 def cat(site: Site, argv: Argv) -> Iterator[Action]:
@@ -22,8 +24,8 @@ def tail(site: Site, argv: Argv) -> Iterator[Action]:
 
 def tee(site: Site, argv: Argv) -> Iterator[Action]:
     text = given(site)
-    for word in argv.operands:
-        yield from site.write(word, text, appends=argv.has("-a", "--append"))
+    for index, word in enumerate(argv.operands):
+        yield from site.write(word, text if index < _MOST_TEXTS else UNSEEN_LINES, appends=argv.has("-a", "--append"))
 
 
 def touch(site: Site, argv: Argv) -> Iterator[Action]:
@@ -61,8 +63,8 @@ def transfer(
     if into is None:
         is_folder = target.text.endswith(("/", "\\", "/.", "/..")) or target.text in _FOLDERS
         into = is_folder or len(sources) > 1 or any(word.is_pattern for word in sources)
-    for source in sources:
-        text = site.lines(source)
+    for index, source in enumerate(sources):
+        text = site.lines(source) if index < _MOST_TEXTS else UNSEEN_LINES
         yield from site.delete(source) if moves else site.read(source)
         name = posixpath.basename(source.text.replace("\\", "/").rstrip("/"))
         if not into or target.text == "/dev/null":

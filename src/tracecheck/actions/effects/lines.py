@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from tracecheck.actions.action import TEXT_NOT_SHOWN, Lines
+from tracecheck.actions.action import TEXT_NOT_SHOWN, UNSEEN_LINES, Lines
 from tracecheck.actions.shell.tokens import Word
 
 
@@ -16,7 +16,9 @@ def lines_of(text: str) -> Lines:
 
 
 def lines_in(word: Word) -> Lines:
-    return lines_of(word.text) if word.literal else without_expansions(split(word.text))
+    if word.literal:
+        return lines_of(word.text)
+    return without_expansions(split(word.text)) if may_expand(word.text) else UNSEEN_LINES
 
 
 def without_expansions(lines: Iterable[str]) -> Lines:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from tracecheck._util.truth import Unknown
-from tracecheck.actions.action import NO_LINES, TEXT_NOT_SHOWN, UNSEEN_LINES, Action, Lines
+from tracecheck.actions.action import TEXT_NOT_SHOWN, UNSEEN_LINES, Action, Lines
 from tracecheck.actions.effects.lines import net, split
 
 PATCH_NOT_SHOWN = Unknown("the trace does not show which files its patch changes")
@@ -49,7 +49,7 @@ class Change(Struct):
 def unknown_changes() -> list[Action]:
     return [
         Action("write", PATCH_NOT_SHOWN, added=UNSEEN_LINES, removed=UNSEEN_LINES),
-        Action("delete", PATCH_NOT_SHOWN, added=NO_LINES),
+        Action("delete", PATCH_NOT_SHOWN),
     ]
 
 
@@ -92,8 +92,8 @@ def _diff_changes(lines: list[str], strip: int | None) -> list[Change]:
         elif _is_header(lines, index):
             old, new = (_stripped(_name(header[4:]), strip) for header in lines[index : index + 2])
             if not in_git_header:
-                # Of `a.py` and `a.py.new`, or of `a.py.orig` and `a.py`, the shorter is the one that is patched.
                 changes.append(Change(old, new))
+                # Of `a.py` and `a.py.new`, or of `a.py.orig` and `a.py`, the shorter is the one that is patched.
                 old, new = (old, old) if old and new and new.startswith(f"{old}.") else (old, new)
             changes[-1].old, changes[-1].new = old, new
             in_git_header = in_hunks = False

@@ -17,6 +17,7 @@ from tracecheck.actions.shell.tokens import Word
 
 _PARAMETER = re.compile(r"-([A-Za-z]++)(?::(.*))?", re.DOTALL).fullmatch
 _IS_IN_OTHER_PROVIDER = re.compile(r"(?i)(?:env|variable|function|alias|cert|hk(?:lm|cu)):").match
+_LISTS = ("path", "literalpath", "value", "filter")
 _Bound = dict[str, list[Word]]
 
 
@@ -78,42 +79,45 @@ def _paths(bound: _Bound) -> list[Word]:
 
 
 def _bind(words: list[Word], positions: list[str]) -> _Bound:
-    bound: _Bound = {}
-    unnamed = []
-    rest, table = words[::-1], _table()
-    while rest:
-        word = rest[-1]
-        parameter = None if word.source.startswith(("'", '"')) else _PARAMETER(word.text)
-        if parameter is None:
-            unnamed.append(_take_list(rest))
-            continue
-        rest.pop()
-        start = parameter[1].lower()
-        name = next((one for one in (*table.parameters, *table.switches.split()) if one.startswith(start)), "")
-        if name and name not in table.parameters:
-            bound |= {} if (parameter[2] or "").lower() == "$false" else {name: []}
-            continue
-        if parameter[2]:
-            rest.append(Word(parameter[2], literal=word.literal))
-        if rest and (name or not _PARAMETER(rest[-1].text)):
-            bound[table.parameters.get(name, "")] = _take_list(rest)
+    """The items of a list come as separate words, so those beyond the open positions are the rest of some list."""
+    bound, loose = _named(words)
     taken = {*bound, "path"} if "literalpath" in bound else set(bound)
-    return bound | dict(zip((name for name in positions if name not in taken), unnamed, strict=False))
+    open_positions = [name for name in positions if name not in taken]
+    spare, unnamed = len(loose) - len(open_positions), []
+    for word, after in loose:
+        if spare > 0 and after in _LISTS:
+            bound[after].append(word)
+            spare -= 1
+        else:
+            unnamed.append(word)
+    takes_spare = "value" if "value" in open_positions else next(iter(open_positions), None)
+    for name in open_positions:
+        count = 1 + max(spare, 0) if name == takes_spare else 1
+        if unnamed:
+            bound[name], unnamed = unnamed[:count], unnamed[count:]
+    return bound
 
 
-def _take_list(rest: list[Word]) -> list[Word]:
-    """One value, or several with commas between them."""
-    items: list[Word] = []
+def _named(words: list[Word]) -> tuple[_Bound, list[tuple[Word, str]]]:
+    """The named parameters; and the other words, each with the parameter whose value it follows."""
+    bound: _Bound = {}
+    loose, after = [], ""
+    rest, table = words[::-1], _table()
+    names = (*table.parameters, *table.switches.split())
     while rest:
         word = rest.pop()
-        is_bare = word.literal and word.source == word.text
-        if is_bare:
-            items += (Word(part) for part in word.text.split(",") if part)
-        else:
-            items.append(Word(word.text.removesuffix(","), literal=word.literal) if word.source[-1:] == "," else word)
-        if not (word.source.endswith(",") or (rest and rest[-1].source.startswith(","))):
-            break
-    return items or [SOME_WORD]
+        parameter = None if word.source.startswith(("'", '"')) else _PARAMETER(word.text)
+        if parameter is None:
+            loose.append((word, after))
+            continue
+        start, attached, after = parameter[1].lower(), parameter[2], ""
+        name = next((one for one in names if one.startswith(start)), "")
+        if name and name not in table.parameters:
+            bound |= {} if (attached or "").lower() == "$false" else {name: []}
+        elif attached or (rest and (name or not _PARAMETER(rest[-1].text))):
+            after = table.parameters.get(name, "")
+            bound[after] = [Word(attached, literal=word.literal) if attached else rest.pop()]
+    return bound, loose
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import ast
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tracecheck.actions.action import Action
 from tracecheck.actions.effects.lines import may_expand
@@ -95,7 +95,7 @@ class _Walker:
             if new is not old and not (isinstance(new, Content) and isinstance(old, Content) and new.path == old.path):
                 self._names[name] = None
 
-    def _loop(self, target: ast.expr, items: Value, body: list[ast.stmt] | list[ast.expr]) -> None:
+    def _loop(self, target: ast.expr, items: Value, body: Sequence[ast.AST]) -> None:
         if isinstance(items, tuple) and 0 < len(items) <= _MOST_ROUNDS:
             for item in items:
                 self._bind(target, item)
@@ -130,6 +130,9 @@ class _Walker:
             case ast.Subscript(whole, ast.Constant(int(index))):
                 found = self._value(whole)
                 return found[index] if isinstance(found, tuple) and index < len(found) else None
+            case ast.Subscript(whole, ast.Slice(ast.Constant(int(start)), None, None)):
+                found = self._value(whole)
+                return found[start:] if isinstance(found, tuple) and len(found) <= _MOST_ROUNDS else None
             case ast.BinOp(left, operator, right):
                 return self._combined(self._value(left), operator, self._value(right))
             case ast.JoinedStr(parts):
@@ -141,13 +144,20 @@ class _Walker:
                 return found
             case ast.Call():
                 return self._call(node)
-            case ast.ListComp(item, [first]) | ast.GeneratorExp(item, [first]):
-                outer = dict(self._names)
-                self._loop(first.target, self._value(first.iter), [*first.ifs, item])
-                self._names = outer
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                self._comprehend(node, node.generators)
             case _:
                 self._walk(ast.iter_child_nodes(node))
         return None
+
+    def _comprehend(self, node: ast.expr, generators: list[ast.comprehension]) -> None:
+        outer, first = dict(self._names), generators[0]
+        self._spend(len(outer) // 16)
+        for later in generators[1:]:
+            self._bind(later.target, None)
+        rest = [part for part in ast.iter_child_nodes(node) if part is not first]
+        self._loop(first.target, self._value(first.iter), [*first.ifs, *rest])
+        self._names = outer
 
     def _combined(self, left: Value, operator: ast.operator, right: Value) -> Value:
         if isinstance(operator, ast.Div):
@@ -164,7 +174,7 @@ class _Walker:
             return None
         if not isinstance(function, ast.Attribute):
             return self.files.call(owner.name, arguments, keywords) if isinstance(owner, Named) else None
-        if isinstance(owner, Named):
+        if isinstance(owner, Named) and not function.attr.startswith("write_"):
             return self.files.call(f"{owner.name}.{function.attr}", arguments, keywords)
         if isinstance(owner, tuple):  # a list may have been changed
             self._bind(function.value, None)

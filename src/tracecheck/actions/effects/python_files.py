@@ -15,7 +15,7 @@ from tracecheck.actions.shell.tokens import Word
 _LONGEST_TEXT = 200_000
 _MOST_TEXT = 5_000_000
 _MOST_REPLACEMENTS = 200
-_OPENERS = frozenset({"open", "io.open", "codecs.open"})
+_OPENERS = frozenset({"open", "io.open", "codecs.open", "gzip.open", "bz2.open", "lzma.open"})
 _JOINERS = frozenset({"Path", "pathlib.Path", "os.path.join"})
 _REMOVERS = frozenset({"os.remove", "os.unlink", "shutil.rmtree"})
 _MOVERS = frozenset({"os.rename", "os.replace", "shutil.move"})
@@ -129,8 +129,8 @@ class Files:
             return self._replaced(owner, first, second)
         elif isinstance(owner, PathObject):
             return self._path_method(owner, name, arguments, keywords)
-        elif name == "unlink":
-            self._actions += self._site.delete(SOME_WORD)
+        elif name == "unlink" or (name == "open" and first in ("w", "wb", "a", "ab")):  # of a path that is not known
+            return self._path_method(PathObject(None), name, arguments, keywords)
         else:
             self._hand_over([*arguments, *keywords.values()])
         return None

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from tracecheck.actions.action import UNSEEN_LINES, Action, Lines
 from tracecheck.actions.argv import Argv
 from tracecheck.actions.effects.lines import lines_of, net, together, without_expansions
 from tracecheck.actions.effects.site import SOME_WORD, Site, named
+from tracecheck.actions.effects.streams import given
 from tracecheck.actions.effects.substitutions import likeness, substitution
 from tracecheck.actions.shell.tokens import Word
 
 _IN_PLACE = ("-i", "--in-place")
-_IS_BSD_SUFFIX = re.compile(r"(?:\.\w++|~)?").fullmatch
+_IS_SUFFIX = re.compile(r"(?:\.\w++|~)?").fullmatch
 _BETWEEN_COMMANDS = re.compile(r"[\s;}]*+")
 _BLANKS = re.compile(r"[ \t]*+")
 _LINE_NUMBER = re.compile(r"[\d$+~]*+")
@@ -29,7 +31,7 @@ _BRACKETS = re.compile(r"\[\^?+\]?+(?:\[:\w{1,8}:\]|[^\]\n]){0,200}+\]")
 def sed(site: Site, argv: Argv) -> Iterator[Action]:
     operands = argv.operands
     edits = argv.has(*_IN_PLACE) or bool(argv.values_of(*_IN_PLACE))
-    if argv.has("-i") and operands and operands[0].literal and _IS_BSD_SUFFIX(operands[0].text):
+    if argv.has("-i") and len(operands) > 1 and _is_backup_suffix(operands[0], site.by.words):
         operands = operands[1:]
     scripts = argv.values_of("-e", "--expression")
     for file in argv.values_of("-f", "--file"):
@@ -54,6 +56,12 @@ def sed(site: Site, argv: Argv) -> Iterator[Action]:
         yield from site.edit(file, added, removed)
     for output in script.outputs:
         yield from site.write(Word(output, literal=is_literal))
+
+
+def _is_backup_suffix(operand: Word, words: list[Word]) -> bool:
+    """On macOS and the BSDs, it is the word after `-i`."""
+    option = next(before.text for before, word in pairwise(words) if word is operand)
+    return option.startswith("-") and option.endswith("i") and operand.literal and bool(_IS_SUFFIX(operand.text))
 
 
 def delimited(text: str, start: int, delimiter: str, *, has_brackets: bool = False) -> tuple[str, int] | None:
@@ -83,8 +91,10 @@ class _Script:
 
     def read(self) -> None:
         try:
-            while self._take(_BETWEEN_COMMANDS) is not None and self._at < len(self._text):
+            self._take(_BETWEEN_COMMANDS)
+            while self._at < len(self._text):
                 self._read_command(self._addresses())
+                self._take(_BETWEEN_COMMANDS)
         except _NotUnderstoodError:
             self._doubt_both()
 
@@ -104,14 +114,7 @@ class _Script:
         elif command == "d":
             self.removed += addressed
         elif command in "rR":
-            name = self._take(_REST_OF_LINE).strip()
-            if name not in self._files_read:
-                self._files_read.add(name)
-                stdin = self._site.by.stdin
-                is_given = name == "/dev/stdin" and isinstance(stdin, Word) and stdin.literal
-                self.added.append(
-                    lines_of(stdin.text) if is_given and isinstance(stdin, Word) else self._site.lines(Word(name))
-                )
+            self._read_file(self._take(_REST_OF_LINE).strip())
         elif command in "wW":
             self.outputs.append(self._take(_REST_OF_LINE).strip())
         elif command == "#":
@@ -122,6 +125,11 @@ class _Script:
                 self._doubt_both()
         else:
             raise _NotUnderstoodError
+
+    def _read_file(self, name: str) -> None:
+        if name not in self._files_read:
+            self._files_read.add(name)
+            self.added.append(given(self._site) if name == "/dev/stdin" else self._site.lines(Word(name)))
 
     def _read_substitution(self) -> None:
         delimiter = self._next()
@@ -155,7 +163,7 @@ class _Script:
     def _regex(self, delimiter: str) -> str:
         """An empty one stands for the one before."""
         regex = self._up_to(delimiter, has_brackets=True)
-        regex, self._last_regex = regex or self._last_regex, regex
+        regex, self._last_regex = regex or self._last_regex, regex  # only once, to keep the work linear
         return regex
 
     def _up_to(self, delimiter: str, *, has_brackets: bool = False) -> str:

@@ -80,7 +80,8 @@ class Site(Struct, frozen=True):
 
 
 def is_exact(word: Word) -> bool:
-    return word.literal and not word.is_pattern
+    """`{}` is what `find` and `xargs` fill in, even inside the script of a shell that they start."""
+    return word.literal and not word.is_pattern and "{}" not in word.text
 
 
 def expanded(words: Iterable[Word]) -> Iterator[Word]:
