@@ -45,6 +45,11 @@ class Walker(ABC):
         self._budget.spend(max(len(form[0]), len(form[1])) + 1)
         return form
 
+    def _resolved(self, redirects: list[Redirect], setting: Setting) -> list[Redirect]:
+        resolved = setting.resolved_redirects(redirects)
+        self._budget.spend(sum(len(one.target.text) for one in resolved if one.target.source))
+        return resolved
+
     def _add(self, program: str, words: list[Word], setting: Setting) -> Invocation:
         self._budget.spend_command()
         invocation = Invocation(program, words, setting.stdin, setting.folder, setting.in_container, setting.needs)
@@ -126,7 +131,7 @@ class Walker(ABC):
             return self.read_command(stage, setting)
         self._read_substitutions(stage.words, stage.redirects, setting)
         holder, first = self._add("", [], setting), len(self.invocations)
-        holder.redirects = setting.resolved_redirects(stage.redirects)
+        holder.redirects = self._resolved(stage.redirects, setting)
         within = setting.copy(stdin=redirected(setting.stdin, holder.redirects), depth=deeper(setting.depth))
         part = self._read_block(stage.body, within)
         part.forms += self._read_branches(stage, within)
@@ -139,7 +144,7 @@ class Walker(ABC):
         forms = []
         rounds, was_unrolling = self._rounds(compound, setting), self._is_unrolling
         self._is_unrolling |= len(rounds) > 1
-        if compound.repeats and rounds == [None]:
+        if (compound.repeats or compound.is_function) and rounds == [None]:
             self._forget_changes_by([chain for branch in compound.branches for chain in branch.body], setting)
         for value, branch in product(rounds, compound.branches):
             within = setting.copy()
@@ -150,7 +155,8 @@ class Walker(ABC):
             condition = self._read_block(branch.condition, within)
             within.needs = Succeeded(condition.succeeded, within.needs)
             forms += condition.forms + self._read_block(branch.body, within).forms
-            setting.forget_changes_in(within)
+            if self._is_on_trial or not compound.is_function:
+                setting.forget_changes_in(within)
         self._is_unrolling = was_unrolling
         return forms
 

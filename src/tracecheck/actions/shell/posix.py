@@ -85,7 +85,8 @@ class _Parser:
             pipeline.stages.append(self._stage())
             while self._skip("|", "|&"):
                 self._skip_newlines()
-                pipeline.stages.append(self._stage())
+                if (stage := self._stage()) != Command():
+                    pipeline.stages.append(stage)
             joint = self._peek()
             if not self._skip("&&", "||"):
                 return

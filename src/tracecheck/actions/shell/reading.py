@@ -77,7 +77,7 @@ class _Reader(Walker):
     def read_command(self, command: Command, setting: Setting) -> Part:
         self._read_substitutions(command.assignments + command.words, command.redirects, setting)
         words, first = setting.all_resolved(command.words), len(self.invocations)
-        redirects = setting.resolved_redirects(command.redirects)
+        redirects = self._resolved(command.redirects, setting)
         stdin, setting.stdin = setting.stdin, redirected(setting.stdin, redirects)
         for assignment in command.assignments if words else ():
             setting.forget_stand_in(assignment.text.partition("=")[0])
@@ -86,17 +86,31 @@ class _Reader(Walker):
         outermost, spellings = self.invocations[first], []
         if command.assignments:
             assignments = " ".join(word.text for word in command.assignments)
-            rests = [f" {rest}" for rest in _form(words, setting.dialect)] if words else ["", ""]
-            spellings.append(self._spent((assignments + rests[0], assignments + rests[1])))
+            for given in (words,) if words is command.words else (words, command.words):
+                rests = [f" {rest}" for rest in _form(given, setting.dialect)] if given else ["", ""]
+                spellings.append(self._spent((assignments + rests[0], assignments + rests[1])))
             for assignment in () if words else command.assignments:
                 setting.assign(assignment)
         if words is not command.words:
             spellings.append(self._spent(_form(command.words, setting.dialect)))
+            part.forms += self._spell_wrapped(command.words, outermost, setting.dialect)
         if command.written:
             spellings.append(self._spent((command.written, command.written)))
         outermost.forms += spellings
         part.forms += spellings
         return part
+
+    def _spell_wrapped(self, written: list[Word], outermost: Invocation, dialect: Dialect) -> list[Form]:
+        """Keeps `rm $HOME` as a form of what `sudo rm $HOME` runs."""
+        forms = []
+        for inner in outermost.inner:
+            wrapped = unwrap(canonical_name(written[0], dialect), written[1:], self._budget, self._wrappers)
+            if wrapped is None or wrapped.words[0] is FROM_INPUT:
+                break
+            written, dialect = wrapped.words, "posix"
+            forms.append(form := self._spent(_form(written, dialect)))
+            inner.forms += [form] if inner.forms and form not in inner.forms else []
+        return forms
 
     def _read_words(self, words: list[Word], setting: Setting) -> tuple[Part, Invocation]:
         """Also gives the command that the redirections belong to: the innermost that runs where they do."""

@@ -4,6 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tracecheck.actions.paths import joined
+from tracecheck.actions.shell.doubts import MAX_LENGTH, MAX_TOKENS, TOO_COMPLEX, ShellSyntaxError
 from tracecheck.actions.shell.interpreters import Source
 from tracecheck.actions.shell.invocation import Succeeded
 from tracecheck.actions.shell.syntax import Dialect
@@ -11,8 +12,8 @@ from tracecheck.actions.shell.tokens import ASSIGNMENT, Redirect, Word
 from tracecheck.actions.shell.values import LONGEST_VALUE, STAND_INS, START, as_value, seen_from, split_up, values_in
 
 _MOST_VARIABLES = 200
-# A stand-in would not be the text that these print, nor the path that a program sees after these options.
-_PRINTERS = frozenset({"echo", "printf", "ln", "Write-Output"})
+# A stand-in would not be the text that these pass on, nor the path that a program sees after these options.
+_PRINTERS = frozenset({"echo", "printf", "ln", "eval", "Write-Output"})
 _MOVING_OPTIONS = frozenset({"-C", "--directory", "--chdir", "--cwd", "--dir", "--cd"})
 _DECLARERS = frozenset({"export", "local", "declare", "readonly", "typeset"})
 _SETTERS = frozenset({"read", "unset", "mapfile", "readarray", "getopts", "let"})
@@ -71,10 +72,13 @@ class Setting(Struct):
             return words
         is_plain = words[0].text not in _PRINTERS
         is_here = is_plain and _MOVING_OPTIONS.isdisjoint(word.text for word in words[1:-1] if word.literal)
-        found, has_changed = [], False
+        found, length = list[Word](), 0
         for before, word in zip([Word(""), *words], words, strict=False):
             values = self._values_in(word, stand_ins=is_plain, relative=is_here or before.text in _MOVING_OPTIONS)
-            has_changed |= values is not None
+            if (length := length + sum(len(value) + 1 for value in values or ())) > MAX_LENGTH or len(
+                found
+            ) > MAX_TOKENS:
+                raise ShellSyntaxError(TOO_COMPLEX)
             if values is None:
                 found.append(word)
             elif self.dialect != "posix":
@@ -83,7 +87,7 @@ class Setting(Struct):
                 found.append(Word("".join(values), word.source, pieces=word.pieces))
             else:
                 found += split_up(word, values)
-        return found if has_changed else words
+        return found if length else words
 
     def resolved_redirects(self, redirects: list[Redirect]) -> list[Redirect]:
         found = []
@@ -142,6 +146,8 @@ class Setting(Struct):
     def move_to(self, place: Word) -> None:
         is_known = place.literal and not place.is_pattern
         self.earlier_folder, self.folder = self.folder, joined(self.folder, place.text) if is_known else None
+        if len(self.folder or "") > LONGEST_VALUE:
+            self.folder = None
 
     def apply(self, program: str, arguments: list[Word]) -> None:
         """For one of CHANGERS."""

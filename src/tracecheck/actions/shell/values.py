@@ -51,7 +51,7 @@ def values_in(word: Word, lookup: Lookup) -> list[str] | None:
 def _starts_a_path(values: list[str], index: int) -> bool:
     before = next((values[at][-1] for at in range(index - 1, -1, -1) if values[at]), "=")
     after = next((values[at][0] for at in range(index + 1, len(values)) if values[at]), "/")
-    return (before == "=" or (before == " " and not values[index].startswith(START))) and after in "/\\ "
+    return before == "=" and after in "/\\"
 
 
 def as_value(folder: str | None) -> str | None:

@@ -15,7 +15,8 @@ def _one_of(keywords: str) -> re.Pattern[str]:
 
 _KEYWORD = _one_of(
     "if|foreach|for|while|do|switch|try|trap|function|filter|param|return|exit|throw|break|continue"
-    r"|(?:begin|process|end|clean|dynamicparam)(?=\s*+\{)|using(?= (?:namespace|module|assembly) )|(?:enum|class)(?= \w)"
+    r"|(?:begin|process|end|clean|dynamicparam)(?=\s*+\{)"
+    r"|using(?= (?:namespace|module|assembly) )|(?:enum|class)(?= \w)"
 )
 _ELSE, _HANDLER, _CONDITION, _IN = map(_one_of, ("elseif|else", "catch|finally", "while|until", "in"))
 _LOOP_VARIABLE = re.compile(r"(?:\[[\w.\[\]]{1,80}\]\s*+)?\$(\w++)\s++")

@@ -116,7 +116,7 @@ class _Parser(KeywordReader):
     def _command(self) -> Command | Compound:
         command, operator = Command(), self._take(_CALL_OPERATOR)
         self._take(BLANKS)
-        if operator is None and self._sees(_EXPRESSION):
+        if self.text.startswith("<", self.at) or (operator is None and self._sees(_EXPRESSION)):
             raise ShellSyntaxError(NOT_SHELL)
         name = self._argument()
         if name.source in _POSIX_WORDS or ASSIGNMENT.match(name.source):
