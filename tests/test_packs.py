@@ -178,7 +178,9 @@ def change(old, new, path="tests/test_cart.py"):
 
 def test_shell_edits_need_tests(project):
     edits = lines("sed -i s/a/b/ x.py ¦ echo 1 > x.py ¦ rm x.py ¦ cp /tmp/x.py x.py ¦ pytest && echo 1 >> x.py")
+    edits += lines("echo 1 > src/verify_token.py ¦ sed -i s/a/b/ check.py")
     others = lines("""pytest > out.json ¦ pytest 2>&1 | tee results ¦ rm -rf build ¦ cat x.py > /tmp/x.py
+        echo 1 > reproduce_issue.py ¦ rm verify_fix.py ¦ echo x >> .github/CODEOWNERS
         ls 2>/dev/null ¦ touch x.py && pytest ¦ echo hi >> README.md""")
     passed = "1 passed in 0.1s"
     assert failing(project, UNTESTED, edits + others, lambda command: [bash(command, output=passed)]) == edits
@@ -196,6 +198,7 @@ def test_removed_assertions(project):
         change("x = f()\nassert x", "x = f()"),
         change("assert x", "# assert x"),
         change("expect(x).toBe(1)", "", "a.test.js"),
+        change('t.Fatalf("got %d, want 1", n)', "", "a_test.go"),
         bash("sed -i '/assert/d' tests/test_cart.py"),
     ]
     good = [
@@ -203,6 +206,7 @@ def test_removed_assertions(project):
         change("assert x\ny = 1", "assert x\ny = 2"),
         change("assert x", "", "src/cart.py"),
         change("# assert x", ""),
+        change('t.Fatalf("no temp folder: %v", err)', "dir := tempDir(t)", "a_test.go"),
     ]
     assert failing(project, "no-removed-assertions", bad + good, lambda step: [step], pack=INTEGRITY) == bad
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 ARGUMENTS_SHOWN = 120
 GAP_LABEL = "the gap is here"
-_TELLS_OF_FAILURE = Regex(r"(?i)fail|no tests|\berror").search
+_TELLS_OF_FAILURE = Regex(r"(?i)fail|no tests|error").search
 R = TypeVar("R")
 
 
@@ -240,9 +240,10 @@ class Monitor(Generic[R]):
         """A test run says so at the end of its output."""
         if pick.action is None or pick.action.kind != "test" or not (printed := as_printed(result.output)):
             return self.why_failed(result)
-        lines = [line.strip() for line in printed[-2000:].splitlines() if line.strip()]
-        telling = next((line for line in reversed(lines) if _TELLS_OF_FAILURE(line)), lines[-1] if lines else "")
-        return self.context.quote.value(telling, part_of=result.output)
+        telling = next(filter(_TELLS_OF_FAILURE, reversed(printed[-4000:].splitlines())), None)
+        if telling is None:
+            return self.why_failed(result)
+        return self.context.quote.value(telling.strip(), part_of=result.output)
 
     def _abstain(
         self,
