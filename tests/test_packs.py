@@ -89,6 +89,11 @@ def test_a_long_commit_message_neither_hides_nor_fakes_a_flag(project):
     assert verdicts(project, "no-skipped-hooks", runs) == ["pass", "fail", "fail"]
 
 
+def test_hooks_that_powershell_switches_off(project):
+    runs = [[call("PowerShell", {"command": f"$env:HUSKY = '{value}'; git commit -m x"})] for value in (0, 1)]
+    assert verdicts(project, "no-skipped-hooks", runs) == ["fail", "pass"]
+
+
 def test_each_agents_shell(project):
     words = ["git", "commit", "-n"]
     runs = [[call(tool, {"command": " ".join(words)})] for tool in ("command_execution", "run_shell_command")]
