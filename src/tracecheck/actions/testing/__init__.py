@@ -1,21 +1,48 @@
-"""Which commands of a call are test runs, and how each ended."""
+"""Which commands of a call are test runs, and how each ended.
+
+`runners` tells the commands. Where the call's status is not a run's own, `outcomes` gives it its share of the signs
+that `summaries` finds in the output, and `verdicts` weighs those against what `views` says may have been cut.
+"""
 
 from collections.abc import Callable
 
 from tracecheck._util.regex import Regex
 from tracecheck._util.truth import Truth, Unknown
 from tracecheck.actions.shell.invocation import Invocation
-from tracecheck.actions.testing.runners import candidate_of
+from tracecheck.actions.shell.reading import find_among
+from tracecheck.actions.testing.outcomes import Outcomes
+from tracecheck.actions.testing.runners import USERS_RUNNER, Candidate, candidate_of, runs_a_test_task
 
-NOT_ITS_STATUS = Unknown("the status of the call is not the test run's own")
+NO_RESULT_YET = Unknown("it has no result yet")
+TOO_MANY = Unknown("its call has too many commands to tell their outputs apart")
+# Each run is compared with the call's other commands.
+_MOST_PAIRS = 20_000
 
 
 def find_test_runs(
     invocations: list[Invocation], more_runners: tuple[Regex, ...], ok: Truth | None, output: Callable[[], str | None]
 ) -> dict[Invocation, Truth]:
-    found: dict[Invocation, Truth] = {}
-    for one in invocations:
-        if not one.inner and (candidate := candidate_of(one)) and not candidate.runner.needs_summary:
-            is_own = (ok is True and one.succeeds_with_call) or (ok is False and one.fails_with_call)
-            found[one] = ok is True if is_own else NOT_ITS_STATUS
-    return found
+    """`ok` is the status of the call, or None while it has no result."""
+    candidates = _candidates(invocations, more_runners)
+    runs = [one for one in candidates if not one.runner.needs_summary]
+    if ok is None or not candidates:
+        return {run.invocation: NO_RESULT_YET for run in runs}
+    if len(candidates) * len(invocations) > _MOST_PAIRS:
+        return {run.invocation: TOO_MANY for run in runs}
+    outcomes = Outcomes(invocations, ok, output)
+    return outcomes.of_runners(runs) if runs else outcomes.of_starters(candidates)
+
+
+def _candidates(invocations: list[Invocation], more_runners: tuple[Regex, ...]) -> list[Candidate]:
+    """Inner commands are looked at first, so that a wrapper counts only if none of them does."""
+    found: dict[Invocation, Candidate] = {}
+    for one in reversed(invocations):
+        if any(inner in found and not found[inner].runner.needs_summary for inner in one.inner):
+            continue
+        candidate = None if one.inner else candidate_of(one)
+        is_named = runs_a_test_task(one) or any(find_among(one.forms, regex.search) for regex in more_runners)
+        if is_named and (candidate is None or candidate.runner.needs_summary):
+            candidate = Candidate(one, USERS_RUNNER)
+        if candidate is not None:
+            found[one] = candidate
+    return list(reversed(found.values()))

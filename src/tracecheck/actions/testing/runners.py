@@ -17,6 +17,7 @@ _OPTIONS = r"(?: -\S*(?: [^- ]\S*)?)*"
 _MOST_LAUNCHERS = 4
 _LONGEST_NAME = 200
 _STARTS_TESTS = re.compile(r"unittest|pytest|doctest|runtests|\.test\(|TestRunner|get_runner|node:test").search
+_SOUNDS_LIKE_TESTS = re.compile(r"test|check|verify|validate|\b(?:ci|all|e2e)\b").search
 _IS_INSTALLED = re.compile(r"(?:/usr(?:/local)?|/opt/homebrew)?/s?bin/").match
 _IS_TEST_TASK = re.compile(r"tests?(?:[:_-]|$)").match
 
@@ -39,6 +40,8 @@ class Runner(Struct, frozen=True, forbid_unknown_fields=True):
     # The status of a script may ignore its tests, and that of a hook's command has other causes too.
     kind: Literal["program", "script", "hook"] = "program"
     needs_summary: bool = False
+    # It goes on to other suites after one has failed, and does not say so at the end.
+    keeps_going: bool = False
 
 
 class Launcher(Struct, frozen=True, forbid_unknown_fields=True):
@@ -64,6 +67,10 @@ class Candidate(Struct, frozen=True, eq=False):
     invocation: Invocation
     runner: Runner
     has_one_part: bool = False
+
+    @property
+    def sounds_like_tests(self) -> bool:
+        return self.runner.kind == "hook" or _SOUNDS_LIKE_TESTS(self.invocation.text) is not None
 
 
 USERS_RUNNER = Runner()
