@@ -20,7 +20,7 @@ def echoed_status(command: Invocation, invocations: list[Invocation], printed: P
     echoes = [one for one in invocations if one.program == "echo"]
     for echo in echoes:
         text = _text_of(echo)
-        if echo.runs_only_after(command) and _DISTINCT(text) and text in printed.lines:
+        if text in printed.distinct_lines and _DISTINCT(text) and echo.runs_only_after(command):
             return True if sum(_text_of(other) == text for other in echoes) == 1 else None
     return None
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from tracecheck._util.regex import Regex
 from tracecheck.actions.shell.invocation import Invocation
+from tracecheck.actions.shell.tokens import Word
 
 GREPS = frozenset({"grep", "egrep", "fgrep", "rg"})
 # With any other option, it may print less than the lines that it selects.
@@ -14,7 +15,7 @@ _LONGEST_PATTERN = 500
 
 
 def keeps(grep: Invocation, line: str) -> bool:
-    letters, patterns, operands = "", [], []
+    letters, patterns, operands = "", list[Word](), list[Word]()
     rest = grep.words[:0:-1]
     while rest:
         word = rest.pop()

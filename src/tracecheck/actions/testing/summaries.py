@@ -62,6 +62,7 @@ class Printed:
         self.line_count = output.count("\n") + 1
         tidied = (" ".join(line[:_LONGEST_LINE].split()) for line in _ESCAPES.sub("", output).splitlines())
         self.lines = list(filter(None, tidied))
+        self.distinct_lines = frozenset(self.lines)
         self._text = "\n".join(self.lines)
         self._notices: dict[str, bool] = {}
         self._signs: dict[str, list[Sign]] = {}
@@ -102,7 +103,7 @@ def _notice(name: str) -> re.Pattern[str]:
 
 
 def _compiled(regex: str) -> re.Pattern[str]:
-    regex = regex.replace("\n", "").replace("LABEL", f"(?:{_table().label})??")
+    regex = regex.replace("\n", "").replace("LABEL", f"(?>{_table().label})??")
     return re.compile("^(?:{})".format(regex.replace("SOME", "[1-9][0-9]*+").replace("ANY", "[0-9]++")), re.MULTILINE)
 
 
