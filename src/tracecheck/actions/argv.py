@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct, convert
 
 from tracecheck.actions.shell.invocation import Invocation
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Word
 
 
 class Program(Struct, frozen=True, forbid_unknown_fields=True):

@@ -18,7 +18,7 @@ from tracecheck.trace.events import Call
 
 if TYPE_CHECKING:
     from tracecheck.actions.shell.invocation import Invocation
-    from tracecheck.actions.shell.tokens import Word
+    from tracecheck.actions.shell.syntax import Word
 
 ActionTest = Callable[[Action, Call, Scope], Truth]
 VERBS: dict[Kind, str] = {

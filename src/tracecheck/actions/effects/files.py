@@ -7,7 +7,7 @@ from tracecheck.actions.action import NO_LINES, UNSEEN_LINES, Action
 from tracecheck.actions.argv import Argv
 from tracecheck.actions.effects.site import SOME_WORD, Site, expanded, is_exact, named
 from tracecheck.actions.effects.streams import given
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Word
 
 _FOLDERS = frozenset({".", "..", "~", "/tmp", "/var/tmp"})
 # Only so many targets of one command are given its text, or the work would grow as their number times its length.

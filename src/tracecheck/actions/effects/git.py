@@ -9,7 +9,7 @@ from tracecheck.actions.effects.files import transfer
 from tracecheck.actions.effects.patching import git_apply
 from tracecheck.actions.effects.site import SOME_WORD, Site, expanded
 from tracecheck.actions.shell.invocation import Invocation
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Word
 
 _SUBCOMMANDS = frozenset({"rm", "mv", "apply"})
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from tracecheck.actions.action import TEXT_NOT_SHOWN, UNSEEN_LINES, Lines
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Word
 
 
 def split(text: str) -> list[str]:

@@ -14,7 +14,7 @@ from tracecheck.actions.effects.sed import sed
 from tracecheck.actions.effects.site import Site
 from tracecheck.actions.effects.streams import printed, takes_stdout
 from tracecheck.actions.shell.invocation import Invocation
-from tracecheck.actions.shell.tokens import Redirect
+from tracecheck.actions.shell.syntax import Redirect
 
 _Reader = Callable[[Site], Iterable[Action]]
 _ArgvReader = Callable[[Site, Argv], Iterable[Action]]

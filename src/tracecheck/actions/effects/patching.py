@@ -8,7 +8,7 @@ from tracecheck.actions.effects.lines import may_expand, net, text_of, together,
 from tracecheck.actions.effects.patches import Change, changes_in, unknown_changes
 from tracecheck.actions.effects.site import SOME_WORD, Site
 from tracecheck.actions.effects.streams import given
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Word
 
 _EVERY_FOLDER = 999
 

@@ -13,7 +13,7 @@ from tracecheck.actions.effects.files import transfer
 from tracecheck.actions.effects.lines import lines_in, together
 from tracecheck.actions.effects.site import SOME_WORD, Site
 from tracecheck.actions.effects.streams import given
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Word
 
 _PARAMETER = re.compile(r"-([A-Za-z]++)(?::(.*))?", re.DOTALL).fullmatch
 _IS_IN_OTHER_PROVIDER = re.compile(r"(?i)(?:env|variable|function|alias|cert|hk(?:lm|cu)):").match

@@ -8,7 +8,7 @@ from tracecheck.actions.action import UNSEEN_LINES, Action
 from tracecheck.actions.effects.lines import text_of
 from tracecheck.actions.effects.site import Site
 from tracecheck.actions.effects.streams import given
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Word
 
 PYTHON_NOT_READ = Unknown("its Python may write a file, but could not be read")
 is_python = re.compile(r"(?:python|pypy)[\d.]*+|py").fullmatch

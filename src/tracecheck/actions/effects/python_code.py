@@ -8,7 +8,7 @@ from tracecheck.actions.action import Action
 from tracecheck.actions.effects.lines import may_expand
 from tracecheck.actions.effects.python_files import Content, Files, Named, Value, bounded
 from tracecheck.actions.effects.site import Site, is_exact
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Word
 
 _LONGEST_CODE = 200_000
 _MOST_STEPS = 100_000

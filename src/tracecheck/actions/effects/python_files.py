@@ -10,7 +10,7 @@ from tracecheck.actions.action import NO_LINES, UNSEEN_LINES, Action
 from tracecheck.actions.effects.files import transfer
 from tracecheck.actions.effects.lines import lines_of, net, together
 from tracecheck.actions.effects.site import SOME_WORD, Site
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Word
 
 _LONGEST_TEXT = 200_000
 _MOST_TEXT = 5_000_000

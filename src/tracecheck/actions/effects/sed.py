@@ -10,7 +10,7 @@ from tracecheck.actions.effects.lines import lines_of, net, together, without_ex
 from tracecheck.actions.effects.site import SOME_WORD, Site, named
 from tracecheck.actions.effects.streams import given
 from tracecheck.actions.effects.substitutions import likeness, substitution
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Word
 
 _IN_PLACE = ("-i", "--in-place")
 _IS_SUFFIX = re.compile(r"(?:\.\w++|~)?").fullmatch

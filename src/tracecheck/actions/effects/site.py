@@ -19,7 +19,7 @@ from tracecheck.actions.action import (
 from tracecheck.actions.effects.lines import lines_of
 from tracecheck.actions.paths import joined
 from tracecheck.actions.shell.invocation import Invocation
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Word
 
 SOME_WORD = Word("", literal=False)
 _IS_DEVICE = re.compile(

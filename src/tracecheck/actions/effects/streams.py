@@ -8,7 +8,7 @@ from tracecheck.actions.effects.lines import lines_in, together
 from tracecheck.actions.effects.site import Site, is_exact
 from tracecheck.actions.shell.escapes import decode_ansi_c
 from tracecheck.actions.shell.invocation import Invocation
-from tracecheck.actions.shell.tokens import Redirect, Word
+from tracecheck.actions.shell.syntax import Redirect, Word
 
 _IS_ECHO_OPTION = re.compile(r"-[neE]++").fullmatch
 _CONVERSION = re.compile(r"(%[^a-zA-Z%]*+[a-zA-Z%]?)")

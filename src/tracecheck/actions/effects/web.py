@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tracecheck.actions.action import Action
 from tracecheck.actions.argv import Argv
 from tracecheck.actions.effects.site import SOME_WORD, Site, named
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Word
 
 _CURL_DATA = ("-d", "--data", "--data-ascii", "--data-binary", "--json", "-H", "--header")
 

@@ -4,8 +4,20 @@ import re
 
 from tracecheck.actions.shell.cursor import Cursor
 from tracecheck.actions.shell.doubts import NOT_SHELL, SCRIPT_NOT_LITERAL, ShellSyntaxError, WorkLimit, deeper
-from tracecheck.actions.shell.syntax import Block, Branch, Chain, Command, Compound, Pipeline
-from tracecheck.actions.shell.tokens import NO_FILE, Expansion, Piece, Redirect, Substitution, Word
+from tracecheck.actions.shell.syntax import (
+    NO_FILE,
+    Block,
+    Branch,
+    Chain,
+    Command,
+    Compound,
+    Expansion,
+    Piece,
+    Pipeline,
+    Redirect,
+    Substitution,
+    Word,
+)
 
 _BLANKS = re.compile(r"(?:[^\S\n]++|\^\n)*+")
 _BEFORE_COMMAND = re.compile(r"(?i)(?:[\s@,;]++|(?:rem(?!\S)|:)[^\n]*+)*+")

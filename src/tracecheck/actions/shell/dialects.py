@@ -7,8 +7,7 @@ from tracecheck.actions.shell import posix
 from tracecheck.actions.shell.doubts import EITHER_SHELL, NOT_SHELL, WorkLimit
 from tracecheck.actions.shell.names import is_plainly_a_cmdlet
 from tracecheck.actions.shell.scanner import scan
-from tracecheck.actions.shell.syntax import Block, Command, Dialect, stages_in
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Block, Command, Dialect, Word, stages_in
 
 _MAY_BE_POWERSHELL = re.compile(r"[a-z]-[A-Z]|\$(?:[Ee]nv:|null\b|\w++ *+=)|(?:^|[;\n]) *+& |@['\"]\n").search
 _MAY_BE_POSIX = re.compile(r"<|\\\n|\w=|\b(?:then|done|esac|export|source|unset)\b|\$\(\(|\[ |\\[\"(;]").search

@@ -10,8 +10,7 @@ from tracecheck.actions.shell.doubts import WorkLimit, deeper
 from tracecheck.actions.shell.interpreters import Stream, redirected
 from tracecheck.actions.shell.invocation import Form, Invocation, Succeeded
 from tracecheck.actions.shell.setting import CHANGERS, Setting
-from tracecheck.actions.shell.syntax import Block, Chain, Command, Compound, Pipeline
-from tracecheck.actions.shell.tokens import Redirect, Word
+from tracecheck.actions.shell.syntax import Block, Chain, Command, Compound, Pipeline, Redirect, Word
 from tracecheck.actions.shell.values import output_of
 
 _MOST_ROUNDS = 12

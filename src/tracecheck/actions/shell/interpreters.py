@@ -5,8 +5,7 @@ from collections import deque
 from enum import Enum, auto
 from typing import TypeAlias
 
-from tracecheck.actions.shell.syntax import Dialect
-from tracecheck.actions.shell.tokens import Redirect, Word
+from tracecheck.actions.shell.syntax import Dialect, Redirect, Word
 
 
 class Stream(Enum):

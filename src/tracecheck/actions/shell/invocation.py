@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from tracecheck.actions.shell.interpreters import Source
-from tracecheck.actions.shell.tokens import Redirect, Word
+from tracecheck.actions.shell.syntax import Redirect, Word
 
 # A command as `command` regexes see it: with its program's base name, and with the program as it was written.
 Form = tuple[str, str]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Word
 from tracecheck.actions.shell.wrappers import Wrapped
 
 LAUNCHERS = frozenset({"find", "Start-Process", "start"})

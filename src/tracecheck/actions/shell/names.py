@@ -6,8 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tracecheck.actions.shell.syntax import Dialect
-from tracecheck.actions.shell.tokens import Word, as_list
+from tracecheck.actions.shell.syntax import Dialect, Word, as_list
 
 _FILE_NAME = re.compile(r"[\w.+-]+")
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:\\|\.{0,2}\\").match

@@ -1,8 +1,19 @@
 """Tokens to a script's structure, by the grammar of bash. It reads on past a mistake, so that none hides a command."""
 
 from tracecheck.actions.shell.doubts import NOT_SHELL, ShellSyntaxError, deeper
-from tracecheck.actions.shell.syntax import Block, Branch, Chain, Command, Compound, Pipeline
-from tracecheck.actions.shell.tokens import ASSIGNMENT, Redirect, Token, Word, spelling
+from tracecheck.actions.shell.syntax import (
+    ASSIGNMENT,
+    Block,
+    Branch,
+    Chain,
+    Command,
+    Compound,
+    Pipeline,
+    Redirect,
+    Token,
+    Word,
+    spelling,
+)
 
 _CASE_ITEM_ENDS = frozenset({";;", ";&", ";;&"})
 _BLOCK_ENDS = _CASE_ITEM_ENDS | {"then", "elif", "else", "fi", "do", "done", "esac", "}", ")"}

@@ -15,8 +15,7 @@ from tracecheck.actions.shell.invocation import Form, Invocation
 from tracecheck.actions.shell.launchers import LAUNCHERS, launched_by
 from tracecheck.actions.shell.names import as_for_cmdlet, base_name, canonical_name
 from tracecheck.actions.shell.setting import CHANGERS, Setting
-from tracecheck.actions.shell.syntax import Command, Dialect
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Command, Dialect, Word
 from tracecheck.actions.shell.wrappers import FROM_INPUT, LOGIN_SHELL, Wrapped, unwrap
 
 _EVALUATORS = ("eval", "Invoke-Expression")

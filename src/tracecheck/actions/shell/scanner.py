@@ -11,7 +11,7 @@ from tracecheck.actions.shell import posix
 from tracecheck.actions.shell.cursor import Cursor
 from tracecheck.actions.shell.doubts import NOT_SHELL, ShellSyntaxError, WorkLimit, deeper
 from tracecheck.actions.shell.escapes import decode_ansi_c
-from tracecheck.actions.shell.tokens import (
+from tracecheck.actions.shell.syntax import (
     BEFORE_COMMAND,
     Expansion,
     Piece,

@@ -7,8 +7,7 @@ from tracecheck.actions.paths import joined
 from tracecheck.actions.shell.doubts import MAX_LENGTH, MAX_TOKENS, TOO_COMPLEX, ShellSyntaxError
 from tracecheck.actions.shell.interpreters import Source
 from tracecheck.actions.shell.invocation import Succeeded
-from tracecheck.actions.shell.syntax import Dialect
-from tracecheck.actions.shell.tokens import ASSIGNMENT, Redirect, Word
+from tracecheck.actions.shell.syntax import ASSIGNMENT, Dialect, Redirect, Word
 from tracecheck.actions.shell.values import LONGEST_VALUE, STAND_INS, START, as_value, seen_from, split_up, values_in
 
 _MOST_VARIABLES = 200

@@ -1,11 +1,89 @@
-"""The structure of a script, whichever shell it is written for."""
+"""The words of a script and its structure, whichever shell it is written for. An operator is a plain string."""
 
+import re
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-from tracecheck.actions.shell.tokens import Redirect, Word
+ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+(?:\[[^\]]*+\])?\+?=")
+NO_FILE = "/dev/null"
+BEFORE_COMMAND = frozenset({"if", "then", "elif", "else", "while", "until", "do", "{", "!"})
+
+
+@dataclass(slots=True)
+class Substitution:
+    opener: str
+    script: "Block"
+    doubt: str | None = None
+    output: str | None = None
+    """Set each time that it is read, if what it prints can be known."""
+
+
+class Expansion(NamedTuple):
+    """A part of a word that the shell replaces. `origin` is a variable's name, or None if it cannot be worked out."""
+
+    text: str
+    origin: str | Substitution | None = None
+    is_split: bool = False
+
+
+Piece: TypeAlias = str | Expansion
+
+
+@dataclass(slots=True)
+class Word:
+    text: str
+    """Without its quotes, and with expansions as written."""
+    source: str = ""
+    literal: bool = True
+    is_pattern: bool = False
+    substitutions: list[Substitution] = field(default_factory=list)
+    pieces: list[Piece] = field(default_factory=list)
+    """What `text` is made of, if it has an expansion."""
+
+    def made_of(self, pieces: list[Piece]) -> "Word":
+        self.text = "".join([piece if isinstance(piece, str) else piece.text for piece in pieces])
+        if not all(isinstance(piece, str) for piece in pieces):
+            self.literal, self.pieces = False, pieces
+        return self
+
+    @property
+    def is_pipe(self) -> bool:
+        return self.source.startswith("<(")
+
+    @property
+    def is_arithmetic(self) -> bool:
+        return self.source.startswith("((")
+
+
+@dataclass(slots=True)
+class Redirect:
+    descriptor: str
+    operator: str
+    target: Word
+    """For a here-document, its body."""
+
+    @property
+    def sets_stdin(self) -> bool:
+        return self.descriptor == "0" or (not self.descriptor and self.operator.startswith("<"))
+
+
+Token: TypeAlias = Word | Redirect | str
+
+
+def spelling(token: Token) -> str:
+    """What to compare with a keyword or an operator: quoting makes either an ordinary word."""
+    if isinstance(token, Word):
+        return token.source
+    return token if isinstance(token, str) else token.operator
+
+
+def as_list(items: list[Word]) -> list[Word]:
+    """PowerShell's `a, b` is a word for each item. A comma stays in the `source` of the item before it."""
+    return [replace(item, source=f"{item.source},") for item in items[:-1]] + items[-1:]
+
 
 Dialect = Literal["posix", "powershell", "cmd"]
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 
 from tracecheck.actions.shell.invocation import Invocation
-from tracecheck.actions.shell.tokens import Expansion, Substitution, Word
+from tracecheck.actions.shell.syntax import Expansion, Substitution, Word
 
 START = "\0"
 """At the start of a value, the folder in which the call started."""

@@ -12,7 +12,7 @@ from msgspec import Struct, convert
 
 from tracecheck.actions.shell.doubts import NOT_SHELL, ShellSyntaxError, WorkLimit
 from tracecheck.actions.shell.scanner import scan
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Word
 
 FROM_INPUT = Word("", literal=False)
 """The words that `xargs` appends."""

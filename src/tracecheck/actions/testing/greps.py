@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from tracecheck._util.regex import Regex
 from tracecheck.actions.shell.invocation import Invocation
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Word
 
 GREPS = frozenset({"grep", "egrep", "fgrep", "rg"})
 # With any other option, it may print less than the lines that it selects.

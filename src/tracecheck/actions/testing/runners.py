@@ -11,7 +11,7 @@ from msgspec import Struct, convert
 from tracecheck._util.regex import Regex
 from tracecheck.actions.argv import program_name
 from tracecheck.actions.shell.invocation import Invocation
-from tracecheck.actions.shell.tokens import Word
+from tracecheck.actions.shell.syntax import Word
 
 _OPTIONS = r"(?: -\S*(?: [^- ]\S*)?)*"
 _MOST_LAUNCHERS = 4

@@ -5,8 +5,7 @@ from abc import abstractmethod
 
 from tracecheck.actions.shell.doubts import deeper
 from tracecheck.actions.shell.powershell.words import BLANKS, END, LINES, WordReader
-from tracecheck.actions.shell.syntax import Block, Branch, Command, Compound
-from tracecheck.actions.shell.tokens import Expansion, Substitution, Word
+from tracecheck.actions.shell.syntax import Block, Branch, Command, Compound, Expansion, Substitution, Word
 
 
 def _one_of(keywords: str) -> re.Pattern[str]:

@@ -6,8 +6,19 @@ from tracecheck.actions.shell.doubts import NOT_SHELL, ShellSyntaxError, WorkLim
 from tracecheck.actions.shell.names import is_cmdlet
 from tracecheck.actions.shell.powershell.keywords import KeywordReader
 from tracecheck.actions.shell.powershell.words import ASSIGNS, BLANKS, END, LINES, NUMBER, QUOTES, REDIRECT
-from tracecheck.actions.shell.syntax import Block, Chain, Command, Compound, Pipeline
-from tracecheck.actions.shell.tokens import ASSIGNMENT, NO_FILE, Expansion, Redirect, Word, as_list
+from tracecheck.actions.shell.syntax import (
+    ASSIGNMENT,
+    NO_FILE,
+    Block,
+    Chain,
+    Command,
+    Compound,
+    Expansion,
+    Pipeline,
+    Redirect,
+    Word,
+    as_list,
+)
 
 _EXPRESSION = re.compile(rf"[$@(\[{{!,+{QUOTES}-]|{NUMBER.pattern.removeprefix('(?i)')}", re.IGNORECASE)
 _CALL_OPERATOR = re.compile(rf"&(?!&)|\.(?=[\s$({{{QUOTES}])")

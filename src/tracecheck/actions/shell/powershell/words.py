@@ -5,8 +5,7 @@ from abc import ABC, abstractmethod
 
 from tracecheck.actions.shell.cursor import Cursor
 from tracecheck.actions.shell.doubts import NOT_SHELL, SCRIPT_NOT_LITERAL, ShellSyntaxError, deeper
-from tracecheck.actions.shell.syntax import Block
-from tracecheck.actions.shell.tokens import Expansion, Piece, Substitution, Word
+from tracecheck.actions.shell.syntax import Block, Expansion, Piece, Substitution, Word
 
 # Typographic quotes are quotes too.
 _SINGLE, _DOUBLE = "'\u2018\u2019\u201a\u201b", '"\u201c\u201d\u201e'
