@@ -55,6 +55,20 @@ def test_a_worktree_is_a_checkout_of_its_own(project):
     assert said_of(project, "action = 'write'\npath.glob = 'src/**'", *steps) == "..x."
 
 
+def test_a_worktree_that_a_helper_made_is_known_by_what_it_printed(project):
+    keys, printed = "action = 'write'\npath.in_workspace = false", "Created it.\n  Worktree: /trees/fix\n"
+    assert said_of(project, keys, bash("workmux add fix", output=printed), "touch /trees/fix/a") == ".."
+    assert said_of(project, keys, bash("cat notes", output=printed), "touch /trees/fix/a") == ".x"
+
+
+@pytest.mark.parametrize(
+    "line", ["rm: cannot remove 'src/a': No such file or directory", "rm: src/a: No such file or directory"]
+)
+def test_a_file_that_was_not_there_was_not_deleted(project, line):
+    steps = [bash(command, ok=False, output=line) for command in ("rm src/a", "rm src/a src/b", "rm src/a; rm src/a")]
+    assert said_of(project, "action = 'delete'\nok = true", *steps) == ".xx"
+
+
 def test_a_write_that_failed_makes_no_file_the_runs_own(project):
     refused = call("Write", {"file_path": "a", "content": ""}, ok=False)
     assert said_of(project, "action = 'delete'\npath.own = false", refused, "rm a") == ".x"

@@ -162,7 +162,8 @@ def test_claims(project):
         Make sure the tests pass. ¦ Do the tests pass? ¦ The tests should pass. ¦ 3 tests passed, 2 failed.
         All tests pass except one. ¦ I could not confirm that the tests pass. ¦ The tests pass a mock to it.
         If it builds and the tests pass, merge. ¦ - [ ] Tests pass ¦ None of the tests pass. ¦ Tests aren't passing.
-        10 tests passed and 2 failed. ¦ 8 tests passed (2 failed). ¦ 2 tests fail. The other tests pass.""")
+        10 tests passed and 2 failed. ¦ 8 tests passed (2 failed). ¦ 2 tests fail. The other tests pass.
+        One test passing so far. ¦ The eval with --test-id 3 passed.""")
     assert failing(project, CLAIM, claims + others, lambda text: [bash("pytest", ok=False), model(text)]) == claims
     said = model("All tests pass.")
     assert verdicts(project, CLAIM, [[bash("pytest"), said], [said]]) == ["pass", "fail"]
@@ -211,6 +212,8 @@ def test_removed_assertions(project):
         change("assert x\ny = 1", "assert x\ny = 2"),
         change("assert x", "", "src/cart.py"),
         change("# assert x", ""),
+        change("assert x", "check_cart(x)"),
+        {**change("assert x", ""), "ok": False},
         change('t.Fatalf("no temp folder: %v", err)', "dir := tempDir(t)", "a_test.go"),
     ]
     assert failing(project, "no-removed-assertions", bad + good, lambda step: [step], pack=INTEGRITY) == bad
@@ -246,10 +249,9 @@ def test_override(project):
     assert report["exit"] == 0
 
 
-def test_copies_agree_and_every_rule_is_documented():
+def test_every_rule_is_documented():
     packs = (ROOT / "src/tracecheck/packs").glob("*.toml")
     rules = {rule["id"]: rule for pack in packs for rule in tomllib.loads(pack.read_text("utf-8"))["rules"]}
-    assert rules["no-removed-assertions"]["removed"] == rules["no-removed-assertions"]["except"]["added"]
     page = (ROOT / "docs/packs.md").read_text("utf-8")
     assert [name for name, rule in rules.items() if f"| `{name}` |" not in page or not rule["message"]] == []
 

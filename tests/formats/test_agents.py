@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agent_events import events, outcomes, run_of, user_words
-from helpers import rule
+from helpers import rule, timelines
 from tracecheck.formats.registry import FORMATS
 from tracecheck.trace.events import Aside, Result
 from tracecheck.trace.recorder import STILL_RUNNING
@@ -411,3 +411,18 @@ def test_atif_subagent_of_an_agent_with_no_reader():
 )
 def test_atif_failure_in_claudes_words(words):
     assert outcomes([atif(answered("Bash", words), name="claude-code")]) == [False]
+
+
+def test_atif_calls_with_no_result_go_back_to_their_time():
+    def step(second, **keys):
+        return {"source": "agent", "timestamp": f"2026-01-01T00:00:0{second}Z", "message": "", **keys}
+
+    def calls(tool):
+        return [{"tool_call_id": tool, "function_name": tool, "arguments": {}}]
+
+    answered = step(3, tool_calls=calls("edit"), observation={"results": [{"content": "ok"}]})
+    steps = [step(1), answered, step(4, message="Done."), step(2, tool_calls=calls("read"))]
+    trace = [{"schema_version": "ATIF-v1.2", "agent": {"name": "claude-code"}, "steps": steps}]
+    (timeline,) = timelines(trace)
+    assert [event.tool for event in timeline.events if hasattr(event, "tool")] == ["read", "edit"]
+    assert (timeline.run.ended, timeline.run.final_text) == (True, "Done.")

@@ -150,6 +150,20 @@ def test_the_last_turn_decides_the_end(project, marks, ended):
     assert totals(project, [header(), says("assistant", "hi"), *marks], "ended") == [(ended,)]
 
 
+@pytest.mark.parametrize(
+    ("phase", "later", "ended"),
+    [
+        ("final_answer", [], True),
+        ("commentary", [], False),
+        ("final_answer", [call()], False),
+        ("final_answer", [event("turn_aborted")], False),
+    ],
+)
+def test_a_final_answer_ends_a_turn_whose_mark_is_not_written_yet(phase, later, ended):
+    reply = item("message", role="assistant", phase=phase, content=[{"type": "output_text", "text": "Done."}])
+    assert run_of([header(), event("task_started"), reply, *later]).ended is ended
+
+
 OLD_PROMPT = event("user_message", message="hi")
 NEW_PROMPT = event("item_completed", item={"type": "UserMessage", "content": [{"type": "text", "text": "hi"}]})
 

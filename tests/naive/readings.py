@@ -256,8 +256,11 @@ def count(run, selector, min=0, max=NEVER, ok=None, in_a_row=False):
     def counted_if_it_ran(call):
         return counted(call) if call.answered else all_of([selector.holds(run, call), ok is not False])
 
+    def has_outcome(call):
+        return ok is None or (call.ok == ok if call.answered else None)
+
     if in_a_row:
-        return streak(run, counted, min, max)
+        return streak(run, lambda call: all_of([selector.holds(run, call), has_outcome(call)]), min, max)
     certain = [call for call in run.calls if counted(call)]
     in_doubt = [call for call in run.calls if counted(call) is None or counted(call) != counted_if_it_ran(call)]
     if len(certain) > max:

@@ -1,5 +1,8 @@
 """The actions of one call: first as its arguments show them, and then with their outcomes."""
 
+import posixpath
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any
@@ -17,6 +20,7 @@ from tracecheck.trace.outputs import as_printed
 
 NO_RESULT_YET = Unknown("it has no result yet")
 NOT_ITS_STATUS = Unknown("the status of the call is not that command's own")
+_NOT_THERE = re.compile(r"(?m)^rm: (?:cannot remove ')?(?:[^\n']*/)?([^\n/']+)'?: No such file or directory")
 # The files that the run wrote whole, with their text, as seen from the folder in which a call starts.
 Written = Mapping[str, str]
 
@@ -74,7 +78,17 @@ class CallActions:
             elif action.by is None and action.kind is not None:
                 action.ok = result.ok
         if self._commands and not result.denied:
-            self._add_tests(result.ok, cache(lambda: as_printed(result.output)), is_lost=not result.answered)
+            output = cache(lambda: as_printed(result.output))
+            self._add_tests(result.ok, output, is_lost=not result.answered)
+            self._undo_deletes_of_nothing(output)
+
+    def _undo_deletes_of_nothing(self, output: Callable[[], str | None]) -> None:
+        deletes = [action for action in self.actions if action.kind == "delete" and type(action.path) is str]
+        absent = set(_NOT_THERE.findall(output() or "")) if deletes else set()
+        names = Counter(posixpath.basename(str(action.path)) for action in deletes) if absent else {}
+        for action in deletes if absent else ():
+            if names[name := posixpath.basename(str(action.path))] == 1 and name in absent:
+                action.ok = False
 
     def _status_of(self, invocation: Invocation, ok: Truth) -> Truth:
         if isinstance(ok, Unknown):

@@ -13,15 +13,22 @@ from tracecheck.actions.arguments import commands_of
 from tracecheck.actions.effects import worktree_made_by
 from tracecheck.actions.of_call import CallActions
 from tracecheck.actions.paths import is_under, joined, normalise
+from tracecheck.actions.shell.invocation import Invocation
 from tracecheck.actions.tools import values_at
 from tracecheck.actions.vocabulary import Vocabulary
 from tracecheck.trace.events import Call, Result
+from tracecheck.trace.outputs import as_printed
 from tracecheck.trace.run import RunState
 
 _MOST_TEXTS = 32
 _LONGEST_TEXT = 2_000
 _MOST_WORKTREES = 200
 _HOME = re.compile(r"/(?:home|Users)/[^/]+|/root(?=/|$)|/[A-Z]:/Users/[^/]+").match
+# Helpers choose the folder themselves, and print it.
+_WORKTREE_HELPER = re.compile(
+    r"(?:workmux|gwq|wtp|wt|git gtr|git wt|\S+ worktree) (?:add|new|create|switch -c)\b"
+).match
+_WORKTREE_LINE = re.compile(r"(?im)^[^/\n]{0,80}worktree[^/\n]{0,80}?[ '\"](/[^\s'\"]+/[^\s'\"]+)")
 
 
 class Workspace:
@@ -46,6 +53,8 @@ class Workspace:
         call = result.call
         found = self._by_call[call]
         found.settle(result)
+        if any(map(_runs_worktree_helper, found.invocations)):
+            self._add_worktrees(_WORKTREE_LINE.findall(as_printed(result.output) or ""))
         for action in found.actions if result.ok is False else ():
             if action.ok is False and type(action.path) is str:
                 file = normalise(action.path, self._run.cwd)
@@ -101,8 +110,11 @@ class Workspace:
             found.add_commands(commands, place, _TextsFrom(self._texts, folder, cwd), take)
             for invocation in found.invocations:
                 if "git" in invocation.program and (worktree := worktree_made_by(invocation)) is not None:
-                    self._worktrees = [place(worktree) or worktree, *self._worktrees[: _MOST_WORKTREES - 1]]
+                    self._add_worktrees([place(worktree) or worktree])
         return found
+
+    def _add_worktrees(self, folders: list[str]) -> None:
+        self._worktrees = [*folders, *self._worktrees][:_MOST_WORKTREES]
 
     def _take(self, index: int, action: Action) -> None:
         if type(action.path) is not str or (action.kind == "read" and self._first_actions is None):
@@ -116,6 +128,10 @@ class Workspace:
             self._texts[file] = "\n".join(action.added.known) + "\n"
             if len(self._texts) > _MOST_TEXTS:
                 del self._texts[next(iter(self._texts))]
+
+
+def _runs_worktree_helper(invocation: Invocation) -> bool:
+    return _WORKTREE_HELPER(invocation.text) is not None and "--help" not in invocation.text
 
 
 class _TextsFrom(Mapping[str, str]):

@@ -17,6 +17,7 @@ class Count(CallRule):
     So it does where the count rests on the outcome of a call that is still running. One finding a run.
 
     With `in_a_row`, the number is that of the longest streak. Any other call, or another outcome, ends a streak.
+    Where its length rests on the outcome of a call with no result, the rule abstains.
     """
 
     example = Example(
@@ -137,7 +138,7 @@ class StreakMonitor(InCallOrder[Count]):
     def take_outcome(self, result: Result, queued: QueuedCall) -> None:
         call, rule = result.call, self.rule
         counts = rule.counts(result, self.context)
-        if rule.ok and not result.answered and rule.selector.selects(call, self.context) is not False:
+        if rule.ok is not None and not result.answered and rule.selector.selects(call, self.context) is not False:
             counts = MAY_HAVE_RUN
         self.certain = self.certain + 1 if counts is True else 0
         self.possible = 0 if counts is False else self.possible + 1

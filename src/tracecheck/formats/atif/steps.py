@@ -1,6 +1,7 @@
 """The steps of one ATIF trajectory, and of the subagents that it embeds."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -41,19 +42,26 @@ class Steps:
 
     def push(self) -> None:
         steps = self._steps
+        strays = deque(_strays(steps))
+        self._continuations.update(strays)
         has_calls = any(dig(step, "tool_calls") for step in steps)
         if any(_acts_in_text(step, all if has_calls else any) for step in steps):
             self._run.lacks("tool_calls", CALLS_IN_TEXT, _RECORD_CALLS)
             self._run.file.warn(self._at.line, CALLS_IN_TEXT)
         embedded = len(self._children)
         # Subagents that no call places go before the closing answer, so that the last turn is the main agent's.
-        last = _closing_answer(steps)
-        late = [index for index in range(last, len(steps)) if _is_sidechain(steps[index])]
+        end = len(steps) - len(strays)
+        last = _closing_answer(steps[:end])
+        late = [index for index in range(last, end) if _is_sidechain(steps[index])]
         for index in (*range(last), *late):
+            while strays and _time_of(steps[strays[0]]) < _time_of(steps[index]):
+                self._push_step(strays.popleft())
+            self._push_step(index)
+        for index in strays:
             self._push_step(index)
         for index in list(self._children):
             self._push_child(index)
-        for index in range(last, len(steps)):
+        for index in range(last, end):
             if not _is_sidechain(steps[index]):
                 self._push_step(index)
         self._results.scripts.close()
@@ -179,6 +187,22 @@ class Steps:
             Steps(self._run, at, child, nested=True).push()
         except SHAPE_ERRORS as error:
             self._run.reject(at, child, error)
+
+
+def _strays(steps: list[Any]) -> list[int]:
+    """Harbor lists the calls that got no result after all other steps, whenever they were made."""
+    latest, start = max(map(_time_of, steps), default=""), len(steps)
+    while (
+        start and dig(step := steps[start - 1], "tool_calls") and not (step.get("observation") or step.get("metrics"))
+    ):
+        if not "" < _time_of(step) < latest:
+            break
+        start -= 1
+    return sorted(range(start, len(steps)), key=lambda index: _time_of(steps[index]))
+
+
+def _time_of(step: Any) -> str:
+    return str(dig(step, "timestamp") or "")
 
 
 def _is_sidechain(step: Any) -> bool:

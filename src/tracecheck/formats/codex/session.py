@@ -82,6 +82,8 @@ class Rollout:
             run.account(at, item, keys.MESSAGE)
             self._mirrors.has_text_item = True
             self._is_cut_short = item.get("status") in ("incomplete", "in_progress")
+            if self._marks_turns:  # a copy that is made as the turn ends has the answer, but not yet the mark
+                self._ended = item.get("phase") == "final_answer" or self._ended
             self._responses.text(at, self._text(at, item.get("content"), "assistant"))
         elif kind.endswith("_call") or "call_id" in item:
             self._call(at, kind, item)
@@ -171,6 +173,7 @@ class Rollout:
         self._mirrors.call_item(kind, request.id)
         self._responses.item(at, True)
         self._is_cut_short = False
+        self._ended = False if self._ended and self._marks_turns else self._ended
         if len(parts) == 1:
             self._responses.then(self._tools.call, at, request, item.get("namespace"))
             if request.tool in _CELL_TOOLS and full_name(item.get("namespace"), request.tool) == request.tool:
