@@ -42,6 +42,8 @@ class Action(Struct, eq=False):
     by: "Invocation | None" = None
     # Why it may not have been done at all.
     doubt: Unknown | None = None
+    # It may act on a folder, and so on all the files in it.
+    may_be_folder: bool = False
     # A write of what a test run printed.
     is_test_log: bool = False
     # Its position in the call, and its outcome once the call has a result.

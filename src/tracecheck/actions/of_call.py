@@ -21,6 +21,7 @@ from tracecheck.trace.outputs import as_printed
 NO_RESULT_YET = Unknown("it has no result yet")
 NOT_ITS_STATUS = Unknown("the status of the call is not that command's own")
 _NOT_THERE = re.compile(r"(?m)^rm: (?:cannot remove ')?(?:[^\n']*/)?([^\n/']+)'?: No such file or directory")
+_ON_FOLDERS = re.compile(r"(?:git (?:-C \S+ )?)?(?:mv |cp |rm (?:\S+ )*?(?:-[a-zA-Z]{0,9}[rR]|--recursive))").match
 # The files that the run wrote whole, with their text, as seen from the folder in which a call starts.
 Written = Mapping[str, str]
 
@@ -59,6 +60,7 @@ class CallActions:
                 self.invocations.append(invocation)
                 if invocation.forms:
                     self.actions.append(Action("run", by=invocation, doubt=self._doubt, order=order, ok=NO_RESULT_YET))
+                    take(self.actions[-1])
                 for action in effects_of(invocation, written):
                     action.order, action.doubt = order, self._doubt
                     self.actions.append(_placed(action, place))
@@ -127,5 +129,12 @@ def _passing_on_output(test: Invocation, wrappers: list[Invocation]) -> Iterator
 
 def _placed(action: Action, place: Callable[[str], str | None]) -> Action:
     if type(action.path) is str:
+        action.may_be_folder = _takes_folders(action.by) and not posixpath.splitext(action.path)[1]
         action.path = place(action.path) or FOLDER_NOT_LITERAL
     return action
+
+
+def _takes_folders(command: Invocation | None) -> bool:
+    return command is not None and (
+        command.program in ("Remove-Item", "Move-Item", "Copy-Item") or _ON_FOLDERS(command.text) is not None
+    )

@@ -10,6 +10,7 @@ from tracecheck._util.truth import Truth, Unknown
 
 NO_CWD = Unknown("a relative path cannot be compared with an absolute one, since the run's cwd is not known")
 NO_HOME = Unknown("the trace does not say which folder ~ is")
+MAY_CONTAIN = Unknown("it acts on a whole folder, which may hold such files")
 _DRIVE = re.compile(r"[A-Za-z]:(/|$)")
 # Stands in for an unknown cwd, so that two relative paths compare as they would in any folder.
 _SOMEWHERE = "".join(f"/\0{level}" for level in range(64))
@@ -20,6 +21,12 @@ _DIFF_HEADER = r"""(?mx)
     ^---\ ("?)(?:a/)?([^\t\r\n]+?)\1(?:\t.*)?\r?\n\+\+\+\ ("?)(?:b/)?([^\t\r\n]+?)\3(?:\t.*)?\r?$
   | ^diff\ --git\ ("?)a/([^\r\n]{1,4096}?)\5\ ("?)b/([^\r\n]{1,4096}?)\7\r?$"""
 _GLOB_PARTS = {"/**/": "/(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+class Folder(str):
+    """A path that may be a folder. A test holds of it if it holds of all that it may contain."""
+
+    __slots__ = ()
 
 
 def normalise(path: str, cwd: Any) -> str:
@@ -79,6 +86,11 @@ def is_same(path: str, other: str, cwd: Any) -> Truth:
     return path == other if doubt is None else doubt
 
 
+def or_inside(test: Truth, path: str, wanted: str, cwd: Any) -> Truth:
+    """A test that failed on a folder is in doubt if what it looks for lies in that folder."""
+    return MAY_CONTAIN if test is False and type(path) is Folder and is_under(wanted, path, cwd) is True else test
+
+
 def is_under(path: str, folder: str, cwd: Any) -> Truth:
     path, folder = normalise(path, cwd), normalise(folder, cwd)
     doubt = incomparable(root_of(path), root_of(folder))
@@ -94,12 +106,27 @@ class Glob:
         parts = pattern.replace("\\", "/").split("/")
         fixed = next((index for index, part in enumerate(parts) if re.search(r"[*?[]", part)), len(parts))
         self._anywhere = pattern.startswith("**")
+        self._is_deep = "**" in pattern
         self._base = "/".join(parts[:fixed]) or ("/" if pattern.startswith("/") else ".")
         rest = "".join(f"/{part}" for part in parts[fixed:] if part not in ("", "."))
         regex = "".join(map(_glob_part, re.split(r"(/\*\*/|\*\*|\*|\?|\[!?[\w.-]+\])", rest)))
         self._rest = Regex(f"(?s)^{regex}$")
 
     def matches(self, path: str, cwd: Any) -> Truth:
+        found = self._matches(path, cwd)
+        if found is not False or type(path) is not Folder:
+            return found
+        if self._matches(f"{path}/\2", cwd) is True:
+            return True
+        if self._anywhere:
+            return False
+        return (
+            MAY_CONTAIN
+            if self._is_deep and is_under(path, self._base, cwd) is True
+            else or_inside(False, path, self._base, cwd)
+        )
+
+    def _matches(self, path: str, cwd: Any) -> Truth:
         path = normalise(path, cwd)
         if self._anywhere:
             return self._rest.search(_below(path, cwd))  # where the workspace is checked out must not matter

@@ -12,6 +12,7 @@ from tracecheck.actions.action import Action
 from tracecheck.actions.arguments import commands_of
 from tracecheck.actions.effects import worktree_made_by
 from tracecheck.actions.of_call import CallActions
+from tracecheck.actions.ownership import Ownership, files_needed_by
 from tracecheck.actions.paths import is_under, joined, normalise
 from tracecheck.actions.shell.invocation import Invocation
 from tracecheck.actions.tools import values_at
@@ -34,15 +35,14 @@ _WORKTREE_LINE = re.compile(r"(?im)^[^/\n]{0,80}worktree[^/\n]{0,80}?[ '\"](/[^\
 class Workspace:
     """Files go by their normalised paths."""
 
-    __slots__ = ("_by_call", "_first_actions", "_run", "_texts", "_vocabulary", "_worktrees")
+    __slots__ = ("_by_call", "_ownership", "_run", "_texts", "_vocabulary", "_worktrees")
 
     def __init__(self, run: RunState, vocabulary: Vocabulary, *, tracks_ownership: bool = False) -> None:
         self._run = run
         self._vocabulary = vocabulary
         self._by_call: WeakKeyDictionary[Call, CallActions] = WeakKeyDictionary()
         self._worktrees: list[str] = []
-        # For each file, the index of the first call that acted on it, and whether that wrote it whole.
-        self._first_actions: dict[str, tuple[int, bool]] | None = {} if tracks_ownership else None
+        self._ownership = Ownership() if tracks_ownership else None
         # Of the latest files that were written whole, since one may be a script or a patch that is run later.
         self._texts: dict[str, str] = {}
 
@@ -55,18 +55,18 @@ class Workspace:
         found.settle(result)
         if any(map(_runs_worktree_helper, found.invocations)):
             self._add_worktrees(_WORKTREE_LINE.findall(as_printed(result.output) or ""))
-        for action in found.actions if result.ok is False else ():
-            if action.ok is False and type(action.path) is str:
-                file = normalise(action.path, self._run.cwd)
-                self._texts.pop(file, None)
-                if self._first_actions and self._first_actions.get(file, (None,))[0] == call.index:
-                    del self._first_actions[file]
+        failed = (action.path for action in found.actions if action.ok is False) if result.ok is False else ()
+        not_done = {normalise(path, self._run.cwd) for path in failed if type(path) is str}
+        for file in not_done:
+            self._texts.pop(file, None)
+        if self._ownership is not None and self._ownership.awaits(call.index):
+            self._ownership.settle(call.index, as_printed(result.output) or "", not_done)
 
     def supposing(self, call: Call) -> "Workspace":
         """A copy in which this call has begun too."""
         other = Workspace(self._run, self._vocabulary)
         other._by_call, other._worktrees, other._texts = self._by_call, list(self._worktrees), dict(self._texts)
-        other._first_actions = None if self._first_actions is None else dict(self._first_actions)
+        other._ownership = self._ownership and self._ownership.copy()
         other.begin(call)
         return other
 
@@ -81,8 +81,8 @@ class Workspace:
         return any_of(is_under(path, root, cwd) for root in roots)
 
     def owns(self, path: str) -> bool:
-        assert self._first_actions is not None
-        return self._first_actions.get(normalise(path, self._run.cwd), (0, False))[1]
+        assert self._ownership is not None
+        return self._ownership.owns(normalise(path, self._run.cwd))
 
     def root_above(self, path: str) -> Any:
         """The folder that a rule's relative paths start from: the cwd, unless this path is in another checkout."""
@@ -100,7 +100,7 @@ class Workspace:
         folder = self._run.folder or (cwd if type(cwd) is str else "")
         for workdir in values_at(tool.workdir, args) if tool is not None and tool.workdir else ():
             folder = joined(folder, workdir) or folder if type(workdir) is str else folder
-        place, take = partial(joined, folder), partial(self._take, call.index)
+        place, take = partial(joined, folder), partial(self._take, call.index, folder)
         if tool is not None and tool.action not in (None, "run"):
             found.add_tool(tool, args, place)
             for action in found.actions:
@@ -116,12 +116,15 @@ class Workspace:
     def _add_worktrees(self, folders: list[str]) -> None:
         self._worktrees = [*folders, *self._worktrees][:_MOST_WORKTREES]
 
-    def _take(self, index: int, action: Action) -> None:
-        if type(action.path) is not str or (action.kind == "read" and self._first_actions is None):
+    def _take(self, index: int, folder: str, action: Action) -> None:
+        if action.kind == "run" and action.by is not None and self._ownership is not None:
+            for path in files_needed_by(action.by):
+                self._ownership.note(index, normalise(joined(folder, path) or path, self._run.cwd))
+        if type(action.path) is not str or (action.kind == "read" and self._ownership is None):
             return
         file = normalise(action.path, self._run.cwd)
-        if self._first_actions is not None:
-            self._first_actions.setdefault(file, (index, action.is_whole))
+        if self._ownership is not None:
+            self._ownership.note(index, file, is_written_whole=action.is_whole)
         if action.kind != "read":
             self._texts.pop(file, None)
         if action.is_whole and action.added.doubt is None and 0 < len(action.added.known) <= _LONGEST_TEXT:

@@ -18,7 +18,11 @@ class Pick(Struct, gc=False):
     def precedes(self, other: "Pick") -> bool:
         if self.call is not other.call:
             return self.call.index < other.call.index
-        return self.action is not None and other.action is not None and self.action.order < other.action.order
+        if self.action is None or other.action is None:
+            return False
+        if self.action.order == other.action.order:  # one command, as `curl -d @file` is
+            return self.action.kind == "read" and other.action.kind == "fetch"
+        return self.action.order < other.action.order
 
     def runs_only_after(self, other: "Pick") -> bool:
         """As B in `A && B`."""

@@ -9,7 +9,7 @@ from msgspec import Struct
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo
 
 from tracecheck._util.fields import MISSING, FieldPath
-from tracecheck._util.truth import Truth, all_of, any_of, is_as_wanted
+from tracecheck._util.truth import Truth, all_of, any_of, is_as_wanted, negate
 from tracecheck.actions.action import KINDS, Action, Kind
 from tracecheck.actions.arguments import files_of
 from tracecheck.actions.arguments import unreadable as unreadable
@@ -180,8 +180,10 @@ class Selector:
         if not self.looks_at_actions:
             selected = self.selects(call, scope)
             return () if selected is False else (Pick(call, selected, ok),)
-        picks = []
-        for action in scope.workspace.actions_of(call):
+        picks, actions = [], scope.workspace.actions_of(call)
+        if not actions and (selected := self._fits_without_action(call, scope)) is not False:
+            return (Pick(call, selected, ok),)
+        for action in actions:
             if action.kind in self._picked or action.kind is None:
                 selected = self.fits(action, call, scope)
                 if selected is not False:
@@ -264,6 +266,18 @@ class Selector:
             partial(_of_its_call, part.on_call) for part in self._parts if part.on_call and not part.on_action
         ]
         return [*whole_call, *(part.on_action() for part in self._parts if part.on_action)]
+
+    def _fits_without_action(self, call: Call, scope: Scope) -> Truth:
+        """So that `any` may name a tool beside an action, and `except` leave the other tools selected."""
+        keys = self.keys
+        if keys.path or keys.command or not self.names(call.tool, call.alias):
+            return False
+        if not all(part.on_call for part in self._parts):
+            return False
+        tests = [part.on_call(call, scope) for part in self._parts if part.on_call and not part.on_action]
+        tests += (any_of(one._fits_without_action(call, scope) for one in some) for some in keys.choices)
+        tests += (negate(one._fits_without_action(call, scope)) for one in keys.except_ or ())
+        return all_of(tests)
 
     def _may_fit(self, unseen: Action, call: Call, scope: Scope) -> Truth:
         """Only the keys on the whole call can rule out what was not read."""

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 from tracecheck._util.fields import MISSING, FieldPath
 from tracecheck._util.truth import Truth, Unknown, all_of, any_of, is_as_wanted, negate
 from tracecheck._util.values import canonical, compact, kind_of
-from tracecheck.actions.paths import Glob, is_same, is_under, spellings
+from tracecheck.actions.paths import Glob, is_same, is_under, or_inside, spellings
 from tracecheck.predicates.keys import RegexKey, Table, from_texts
 from tracecheck.predicates.ordering import Compare, ordering
 
@@ -121,7 +121,9 @@ def _compile(keys: TestKeys, on_paths: bool) -> Iterator[tuple[str, Check]]:
         in_glob = _on_text(lambda path, cwd: any_of(glob.matches(path, cwd) for glob in globs.values()))
         yield f"matching {' or '.join(map(compact, globs))}", in_glob
     if (folders := keys.under) is not None:
-        in_folder = _on_text(lambda path, cwd: any_of(is_under(path, folder, cwd) for folder in folders))
+        in_folder = _on_text(
+            lambda path, cwd: any_of(or_inside(is_under(path, one, cwd), path, one, cwd) for one in folders)
+        )
         yield f"under {' or '.join(map(compact, folders))}", in_folder
     if (is_inside := keys.in_workspace) is not None:
         text = "in the workspace" if is_inside else "outside the workspace"
@@ -143,7 +145,7 @@ def _among(values: list[Any]) -> Check:
 def _among_paths(values: list[Any]) -> Check:
     if not all(isinstance(value, str) for value in values):
         raise ValueError("a path is compared with a string; for several, write { one_of = [...] }")
-    return lambda path, cwd, _: any_of(is_same(path, value, cwd) for value in values)
+    return lambda path, cwd, _: any_of(or_inside(is_same(path, one, cwd), path, one, cwd) for one in values)
 
 
 def _on_text(check: Callable[[str, Any], Truth]) -> Check:

@@ -38,12 +38,17 @@ class NeverAfterMonitor(InCallOrder[NeverAfter]):
     maybe_first: tuple[Call, Unknown] | None = None
 
     def reach(self, queued: QueuedCall) -> None:
-        self._check(queued.call, self.first, self.maybe_first)
+        if not self.rule.then.needs_result:
+            self._check(queued.call, self.first, self.maybe_first)
 
     def waits_for(self, call: Call) -> bool:
+        if self.rule.then.needs_result and self.rule.then.may_select(call, self.context):
+            return True
         return self.first is None and self.rule.first.may_select(call, self.context)
 
     def take_outcome(self, result: Result, queued: QueuedCall) -> None:
+        if self.rule.then.needs_result:
+            self._check(result.call, self.first, self.maybe_first)
         if self.first is not None:
             return
         call = result.call

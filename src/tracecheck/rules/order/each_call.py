@@ -111,7 +111,7 @@ class EachCallMonitor(InCallOrder[OrderKeys]):
         selected = rule.after.selects(call, self.context) if after is None else after.selected
         if selected is False:
             return
-        key = self._key(call)
+        key = self._key(call, after)
         if isinstance(key, Unknown):
             self.cannot_tell(call, key)
             return
@@ -182,13 +182,17 @@ class EachCallMonitor(InCallOrder[OrderKeys]):
             return wanted.explain(output, self.run.cwd, lambda value: quote.value(value, part_of=result.output))
         return None if held is True else held
 
-    def _key(self, call: Call) -> Key | Unknown | None:
+    def _key(self, call: Call, pick: Pick | None = None) -> Key | Unknown | None:
         """The values that must be the same, or None if one is missing."""
         if self.fields and (doubt := unreadable(call.args)) is not None:
             return doubt
         values = [field.get(call.args) for field in self.fields]
         if any(type(value) is float for value in values):
             values = [field.get(call.exact_args) for field in self.fields]
+        if self.rule.same_path is not None and pick is not None and pick.action and pick.action.path is not None:
+            if isinstance(pick.action.path, Unknown):
+                return pick.action.path
+            values[-1] = pick.action.path
         if any(value is MISSING for value in values):
             return None
         if self.rule.same_path is None:

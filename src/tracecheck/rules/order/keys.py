@@ -21,7 +21,10 @@ class OrderKeys(Rule):
         default=None, description="The call whose success makes a new `before` needed. Until then none is."
     )
     same: FieldsKey = Field(default=[], description="Fields that must be equal in both calls.")
-    same_path: FieldKey | None = Field(default=None, description="A field that must name the same file in both calls.")
+    same_path: FieldKey | None = Field(
+        default=None,
+        description="A field that must name the same file in both calls. An action's own path stands in for it.",
+    )
     result: WhereKey | None = Field(default=None, description="Tests, as in `where`, on the JSON output of `before`.")
     separate_turns: bool = Field(default=False, description="A model turn must lie between that output and the call.")
 
@@ -33,6 +36,13 @@ class OrderKeys(Rule):
 def is_guarded(after: Pick, befores: Sequence[Pick], call_ok: Truth) -> bool:
     """Whether `after` runs only if one of these succeeded. A runner may exit 0 and still have run no test."""
     return any(
-        before.selected is True and after.runs_only_after(before) and not (before.ok is False and call_ok is True)
+        before.selected is True
+        and after.runs_only_after(before)
+        and not (call_ok is True and _only_exited_well(before))
         for before in befores[-_MOST_GUARDS:]
     )
+
+
+def _only_exited_well(before: Pick) -> bool:
+    command = None if before.action is None else before.action.by
+    return before.ok is not True and command is not None and command.succeeds_with_call

@@ -86,7 +86,7 @@ class StepwiseMonitor(EachCallMonitor):
         if pick.ok is False:
             self.failed_before = (result, pick) if pick.selected is True else self.failed_before
             return
-        key = pick.selected if isinstance(pick.selected, Unknown) else self._key(pick.call)
+        key = pick.selected if isinstance(pick.selected, Unknown) else self._key(pick.call, pick)
         self._take_before(key, pick.ok, result, queued)
         if pick.ok is True and type(key) is tuple:
             self.fresh.add(key)
@@ -101,7 +101,7 @@ class StepwiseMonitor(EachCallMonitor):
         if self.maybe_since is None or findings != self.failures + self.abstains + len(self.before_any_turn):
             return
         earlier, why = self.maybe_since
-        if self._key(after.call) not in self.fresh:
+        if self._key(after.call, after) not in self.fresh:
             doubt = Unknown(f"an earlier {self.name(earlier)} call is in doubt, since {why.reason}")
             self.cannot_tell(after.call, doubt, ("that call", earlier))
         elif self.since is None and self.ask(partial(self._check, queued, self.latest, self.doubtful, after=after)):
@@ -109,7 +109,7 @@ class StepwiseMonitor(EachCallMonitor):
 
     def _report(self, call: Call, problem: str, related: Link | None, after: Pick | None) -> None:
         rule, context, since, failed = self.rule, self.context, self.since, self.failed_before
-        has_action = after is not None and after.action is not None and not self.fields
+        has_action = after is not None and after.action is not None and not rule.same
         subject = rule.after.evidence(call, context, after) if has_action else self._subject(call)
         links = [related]
         if rule.since is not None and since is not None:
