@@ -222,6 +222,9 @@ def last(text, program="t"):
             (text, True, False)
             for text in ("t && a", "a && t", "set -o pipefail; t | a", "set -e\nt\na", "sh -ec 't; a'")
         ),
+        *((text, True, False) for text in ("t || exit 1; a", "a || exit 1; t")),
+        ("cd x || exit 1; t", True, True),
+        *((text, False, False) for text in ("t || exit 0; a", "docker run -d i t", "sudo --background t")),
         *((text, False, True) for text in ("t || true", "a || t")),
         *(
             (text, False, False)
@@ -238,6 +241,9 @@ def test_what_the_status_of_a_call_says_of_a_command(text, succeeds, fails):
     [
         *((text, True) for text in ("a && t", "a && b && (c; t)", "if a; then t; fi", "set -e; a; t", "sh -c a && t")),
         *((text, False) for text in ("a; t", "a || t", "a | b && t", "a || b && t", "a && b; t", "! a && t")),
+        *((text, True) for text in ("a || exit 1; t", "a || exit\nb\nt", "a && b || { c; exit 0; }; t")),
+        *((text, False) for text in ("a || (exit 1); t", "(a || exit 1); t", "a || b || exit 1; t", "a || exit 1 & t")),
+        *((text, False) for text in ("a || { b && exit 1; }; t", "a || sh -c 'exit 1'; t", "docker run -d i a && t")),
     ],
 )
 def test_what_has_succeeded_if_a_command_runs(text, is_needed):

@@ -24,6 +24,8 @@ class Part(Struct):
     succeeded: list[Invocation] = []
     failed: list[Invocation] = []
     forms: list[Form] = []
+    # What has succeeded if the script goes on at all, as after `a || exit`.
+    required: list[Invocation] = []
 
 
 class Walker(ABC):
@@ -55,6 +57,10 @@ class Walker(ABC):
         self.invocations.append(invocation)
         return invocation
 
+    def _detach_from(self, first: int) -> None:
+        for invocation in self.invocations[first:]:
+            invocation.is_detached = True
+
     def _read_block(self, block: Block, setting: Setting) -> Part:
         whole, needs = Part(), setting.needs
         may_have_left = False
@@ -63,6 +69,7 @@ class Walker(ABC):
             part = self._read_chain(chain, setting.copy() if chain.in_background else setting)
             whole.forms += part.forms
             if chain.in_background:
+                self._detach_from(first)
                 continue
             if chain is block[-1] and not may_have_left:
                 whole.failed = [] if whole.succeeded else part.failed
@@ -71,6 +78,9 @@ class Walker(ABC):
                 whole.succeeded += [one for one in part.succeeded if one.program not in _PREPARES]
                 setting.needs = Succeeded(part.succeeded, setting.needs)
             may_have_left = may_have_left or any(map(_may_end_well, self.invocations[first:]))
+            if part.required and chain is not block[-1]:
+                whole.succeeded += [one for one in part.required if one.program not in _PREPARES and not may_have_left]
+                setting.needs = Succeeded(part.required, setting.needs)
         setting.needs = needs
         return whole
 
@@ -85,6 +95,7 @@ class Walker(ABC):
                 part = self._read_pipeline(pipeline, branch := setting.copy())
                 setting.forget_changes_in(branch)
                 is_fatal = any(one.program == "exit" and not _may_end_well(one) for one in part.succeeded)
+                whole.required = list(whole.succeeded) if _surely_exits(pipeline) else whole.required
                 whole.succeeded = whole.succeeded if is_fatal else []
                 whole.failed += part.failed
                 only_prepared = False
@@ -115,7 +126,7 @@ class Walker(ABC):
         for writers, readers in pairwise(spans):
             for writer in writers:
                 writer.piped_to = writer.piped_to or readers[-1]
-            readers[-1].piped_from = writers[-1]
+            readers[-1].piped_from = _printing_all(writers)
         choices = product(*(dict.fromkeys(part.forms) or [("", "")] for part in parts))
         forms = [self._spent((" | ".join(a for a, _ in one), " | ".join(b for _, b in one))) for one in choices]
         spans[0][-1].forms += forms
@@ -188,6 +199,23 @@ class Walker(ABC):
                 substitution.output = output_of(read[-1], first) if is_alone else None
                 if setting.dialect == "powershell":  # which has no subshells
                     setting.forget_changes_in(within)
+
+
+def _printing_all(stage: list[Invocation]) -> Invocation:
+    """The last command, unless it shares a compound or a shell with others."""
+    around = (one for one in stage if one.inner and one.inner[-1] is stage[-1])
+    return next((one for one in around if sum(not inner.inner for inner in one.inner) > 1), stage[-1])
+
+
+def _surely_exits(pipeline: Pipeline) -> bool:
+    """As `exit 1` and `{ echo failed; exit 1; }` do. An `exit` in a subshell or a pipe ends only that."""
+    if len(pipeline.stages) != 1:
+        return False
+    stage = pipeline.stages[0]
+    if isinstance(stage, Command):
+        return bool(stage.words) and stage.words[0].text == "exit"
+    chains = [] if stage.is_subshell else stage.body
+    return any(_surely_exits(first) for chain in chains if not chain.in_background for first in chain.pipelines[:1])
 
 
 def _is_one_command(script: Block) -> bool:

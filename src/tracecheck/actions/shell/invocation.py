@@ -37,12 +37,14 @@ class Invocation(Struct, eq=False):
     redirects: list[Redirect] = []
     # The commands that a wrapper, a shell or a compound ran, at any depth.
     inner: list["Invocation"] = []
-    # The innermost command of the stage before it in a pipeline, and of the stage after.
+    # The innermost command that prints all of the stage before it in a pipeline, and the innermost of the stage after.
     piped_from: "Invocation | None" = None
     piped_to: "Invocation | None" = None
     # What the status of the whole call says of it.
     succeeds_with_call: bool = False
     fails_with_call: bool = False
+    # Nothing waits for it, as with `&` or `docker run -d`.
+    is_detached: bool = False
 
     @property
     def text(self) -> str:

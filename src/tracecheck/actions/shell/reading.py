@@ -138,6 +138,9 @@ class _Reader(Walker):
             is_beside = (innermost.folder, innermost.in_container) == (setting.folder, setting.in_container)
             owner = innermost if is_beside else owner
             part.forms += inner.forms
+            if wrapped.is_detached:
+                inner = Part()
+                self._detach_from(first_inner)
         if inner is not None:
             invocation.inner = self.invocations[first_inner:]
             part.succeeded += inner.succeeded

@@ -32,6 +32,8 @@ class Wrapper(Struct, frozen=True, forbid_unknown_fields=True):
     run_nothing: str = ""
     # Those of the options with a value that name the folder in which the command runs.
     moves: str = ""
+    # With one of these it starts the command, and does not wait for it.
+    detaches: str = ""
     # How many stand before the command.
     operands: int = 0
     # The command is what follows `--`, if that is given.
@@ -53,6 +55,7 @@ class Wrapped(NamedTuple):
     words: list[Word]
     folder: Word | None = None
     in_container: bool = False
+    is_detached: bool = False
 
 
 def unwrap(program: str, arguments: list[Word], budget: WorkLimit, more: tuple[str, ...] = ()) -> Wrapped | None:
@@ -72,7 +75,8 @@ def unwrap(program: str, arguments: list[Word], budget: WorkLimit, more: tuple[s
                 if not words and arguments and arguments[-1] is FROM_INPUT:
                     words = [FROM_INPUT]
                 folder = next((options[name] for name in wrapper.moves.split() if name in options), None)
-                return Wrapped(words, folder, wrapper.container) if words else None
+                detaches = any(name in options and options[name].text != "false" for name in wrapper.detaches.split())
+                return Wrapped(words, folder, wrapper.container, detaches) if words else None
             if not rest or rest.popleft().text != subcommand:
                 break
     return None
