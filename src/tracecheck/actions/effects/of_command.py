@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 from tracecheck.actions.action import NO_LINES, UNSEEN_LINES, Action
 from tracecheck.actions.argv import Argv, argv_of, program_name
 from tracecheck.actions.effects import files, patching, web
+from tracecheck.actions.effects.find import find
 from tracecheck.actions.effects.git import git
 from tracecheck.actions.effects.perl import perl
 from tracecheck.actions.effects.powershell import cmdlet
@@ -27,6 +28,9 @@ _BY_ARGV: dict[str, _ArgvReader] = {
     "cp": files.cp,
     "mv": files.mv,
     "rm": files.rm,
+    "unlink": files.rm,
+    "truncate": files.truncate,
+    "find": find,
     "sed": sed,
     "gsed": sed,
     "perl": perl,

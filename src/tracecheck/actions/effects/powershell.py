@@ -1,5 +1,6 @@
 """PowerShell's cmdlets for files and the web. cmdlets.toml says how their parameters are read."""
 
+import posixpath
 import re
 import tomllib
 from collections.abc import Iterator
@@ -8,10 +9,10 @@ from pathlib import Path
 
 from msgspec import Struct, convert
 
-from tracecheck.actions.action import NO_LINES, Action, Lines
+from tracecheck.actions.action import NO_LINES, UNSEEN_LINES, Action, Lines
 from tracecheck.actions.effects.files import transfer
 from tracecheck.actions.effects.lines import lines_in, together
-from tracecheck.actions.effects.site import SOME_WORD, Site
+from tracecheck.actions.effects.site import SOME_WORD, Site, is_exact
 from tracecheck.actions.effects.streams import given
 from tracecheck.actions.shell.syntax import Word
 
@@ -45,12 +46,28 @@ def cmdlet(site: Site, name: str) -> Iterator[Action]:
         yield from site.delete(*paths)
     elif name in ("Copy-Item", "Move-Item"):
         yield from transfer(site, paths, bound.get("destination", [Word(".")])[0], moves=name == "Move-Item")
+    elif name == "Rename-Item":
+        for path in paths:
+            yield from transfer(
+                site, [path], _beside(path, bound.get("newname", [SOME_WORD])[0]), moves=True, into=False
+            )
+    elif name == "Clear-Content":
+        for path in paths:
+            yield from site.edit(path, NO_LINES, UNSEEN_LINES)
     elif name == "New-Item":
         yield from _new_item(site, bound)
     elif name != "Tee-Object" or "path" in bound or "literalpath" in bound:
         text = _value(bound) if "value" in bound else given(site)
         for path in paths:
             yield from site.write(path, text, appends=name == "Add-Content" or "append" in bound)
+
+
+def _beside(path: Word, name: Word) -> Word:
+    """A new name is in the folder of the old one, even if it is written with that folder."""
+    if not is_exact(path) or not is_exact(name) or "*" in name.text:
+        return SOME_WORD
+    old, new = (word.text.replace("\\", "/").rstrip("/") for word in (path, name))
+    return Word(posixpath.join(posixpath.dirname(old), posixpath.basename(new)))
 
 
 def _new_item(site: Site, bound: _Bound) -> Iterator[Action]:

@@ -24,7 +24,7 @@ def printed(site: Site, depth: int = 0) -> Lines:
     if program == "printf":
         return _formatted(arguments[1:] if arguments and arguments[0].text == "--" else arguments)
     if program == "Write-Output":
-        return together(map(lines_in, arguments))
+        return together(map(lines_in, arguments)) if arguments or invocation.piped_from is None else given(site, depth)
     if program == "tee":
         return given(site, depth)
     if program == "cat" and not (argv := argv_of(invocation)).flags:
@@ -45,6 +45,8 @@ def given(site: Site, depth: int = 0) -> Lines:
         return site.lines(inputs[-1].target) if inputs[-1].operator == "<" else UNSEEN_LINES
     writer = invocation.piped_from
     if writer is None or depth > _LONGEST_PIPELINE or any(map(takes_stdout, writer.redirects)):
+        return UNSEEN_LINES
+    if not writer.program and not writer.inner:  # a PowerShell expression, whose value is not worked out
         return UNSEEN_LINES
     return printed(Site(writer, writer.folder, site.written), depth + 1)
 
