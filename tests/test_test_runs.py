@@ -13,6 +13,7 @@ PASSED, FAILED = "==== 3 passed, 1 warning in 0.12s ====", "1 failed, 2 passed i
 JEST_OK = "Test Suites: 2 passed, 2 total\nTests:       1 skipped, 4 passed, 5 total"
 CARGO = "test result: {}. {} passed; {} failed; 0 ignored; 0 measured; 0 filtered out; finished in 0.00s".format
 MAVEN = "[INFO] Tests run: 3, Failures: {}, Errors: 0, Skipped: 0\n[INFO] BUILD {}".format
+AUTOMAKE = "# PASS:  2\n# SKIP:  0\n# XFAIL: 0\n# FAIL:  {}\n# XPASS: 0\n# ERROR: 0".format
 NODE = "{0} pass {1}\n{0} fail {2}\n{0} cancelled 0".format
 
 
@@ -40,7 +41,9 @@ def commands(text):
     hatch run test ¦ pdm run test:unit ¦ pixi run -e dev test ¦ yarn workspace web test ¦ zig build test ¦ rake spec
     python -W error tests/runtests.py ¦ node a.test.js ¦ ruby -Ilib a_test.rb ¦ gradlew.bat check ¦ deno task test
     pnpm playwright test ¦ python setup.py test ¦ rtk test go test ¦ mvn test -DskipTests=false ¦ python.exe -m nose2
-    node node_modules/.bin/jest ¦ bun run test ¦ yarn run jest ¦ gradle test -x lint ¦ sbt testOnly ¦ cypress run"""),
+    node node_modules/.bin/jest ¦ bun run test ¦ yarn run jest ¦ gradle test -x lint ¦ sbt testOnly ¦ cypress run
+    npm run test:ci ¦ make test-slow ¦ yarn test:e2e:ci ¦ make test-deps test ¦ gradle testDebugUnitTest
+    docker run --detach=false img pytest ¦ docker exec c pytest -d"""),
 )
 def test_runners_have_their_own_status(command):
     assert [outcomes(command, ok) for ok in (True, False, None)] == [[True], [False], [None]]
@@ -56,6 +59,26 @@ def test_runners_have_their_own_status(command):
 )
 def test_other_commands_run_no_tests(command):
     assert runs(command, True) == {}
+
+
+@pytest.mark.parametrize(
+    "command",
+    commands("""npm run test:types ¦ yarn test:lint ¦ pnpm test:setup ¦ bun run test:build ¦ make test-deps ¦ make check
+    make test-db-up ¦ npm run test:e2e:install ¦ npm run test:types --workspaces ¦ hatch run test:lint ¦ just check
+    gradle testFixturesJar ¦ gradle assembleAndroidTest"""),
+)
+def test_a_task_that_may_do_something_else_needs_a_summary(command):
+    assert [outcomes(command, ok, "Checked 3 files.") for ok in (True, False)] == [[], []]
+    assert [outcomes(command, True, PASSED), outcomes(command, False, FAILED)] == [[True], [False]]
+
+
+@pytest.mark.parametrize(
+    "command",
+    commands("""docker compose exec -d web pytest ¦ docker run -d img pytest ¦ podman run -dit img sh -c pytest
+    docker exec --detach c pytest; echo $? ¦ sudo -b pytest && echo GOOD ¦ pytest & echo $?"""),
+)
+def test_a_detached_run_has_no_status(command):
+    assert [outcomes(command, ok, "0\nGOOD") for ok in (True, False)] == [[None], [None]]
 
 
 @pytest.mark.parametrize(
@@ -183,6 +206,13 @@ def test_summaries(command, passed, failed, empty):
         ("npm test | tail", True, JEST_OK + "\nnpm error code 1", [None]),
         ("python test_a.py 2>&1 | tail", True, 'File "a.py", line 1, in f\n  assert 0\nAssertionError', [False]),
         ("./run_tests.sh", True, FAILED, [None]),
+        ("./run_tests.sh", True, f"{FAILED}\n{PASSED}", [None]),
+        ("make test", True, f"{FAILED}\n{PASSED}", [None]),
+        ("make test", True, f"{GO_FAILED}\n{PASSED}", [None]),
+        ("make test; echo $?", True, f"{FAILED}\n{PASSED}\n0", [None]),
+        ("make test && ./test.sh", True, f"{FAILED}\n{PASSED}\n{PASSED}", [None, None]),
+        ("pytest", True, f"{FAILED}\n{PASSED}", [True]),
+        ("docker exec -d c pytest; cat old.log", True, PASSED, [None]),
         # Logs and echoes
         ("pytest > log 2>&1; tail -3 log", True, FAILED, [False]),
         ("go test ./... &> log; tail -2 log", True, GO_OK, [True]),
@@ -202,7 +232,13 @@ def test_summaries(command, passed, failed, empty):
         ("pytest | tail; go test ./... | tail", True, f"{PASSED}\n{GO_FAILED}", [True, False]),
         ("go test ./a/... && lint && go test ./b", False, GO_OK, [None, None]),
         ("go test ./a/... && go test ./b", False, GO_FAILED, [None, False]),
+        ("pytest || exit 1; git commit", True, "", [True]),
+        ("npm test; npm run test:types", True, FAILED, [False]),
+        ("pytest; make test-api", False, f"{PASSED}\n{GO_FAILED}", [True, False]),
         # Hooks, tasks and scripts
+        ("make check > log", True, "", []),
+        ("make check", True, AUTOMAKE(0), [True]),
+        ("make check | tail", True, AUTOMAKE(1), [False]),
         ("git commit -m x", False, PASSED + "\nlint failed", [True]),
         ("git push", True, f"[unit] {FAILED}", [False]),
         ("git commit -m '3 passed in 1s'", True, "[main 1a2b] 3 passed in 1s", []),

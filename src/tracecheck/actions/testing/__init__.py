@@ -11,7 +11,7 @@ from tracecheck._util.truth import Truth, Unknown
 from tracecheck.actions.shell.invocation import Invocation
 from tracecheck.actions.shell.reading import find_among
 from tracecheck.actions.testing.outcomes import Outcomes
-from tracecheck.actions.testing.runners import USERS_RUNNER, Candidate, candidate_of, runs_a_test_task
+from tracecheck.actions.testing.runners import ANY_TASK, USERS_RUNNER, Candidate, candidate_of, task_of
 
 NO_RESULT_YET = Unknown("it has no result yet")
 TOO_MANY = Unknown("its call has too many commands to tell their outputs apart")
@@ -30,7 +30,15 @@ def find_test_runs(
     if len(candidates) * len(invocations) > _MOST_PAIRS:
         return {run.invocation: TOO_MANY for run in runs}
     outcomes = Outcomes(invocations, ok, output)
-    return outcomes.of_runners(runs) if runs else outcomes.of_starters(candidates)
+    candidates = [
+        Candidate(one.invocation, ANY_TASK) if one.runner.may_only_lint and not outcomes.is_silent(one) else one
+        for one in candidates
+    ]
+    runs = [one for one in candidates if not one.runner.needs_summary]
+    if not runs:
+        return outcomes.of_starters(candidates)
+    tasks = [one for one in candidates if one.runner.needs_summary and one.runner.kind == "program"]
+    return outcomes.of_runners(runs) | outcomes.of_tasks_beside(runs, tasks)
 
 
 def _candidates(invocations: list[Invocation], more_runners: tuple[Regex, ...]) -> list[Candidate]:
@@ -39,9 +47,9 @@ def _candidates(invocations: list[Invocation], more_runners: tuple[Regex, ...]) 
     for one in reversed(invocations):
         if any(inner in found and not found[inner].runner.needs_summary for inner in one.inner):
             continue
-        candidate = None if one.inner else candidate_of(one)
-        is_named = runs_a_test_task(one) or any(find_among(one.forms, regex.search) for regex in more_runners)
-        if is_named and (candidate is None or candidate.runner.needs_summary):
+        candidate = task_of(one) if one.inner else candidate_of(one)
+        is_named = any(find_among(one.forms, regex.search) for regex in more_runners)
+        if is_named and (candidate is None or candidate.runner.needs_summary or candidate.runner.may_only_lint):
             candidate = Candidate(one, USERS_RUNNER)
         if candidate is not None:
             found[one] = candidate

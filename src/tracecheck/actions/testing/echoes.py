@@ -13,6 +13,8 @@ _DISTINCT = re.compile(r"[A-Za-z]{4}").search
 
 
 def echoed_status(command: Invocation, invocations: list[Invocation], printed: Printed) -> bool | None:
+    if command.is_detached:
+        return None
     last_stage = [command, *command.downstream()][-1]
     later = invocations[invocations.index(last_stage) + 1 :]
     if later and later[0].program == "echo" and (status := _status_in(later[0], command, printed)) is not None:

@@ -8,7 +8,7 @@ from tracecheck.actions.shell.invocation import Invocation
 from tracecheck.actions.shell.setting import CHANGERS
 from tracecheck.actions.testing.echoes import echoed_status, is_surely_started
 from tracecheck.actions.testing.runners import Candidate
-from tracecheck.actions.testing.summaries import TOTALS, Printed, Sign
+from tracecheck.actions.testing.summaries import SHARED_FAMILIES, TOTALS, Printed, Sign
 from tracecheck.actions.testing.verdicts import (
     ERRORS,
     FAILURES,
@@ -49,21 +49,38 @@ class Outcomes:
             return {run.invocation: self._read(run, self._printed.signs([]))}
         return {run.invocation: self._of(run, [run])}
 
+    def of_tasks_beside(self, runs: list[Candidate], tasks: list[Candidate]) -> dict[Invocation, Truth]:
+        """A summary that none of the runners prints is a task's, as in `pytest; make test-api`."""
+        shown = [one for one in tasks if one.sounds_like_tests and not self._view(one).is_hidden]
+        if not shown or not all(run.runner.prints for run in runs):
+            return {}
+        taken = {*SHARED_FAMILIES, *(family for run in runs for family in run.runner.prints.split())}
+        signs = [sign for sign in self._printed.signs([]) if sign.family not in taken]
+        if not having(signs, *TOTALS, *FAILURES, *SUCCESSES):
+            return {}
+        task = shown[0]
+        return {task.invocation: WHOSE_SUMMARY if shows_other_logs(self._invocations) else self._read(task, signs)}
+
+    def is_silent(self, run: Candidate) -> bool:
+        return not self._printed.lines and self._view(run).is_whole
+
     def _of(self, run: Candidate, alike: list[Candidate]) -> Truth:
         if self._own_status(run) is False:
             return False
-        if self._printed.says("launched"):
+        if self._printed.says("launched") or (run.invocation.is_detached and shows_other_logs(self._invocations)):
             return ONLY_LAUNCHED
         view = self._view(run)
         shown = [one for one in alike if not self._view(one).is_hidden]
         signs = [] if view.is_hidden else self._printed.signs(run.runner.prints.split())
         own = _share_of(run, shown, signs)
+        # The status of a task or a script may hide a failure, so one that may be its own counts against it.
+        suspect = own if own is not None else [] if run.runner.prints else having(signs, *FAILURES, "passed")
         if self._own_status(run):
             is_direct = bool(run.runner.prints) and not any(one.program == "rtk" for one in self._invocations)
-            return despite_success(own or [], view, trusts_status=is_direct)
+            return despite_success(run, suspect, view, trusts_status=is_direct)
         echoed = echoed_status(run.invocation, self._invocations, self._printed)
         if echoed is not None:
-            return echoed and despite_success(own or [], view, trusts_status=False)
+            return echoed and despite_success(run, suspect, view, trusts_status=False)
         outcome = self._read_together(run, shown, signs) if own is None else self._read(run, own)
         if outcome is NO_SUMMARY and isinstance(self._ok, Unknown):
             return self._ok

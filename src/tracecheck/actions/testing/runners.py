@@ -19,7 +19,7 @@ _LONGEST_NAME = 200
 _STARTS_TESTS = re.compile(r"unittest|pytest|doctest|runtests|\.test\(|TestRunner|get_runner|node:test").search
 _SOUNDS_LIKE_TESTS = re.compile(r"test|check|verify|validate|\b(?:ci|all|e2e)\b").search
 _IS_INSTALLED = re.compile(r"(?:/usr(?:/local)?|/opt/homebrew)?/s?bin/").match
-_IS_TEST_TASK = re.compile(r"tests?(?:[:_-]|$)").match
+_STARTS_LIKE_TESTS = re.compile(r"tests?(?:[:_-]|$)").match
 
 
 class Runner(Struct, frozen=True, forbid_unknown_fields=True):
@@ -40,6 +40,8 @@ class Runner(Struct, frozen=True, forbid_unknown_fields=True):
     # The status of a script may ignore its tests, and that of a hook's command has other causes too.
     kind: Literal["program", "script", "hook"] = "program"
     needs_summary: bool = False
+    # It needs a summary too, unless the call printed nothing.
+    may_only_lint: bool = False
     # It goes on to other suites after one has failed, and does not say so at the end.
     keeps_going: bool = False
 
@@ -59,6 +61,7 @@ class Launcher(Struct, frozen=True, forbid_unknown_fields=True):
 
 class _Table(Struct, frozen=True, forbid_unknown_fields=True):
     idle: str
+    suffixes: str
     runners: list[Runner]
     launchers: list[Launcher]
 
@@ -74,6 +77,7 @@ class Candidate(Struct, frozen=True, eq=False):
 
 
 USERS_RUNNER = Runner()
+ANY_TASK = Runner(needs_summary=True)
 _ANY_SCRIPT = Runner(kind="script", needs_summary=True)
 
 
@@ -108,10 +112,12 @@ def candidate_of(invocation: Invocation) -> Candidate | None:
     return None if fallback is None or _is_idle(fallback, arguments) else Candidate(invocation, fallback)
 
 
-def runs_a_test_task(wrapper: Invocation) -> bool:
+def task_of(wrapper: Invocation) -> Candidate | None:
     """`hatch run test` looks like a wrapper, but names a task and not the shell's `test`."""
     is_task_runner = wrapper.program in ("hatch", "pdm", "pixi", "rye", "pipenv")
-    return is_task_runner and len(wrapper.inner) == 1 and bool(_IS_TEST_TASK(wrapper.inner[0].program))
+    if not is_task_runner or len(wrapper.inner) != 1 or not _STARTS_LIKE_TESTS(task := wrapper.inner[0].program):
+        return None
+    return Candidate(wrapper, USERS_RUNNER if _regex("^TEST_TASK$").search(task) else ANY_TASK)
 
 
 def _runner_of(name: str, path: str, arguments: list[str]) -> Runner | None:
@@ -169,7 +175,8 @@ def _launcher_of(name: str) -> Launcher | None:
 
 @cache
 def _regex(pattern: str) -> Regex:
-    return Regex(pattern.replace("OPTIONS", _OPTIONS).replace(r"\S", "[^ ]"))
+    test_task = f"tests?(?:[:_-](?:{'|'.join(_table().suffixes.split())}))*"
+    return Regex(pattern.replace("TEST_TASK", test_task).replace("OPTIONS", _OPTIONS).replace(r"\S", "[^ ]"))
 
 
 @cache

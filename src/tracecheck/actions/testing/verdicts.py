@@ -2,7 +2,7 @@
 
 from tracecheck._util.truth import Truth, Unknown
 from tracecheck.actions.testing.runners import Candidate
-from tracecheck.actions.testing.summaries import TOTALS, Sign, family_named
+from tracecheck.actions.testing.summaries import Sign, family_named
 from tracecheck.actions.testing.views import View
 
 NO_SUMMARY = Unknown("the status of the call is not the test run's own, and its output holds no summary")
@@ -38,12 +38,12 @@ def by_summary(run: Candidate, signs: list[Sign], view: View, *, is_alone: bool)
     return any(_is_proof(run, sign, signs, view) for sign in successes) or MAY_BE_CUT
 
 
-def despite_success(signs: list[Sign], view: View, *, trusts_status: bool) -> Truth:
+def despite_success(run: Candidate, signs: list[Sign], view: View, *, trusts_status: bool) -> Truth:
     """The outcome of a run whose own status is 0."""
     if ran_nothing(signs, view):
         return False
-    last = having(signs, *TOTALS)[-1:] or having(signs, "part_failed")[-1:]
-    return DISAGREES if having(last, *FAILURES) and not trusts_status else True
+    totals = having(signs, "passed")
+    return trusts_status or all(_is_overruled(run, one, totals) for one in having(signs, *FAILURES)) or DISAGREES
 
 
 def ran_nothing(signs: list[Sign], view: View) -> bool:
