@@ -21,6 +21,7 @@ from tracecheck.trace.outputs import as_printed
 NO_RESULT_YET = Unknown("it has no result yet")
 NOT_ITS_STATUS = Unknown("the status of the call is not that command's own")
 _NOT_THERE = re.compile(r"(?m)^rm: (?:cannot remove ')?(?:[^\n']*/)?([^\n/']+)'?: No such file or directory")
+_FOLDER_CMDLETS = ("Remove-Item", "Move-Item", "Copy-Item", "Rename-Item")
 _ON_FOLDERS = re.compile(r"(?:git (?:-C \S+ )?)?(?:mv |cp |rm (?:\S+ )*?(?:-[a-zA-Z]{0,9}[rR]|--recursive))").match
 # The files that the run wrote whole, with their text, as seen from the folder in which a call starts.
 Written = Mapping[str, str]
@@ -135,6 +136,4 @@ def _placed(action: Action, place: Callable[[str], str | None]) -> Action:
 
 
 def _takes_folders(command: Invocation | None) -> bool:
-    return command is not None and (
-        command.program in ("Remove-Item", "Move-Item", "Copy-Item") or _ON_FOLDERS(command.text) is not None
-    )
+    return command is not None and (command.program in _FOLDER_CMDLETS or _ON_FOLDERS(command.text) is not None)
