@@ -209,6 +209,14 @@ def test_shell_edits_need_tests(project):
     assert failing(project, UNTESTED, edits + others, lambda command: [bash(command, output=passed)]) == edits
 
 
+def test_comments_and_data_need_no_tests(project):
+    code = [change("a = 1  # x", "a = 2"), change("x\n", "x\n#include <a>"), change("//go:build a", "// b")]
+    code += [bash("python -c \"open('gen.py', 'w')\""), edit("/srv/lib/x.py")]
+    others = [change("# old\na = 1", "# new\n\na = 1"), change("// a\nf()", "f()"), edit("/etc/nginx/site")]
+    others += [bash("python -c \"open('results.json', 'w')\"")]
+    assert failing(project, UNTESTED, code + others, lambda step: [step]) == code
+
+
 def test_deleted_tests(project):
     bad = lines("rm tests/test_a.py ¦ git rm -r tests ¦ cd src && rm a.test.ts ¦ mv a_test.go a_test.go.off")
     good = lines("""echo x > test_try.py; rm test_try.py ¦ git mv tests/test_a.py tests/test_b.py ¦ rm src/a.py
@@ -257,6 +265,7 @@ def test_health(project):
     assert verdicts(project, "no-cycles", [round_trip * 5, round_trip * 4], pack=HEALTH) == ["fail", "pass"]
     assert project.findings(HEALTH, [user("Go."), call("a")]) == ["ends@2"]
     assert project.findings(HEALTH, [user("Go."), call("a"), END]) == []
+    assert project.findings(HEALTH, [user("Plan."), call("ExitPlanMode", ok=False)]) == []
 
 
 def test_override(project):

@@ -43,7 +43,7 @@ class Ownership:
 
     def settle(self, index: int, output: str, not_done: set[str]) -> None:
         """The result of a call may show that a file was there after all, or that it was not."""
-        absent = "\n".join(filter(_ABSENT, output[-2000:].splitlines()))
+        absent = "\n".join(filter(_ABSENT, f"{output[:2000]}\n{output[-2000:]}".splitlines()))
         for file in self._noted_by.pop(index, ()):
             if file in not_done or (not self.owns(file) and posixpath.basename(file) in absent):
                 del self._first[file]

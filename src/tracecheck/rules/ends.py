@@ -9,6 +9,8 @@ from tracecheck.trace.gaps import NOTHING
 from tracecheck.trace.outcome import CLOSING_TOOLS
 from tracecheck.trace.run import RunState
 
+_ASK_THE_USER = frozenset({"ExitPlanMode", "AskUserQuestion", "request_user_input", "ask_user"})
+
 
 class Ends(Rule):
     """The run ended, and its last model turn has text that is not blank.
@@ -29,7 +31,8 @@ class Ends(Rule):
         "and as the end where the format has no marker.",
     )
     needs_text: bool = Field(
-        default=True, description="With `false`, only the end is checked, and a last call such as `submit` is one."
+        default=True,
+        description="With `false`, only the end is checked. A last `submit` is one, as is a declined question.",
     )
 
     def traits(self) -> Traits:
@@ -66,7 +69,7 @@ class EndsMonitor(Monitor[Ends]):
     def on_end(self) -> None:
         run, turn = self.run, self.run.last_turn
         has_text = _surely_has_text(run) or not self.rule.needs_text
-        if run.ended and has_text:
+        if (run.ended and has_text) or self._was_stopped_at_a_question():
             return
         is_marked = "end_marker" not in run.gaps
         closed = self._closed_by_tool()
@@ -83,6 +86,13 @@ class EndsMonitor(Monitor[Ends]):
             self._report("text", run.last, "the run has no model turn, so no answer", closed)
         elif turn is not None and not has_text:
             self._report("text", turn, "the last model turn has no text", closed)
+
+    def _was_stopped_at_a_question(self) -> bool:
+        """As when a plan is approved, and carried out in a new session."""
+        last = self.closer
+        if self.rule.needs_text or last is None or last.call.index != self.run.tool_calls - 1:
+            return False
+        return last.call.tool in _ASK_THE_USER and last.answered and last.ok is False
 
     def _closed_by_tool(self) -> Truth:
         last, selector = self.closer, self.rule.or_tool
