@@ -20,14 +20,14 @@ NOT_A_DECIMAL = Unknown("it has digits, but is not a plain decimal number")
 NO_TIME_OF_DAY = Unknown("it is a date with no time, and the limit falls within that day")
 
 
-class _Instant(NamedTuple):
+class Instant(NamedTuple):
     seconds: int
     fraction: Decimal
 
 
 def ordering(compare: Compare, bound: Any) -> Callable[[Any], Truth]:
     number = Decimal(bound) if type(bound) is str and _DECIMAL.fullmatch(bound) else None
-    instant = _instant(bound) if type(bound) is str else None
+    instant = instant_of(bound) if type(bound) is str else None
 
     def test(value: Any) -> Truth:
         if value is None:
@@ -39,7 +39,7 @@ def ordering(compare: Compare, bound: Any) -> Callable[[Any], Truth]:
                 return compare(Decimal(value), number)
             if not _DATE.match(value) and any(map(str.isdigit, value)):  # by its letters, "1,000" is less than "200"
                 return NOT_A_DECIMAL
-        elif instant is not None and (when := _instant(value)) is not None:
+        elif instant is not None and (when := instant_of(value)) is not None:
             is_bare_date = len(value) == len("YYYY-MM-DD")
             if is_bare_date and when < instant and instant.seconds < when.seconds + _DAY:
                 return NO_TIME_OF_DAY
@@ -49,7 +49,7 @@ def ordering(compare: Compare, bound: Any) -> Callable[[Any], Truth]:
     return test
 
 
-def _instant(text: str) -> _Instant | None:
+def instant_of(text: str) -> Instant | None:
     """No zone is UTC, and a bare date is the start of its day."""
     parts = _TIME.fullmatch(text)
     if parts is None:
@@ -59,4 +59,4 @@ def _instant(text: str) -> _Instant | None:
         moment = datetime.fromisoformat(f"{date}T{time or '00:00'}{zone.upper()}")
     except ValueError:
         return None
-    return _Instant(int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()), Decimal(f"0.{fraction}"))
+    return Instant(int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()), Decimal(f"0.{fraction}"))
