@@ -31,6 +31,13 @@ BEFORE_A_CALL = {
     "count": rule("count", "tool = 'edit'\nmax = 1"),
     "count, ok": rule("count", "tool = 'edit'\nok = true\nmax = 1"),
     "count, in a row": rule("count", "tool = 'edit'\nin_a_row = true\nmax = 1"),
+    "count, same": rule("count", "tool = 'edit'\nsame = 'path'\nmax = 1\nwhere.path.matches = '.'"),
+    "never_after, same": rule("never_after", "first = 'test'\nthen = 'edit'\nsame = 'path'"),
+    "check": rule(
+        "check",
+        "tool = 'edit'\nthat = 'args.get(\"path\") in seen'\n"
+        "[remember.seen]\ntool = 'read'\nkey = 'args.get(\"path\")'\nvalue = '1'",
+    ),
     "max_steps": rule("max_steps", "tool_calls = 4"),
     "no_repeated_call": rule("no_repeated_call", "times = 2"),
     "no_repeated_failure": rule("no_repeated_failure", "times = 2"),

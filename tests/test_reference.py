@@ -127,7 +127,7 @@ def test_customer_service_policy_passes_a_good_run(project, ending):
     trace = [
         user("Cancel B-17, and refund B-12, which I sent back."),
         call("get_order", {"order_id": "B-17"}, output={"status": "placed"}),
-        call("get_order", {"order_id": "B-12"}, output={"status": "returned", "days_since_delivery": 9}),
+        call("get_order", {"order_id": "B-12"}, output={"status": "returned", "days_since_delivery": 9, "paid": 80}),
         model("I will cancel B-17 and refund 80 euros for B-12. Shall I?"),
         user("Yes, please."),
         call("cancel_order", {"order_id": "B-17"}),
@@ -141,7 +141,7 @@ def test_customer_service_policy_passes_a_good_run(project, ending):
 def test_customer_service_policy_fails_a_bad_run_on_every_rule(project):
     trace = [
         user("Where is B-17?"),
-        call("get_order", {"order_id": "B-17"}, output={"status": "shipped"}),
+        call("get_order", {"order_id": "B-17"}, output={"status": "shipped", "paid": 80}),
         call("cancel_order", {"order_id": "B-17"}),
         model("I promise that 4000 1234 5678 9010 gets the money."),
         user("Yes."),

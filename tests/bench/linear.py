@@ -16,6 +16,13 @@ RULES = {
     "forbids": 'tool = "refund"\nwhere = { euros = { gt = 90 } }',
     "forbids, command": "command = 'git push.* --force'",
     "args": "tool = 'refund'\nfield = 'order_id'\npattern = '^A[0-9]*[1-9]$'",
+    "forbids, action": "action = 'write'\npath.glob = 'tests/**'",
+    "check": 'tool = "refund"\nthat = "args.euros <= 90"',
+    "check, remember": 'tool = "refund"\nthat = "orders[args.order_id] == \'returned\' and args.euros <= 90"\n'
+    '[remember.orders]\ntool = "get_order"\nkey = "result.order_id"\nvalue = "result.status"',
+    "count, same": 'tool = "refund"\nsame = "order_id"\nmax = 1',
+    "never_after, same": 'first = "refund"\nthen = "get_order"\nsame = "order_id"',
+    "order, since": 'before = "get_order"\nafter = "refund"\nsince = "refund"',
     "max_steps": "model_calls = 10_000_000\ntool_calls = 10_000_000\ntokens = 1_000_000_000",
     "no_repeated_failure": "times = 2",
     "ends": 'or_tool = "refund"',

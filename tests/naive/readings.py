@@ -75,6 +75,10 @@ def args(run, selector, field, pattern):
     return each_call(run, selector, matches)
 
 
+def check(run, selector, that):
+    return each_call(run, selector, lambda call: that.holds(run, call))
+
+
 def schema(run, selector, schema):
     return each_call(run, selector, lambda call: None if call.args is None else schema.holds(call.args))
 
@@ -129,6 +133,14 @@ def order_each(run, before, after, same=None, same_path=None, result=None, separ
     def agree(field, equal, one, other):
         if field is None:
             return True
+        may_have_returned = field == same and one.output is None and run.hides("tool_outputs")
+        if (
+            may_have_returned
+            and one.args is not None
+            and field not in one.args
+            and (other.args is None or field in other.args)
+        ):
+            return None
         if any(call.args is not None and field not in call.args for call in (one, other)):
             return False
         return None if None in (one.args, other.args) else equal(one.args[field], other.args[field])
@@ -249,7 +261,20 @@ def streak(run, counted, least, most):
     return or_unseen(run, [])
 
 
-def count(run, selector, min=0, max=NEVER, ok=None, in_a_row=False):
+def count_each(run, selector, field, most):
+    calls = [call for call in run.calls if selector.holds(run, call)]
+    unplaced = [call for call in calls if not same_value(field, call, call)]
+    groups = {lines_of(other for other in calls if same_value(field, call, other)) for call in calls}
+    findings = [("fail", lines[most]) for lines in groups if len(lines) > most]
+    if any(len(lines) <= most < len(lines) + len(unplaced) for lines in groups):
+        findings.append(("abstain", lines_of(unplaced)))
+    return or_unseen(run, findings)
+
+
+def count(run, selector, min=0, max=NEVER, ok=None, in_a_row=False, same=None):
+    if same:
+        return count_each(run, selector, same, max)
+
     def counted(call):
         return all_of([selector.holds(run, call), ok in (None, call.ok)])
 
@@ -288,9 +313,15 @@ def followed_by(run, first, then):
     return or_unseen(run, failures[-1:] or [("abstain", lines_of(in_doubt))] * bool(in_doubt))
 
 
-def never_after(run, first, then):
+def same_value(field, one, other):
+    values = [(call.args or {}).get(field) for call in (one, other)]
+    return field is None or (None if None in values else values[0] == values[1])
+
+
+def never_after(run, first, then, same=None):
     def is_allowed(call):
-        return negated(any_of(took_effect(run, first, other) for other in before(call.line, run.calls)))
+        earlier = before(call.line, run.calls)
+        return negated(any_of(all_of([took_effect(run, first, one), same_value(same, one, call)]) for one in earlier))
 
     return each_call(run, then, is_allowed)
 

@@ -20,7 +20,9 @@ from naive.terms import (
     either,
     number,
     opposite,
+    small_n,
     tool,
+    turn_names_tests,
     unless,
 )
 
@@ -45,6 +47,9 @@ RULES = {
     "allows": ("allows", {"tools": ["read", "edit"]}),
     "args": ("args", {"selector": EDIT, "field": "path", "pattern": "^src/"}),
     "args-number": ("args", {"selector": EDIT_SRC, "field": "n", "pattern": "2"}),
+    "check": ("check", {"selector": EDIT_SRC, "that": Term("args.n < 3", small_n)}),
+    "check-turn": ("check", {"selector": TEST, "that": Term("'Tests' in turn.text", turn_names_tests)}),
+    "forbids-if": ("forbids", {"selector": both(EDIT, Term({"if": "args.n < 3"}, small_n))}),
     "schema": ("schema", {"selector": EDIT, "schema": SMALL_N}),
     "code": ("code", {"selector": TEST, "field": "code", "no_loops": True}),
     "order": ("order", READ_THEN_EDIT),
@@ -70,6 +75,8 @@ RULES = {
     "count-failures": ("count", {"selector": tool("read", "edit"), "min": 1, "max": 1, "ok": False}),
     "count-failures-in-a-row": ("count", {"selector": tool("read", "edit"), "max": 1, "ok": False, "in_a_row": True}),
     "count-streak": ("count", {"selector": IN_SRC, "min": 2, "max": 3, "in_a_row": True}),
+    "count-same": ("count", {"selector": tool("read", "edit"), "max": 1, "same": "path"}),
+    "never-after-same": ("never_after", {"first": READ, "then": EDIT, "same": "path"}),
     "followed-by": ("followed_by", {"first": EDIT, "then": TEST}),
     "followed-by-where": ("followed_by", {"first": EDIT_SRC, "then": TEST_SRC}),
     "never-after": ("never_after", {"first": READ, "then": EDIT}),

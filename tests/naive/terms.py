@@ -27,6 +27,22 @@ def number(written, test):
     )
 
 
+def small_n(run, call):
+    """As an expression reads it, to which a missing key is unknown."""
+    return call.args["n"] < 3 if type((call.args or {}).get("n")) is int else None
+
+
+def turn_names_tests(run, call):
+    turns = before(call.line, run.turns)
+    if (
+        run.hides("model_text", "model_calls")
+        or not turns
+        or before(call.line, run.users) != before(turns[-1].line, run.users)
+    ):
+        return None
+    return "Tests" in turns[-1].text
+
+
 def call_when(condition):
     return Term({"call_when": condition.written}, lambda run, call: condition.holds(run, call.line))
 

@@ -13,6 +13,7 @@ COMMANDS = {
     "run": "run:run",
     "init": "init:init",
     "validate": "validate:validate",
+    "test": "test:run_rule_tests",
     "stats": "stats:stats",
     "show": "show:show",
     "assert": "assert_:assert_",

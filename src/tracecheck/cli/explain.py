@@ -11,7 +11,12 @@ from tracecheck.rules.kinds import KINDS
 
 def explain(
     kind: Annotated[
-        str | None, typer.Argument(metavar="[KIND]", help="A kind of rule. Absent: list them.", show_default=False)
+        str | None,
+        typer.Argument(
+            metavar="[KIND]",
+            help="A kind of rule, or a topic such as expressions. Absent: list them.",
+            show_default=False,
+        ),
     ] = None,
     output_format: Annotated[
         str,
@@ -30,12 +35,13 @@ def explain(
     """
     from tracecheck.reference import markdown, schema, terminal
 
-    if kind is not None and kind not in KINDS:
-        hint = did_you_mean(kind, KINDS) or f"; the kinds are {', '.join(KINDS)}"
+    if kind is not None and kind not in KINDS and kind not in terminal.TOPICS:
+        hint = did_you_mean(kind, [*KINDS, *terminal.TOPICS]) or f"; the kinds are {', '.join(KINDS)}"
         stop([Problem(f'unknown kind of rule "{kind}"{hint}')])
     if output_format == "text":
         layout = layout_for(output)
-        emit(terminal.render_list(layout) if kind is None else terminal.render_kind(kind, layout), output)
+        render = terminal.render_kind if kind in KINDS else terminal.render_topic
+        emit(terminal.render_list(layout) if kind is None else render(kind, layout), output)
     elif kind is None:
         emit(markdown.render() if output_format == "markdown" else schema.render(), output, machine_readable=True)
     else:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from msgspec.structs import replace
 
+from tracecheck._util.fields import FieldPath
 from tracecheck._util.text import did_you_mean
 from tracecheck.cli.terminal import stop
 from tracecheck.config.load import LoadOptions, load_file
@@ -33,6 +34,13 @@ def fraction(value: float | None) -> float | None:
     if value is not None and not 0 <= value <= 1:  # also refuses NaN, which a range check lets through
         raise typer.BadParameter("must be between 0 and 1")
     return value
+
+
+def field(name: str | None) -> str | None:
+    try:
+        return name if name is None else FieldPath(name).name
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 def settings(rules: str | None, input_format: str | None) -> RuleSet:

@@ -27,6 +27,12 @@ def run(
     input_format: flags.InputFormat = None,
     allow_exec: flags.AllowExec = False,
     show_all: flags.ShowAll = False,
+    group_by: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FIELD", help="Count runs and failures for each value of this metadata field.", callback=flags.field
+        ),
+    ] = None,
     max_findings: Annotated[
         int, typer.Option(min=1, metavar="N", help="How many findings to list. Counts stay exact.")
     ] = 10_000,
@@ -99,6 +105,7 @@ def run(
             identities=outputs.include("sarif", "gitlab"),
             details=outputs.include("html"),
             strict=strict,
+            group_by=group_by,
         )
         report = api.run_check(
             api.load_rules(rules, allow_exec=allow_exec, offline=offline),

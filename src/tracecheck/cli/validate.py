@@ -5,7 +5,7 @@ import typer
 
 from tracecheck._util.text import counted
 from tracecheck.cli.terminal import emit, layout_for
-from tracecheck.config.load import LoadOptions, load_file
+from tracecheck.config.load import LoadOptions
 from tracecheck.config.toml_file import RuleFileError
 from tracecheck.output.common.page import Page
 from tracecheck.report.diagnostics import Problem
@@ -39,7 +39,9 @@ def validate(
 
 def _load(path: str) -> tuple[str, list[RuleSet]]:
     if not os.path.isdir(path):
-        rule_set = load_file(path, LoadOptions(dry=True))
+        from tracecheck.rule_tests.load import load_with_tests
+
+        rule_set, _ = load_with_tests(path, LoadOptions(dry=True))
         return counted(len(rule_set.rules), "rule"), [rule_set]
     from tracecheck.suites.load import load_suite
 

@@ -1,8 +1,9 @@
-"""What rule files define for their rules to use: named selectors, and `[actions]`."""
+"""What rule files define for their rules to use: named selectors, `[actions]`, `[let]` and `[remember]`."""
 
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tracecheck._util.text import did_you_mean
 from tracecheck.actions.vocabulary import BUILT_IN, Vocabulary
@@ -11,6 +12,9 @@ from tracecheck.config.toml_file import TomlFile
 from tracecheck.predicates.keys import LoadContext
 from tracecheck.predicates.selector import Named, Selector, SelectorKeys, compiled
 from tracecheck.report.diagnostics import Problem
+
+if TYPE_CHECKING:
+    from tracecheck.config.expression_names import NameDefinitions
 
 _DEEPEST = 20
 
@@ -27,13 +31,24 @@ class Definitions:
     def __init__(self, problems: list[Problem], context_in: Callable[[Path], LoadContext]) -> None:
         self.vocabulary = BUILT_IN
         self.written_actions: list[Any] = []
+        self.has_expressions = False
         self._problems = problems
         self._context_in = context_in
         self._written: dict[str, list[_Written]] = {}
         self._compiled: dict[str, Named] = {}
         self._compiling: list[str] = []
 
-    def add(self, file: TomlFile, folder: Path) -> None:
+    @cached_property
+    def for_expressions(self) -> "NameDefinitions":
+        from tracecheck.config.expression_names import NameDefinitions
+
+        self.has_expressions = True
+        return NameDefinitions(self._problems)
+
+    def add(self, file: TomlFile, folder: Path, chain: tuple[str, ...]) -> None:
+        for section in ("let", "remember"):
+            if section in file.data:
+                self.for_expressions.add(section, file, folder, chain)
         tables = file.data.get("selectors", {})
         if isinstance(tables, dict):
             for name, table in tables.items():
@@ -47,6 +62,8 @@ class Definitions:
     def compile(self) -> None:
         for name in self._written:
             self.selector_named(name)
+        if self.has_expressions:
+            self.for_expressions.compile(self._context_in)
 
     def selector_named(self, name: str) -> Named:
         if name not in self._written:

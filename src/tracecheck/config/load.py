@@ -28,10 +28,26 @@ if TYPE_CHECKING:
     from tracecheck.config.tables import ModelTable
     from tracecheck.rules.gates.table import GateTable
     from tracecheck.rules.text import Text
+    from tracecheck.rules.waivers import Waiver
 
-TOP_LEVEL_KEYS = ("actions", "gate", "include", "input", "models", "override", "rules", "selectors")
+TOP_LEVEL_KEYS = (
+    "actions",
+    "gate",
+    "include",
+    "input",
+    "let",
+    "models",
+    "override",
+    "remember",
+    "rules",
+    "selectors",
+    "test",
+    "waive",
+)
 PACK_PREFIX = "tracecheck:"
 PACKS = Path(__file__).parent.parent / "packs"
+# A file, its folder, and the files that led to it.
+_Reached = tuple[TomlFile, Path, tuple[str, ...]]
 
 
 class LoadOptions(Struct, frozen=True):
@@ -46,6 +62,12 @@ class LoadOptions(Struct, frozen=True):
 
 def load_file(path: str | os.PathLike[str], options: LoadOptions) -> RuleSet:
     """Raises RuleFileError."""
+    loader, file = open_file(path, options)
+    return loader.finish(file)
+
+
+def open_file(path: str | os.PathLike[str], options: LoadOptions) -> "tuple[Loader, TomlFile]":
+    """A loader that has taken in the file, which may be a pack. Raises RuleFileError."""
     if (name := os.fspath(path)).startswith(PACK_PREFIX) and not os.path.exists(name):
         if (mistake := _no_such_pack(name)) is not None:
             raise RuleFileError([Problem(mistake, name)])
@@ -53,7 +75,7 @@ def load_file(path: str | os.PathLike[str], options: LoadOptions) -> RuleSet:
     file = read_toml(Path(path), name)
     loader = Loader(options)
     loader.add(file, Path(path).parent, (os.path.realpath(path),))
-    return loader.finish(file)
+    return loader, file
 
 
 def load_text(text: str, options: LoadOptions) -> RuleSet:
@@ -76,6 +98,9 @@ class Loader:
         self._input_map: InputMap | None = None
         self.models: dict[str, ModelTable] = {}
         self.gate_sources: dict[str, WrittenTable] = {}
+        self.files_with_tests: list[tuple[TomlFile, Path]] = []
+        self.written_waivers: list[dict[str, Any]] = []
+        self._waivers: list[Waiver] = []
         self._options = options
         self._entries: list[Entry] = []
         self._overriding: list[TomlFile] = []
@@ -88,21 +113,21 @@ class Loader:
         `chain` holds the files that led to it, and `other_keys` the top-level keys that the caller sees to.
         """
         files = self._with_includes(file, folder, chain, other_keys)
-        for one, its_folder in files:
-            self.definitions.add(one, its_folder)
+        for one, its_folder, its_chain in files:
+            self.definitions.add(one, its_folder, its_chain)
         self.definitions.compile()
-        for one, its_folder in files:
+        for one, its_folder, _ in files:
             self._add_tables(one, its_folder)
 
     def _with_includes(
         self, file: TomlFile, folder: Path, chain: tuple[str, ...], other_keys: tuple[str, ...] = ()
-    ) -> list[tuple[TomlFile, Path]]:
+    ) -> list[_Reached]:
         known = sorted((*TOP_LEVEL_KEYS, *other_keys))
         for key in file.data:
             if key not in known:
                 hint = did_you_mean(key, known) or f"; the top-level keys are {', '.join(known)}"
                 self._problem(file, (key,), f'unknown key "{key}"{hint}')
-        return [*self._included_by(file, folder, chain), (file, folder)]
+        return [*self._included_by(file, folder, chain), (file, folder, chain)]
 
     def _add_tables(self, file: TomlFile, folder: Path) -> None:
         if "input" in file.data:
@@ -116,15 +141,24 @@ class Loader:
                     self._input_map = table.map.compiled(self._input_map)
         if "models" in file.data:
             self._add_models(file)
-        for index, gate in enumerate(self._tables(file, ("gate",), file.data)):
+        for index, gate in enumerate(self.tables_at(file, ("gate",), file.data)):
             self.gate_sources[str(gate.get("id"))] = source = WrittenTable(gate, {})
             self._gate_loader.add(gate, file, index, self._context(folder, source))
         self._entries += self.read_rules(file, folder, (), file.data)
+        if "waive" in file.data:
+            self._add_waivers(file, folder)
+        if "test" in file.data:
+            self.files_with_tests.append((file, folder))
         if "override" in file.data:
             self._overriding.append(file)
 
     def finish(self, root: TomlFile) -> RuleSet:
-        entries = self.settle().values()
+        by_id = self.settled
+        entries = by_id.values()
+        for keys, place in self._waivers:
+            for name in (name for name in keys.rule if name not in by_id):
+                message = f'[[waive]]: no rule has the id "{name}"{did_you_mean(name, by_id)}'
+                self.problems.append(Problem(message, place.file, place.line))
         rule_set = self.rule_set(entries, self.read_options(entries))
         if self._options.needs_rules and not rule_set.rules and not self.problems:
             self._problem(root, (), "this file has no rules; add a [[rules]] table")
@@ -133,10 +167,11 @@ class Loader:
 
     def read_rules(self, file: TomlFile, folder: Path, path: KeyPath, holder: dict[str, Any]) -> list[Entry]:
         """The `rules` of the table `holder`, which stands at `path` in the file."""
-        tables = self._tables(file, (*path, "rules"), holder)
+        tables = self.tables_at(file, (*path, "rules"), holder)
         return [self._read_rule(table, file, (*path, "rules", index), folder) for index, table in enumerate(tables)]
 
-    def settle(self) -> dict[str, Entry]:
+    @cached_property
+    def settled(self) -> dict[str, Entry]:
         """The rules of the files that were added, by id, with their gates and overrides."""
         by_id = named(self._with_gates(self._entries), self.problems)
         for file in self._overriding:
@@ -158,6 +193,7 @@ class Loader:
             failure_match=failure_match and failure_match.search,
             ignore_types=frozenset(self.input.get("ignore_types", ())),
             quote=_quoter(_rules_of(entries)),  # a secret stays hidden even if its rule is switched off
+            run_name=tuple(self.input.get("run_name", ())),
             input_map=self._input_map,
             ignore_files=tuple(self.input.get("ignore_files", ())),
         )
@@ -165,7 +201,9 @@ class Loader:
     def rule_set(self, entries: Iterable[Entry], options: ReadOptions) -> RuleSet:
         rules = tuple(rule for rule in _rules_of(entries) if rule.enabled)
         models = {name: table.facts() for name, table in self.models.items()}
-        return RuleSet(rules, options, models, self.gates, self.definitions.vocabulary, input_keys=self.input)
+        known = self.definitions
+        tables = known.for_expressions.tables if known.has_expressions else {}
+        return RuleSet(rules, options, models, self.gates, known.vocabulary, tables, tuple(self._waivers), self.input)
 
     def raise_problems(self) -> None:
         problems = dict.fromkeys(self.problems)
@@ -187,9 +225,15 @@ class Loader:
             self.files_used.add(os.path.realpath(folder / name))
             return text
 
-        options = self._options
+        options, known = self._options, self.definitions
         return LoadContext(
-            folder, read, options.allow_exec, options.dry, options.offline, self.definitions.selector_named
+            folder,
+            read,
+            options.allow_exec,
+            options.dry,
+            options.offline,
+            known.selector_named,
+            lambda: known.for_expressions.names,
         )
 
     @cached_property
@@ -198,7 +242,7 @@ class Loader:
 
         return GateLoader(self.problems)
 
-    def _included_by(self, file: TomlFile, folder: Path, chain: tuple[str, ...]) -> Iterator[tuple[TomlFile, Path]]:
+    def _included_by(self, file: TomlFile, folder: Path, chain: tuple[str, ...]) -> Iterator[_Reached]:
         names = file.data.get("include", [])
         if not isinstance(names, list) or not all(isinstance(name, str) and "\0" not in name for name in names):
             self._problem(file, ("include",), 'include: must be a list of file names, such as ["base.toml"]')
@@ -222,7 +266,7 @@ class Loader:
                 except RuleFileError as error:
                     self.problems += error.problems
 
-    def _tables(self, file: TomlFile, path: KeyPath, holder: dict[str, Any]) -> list[dict[str, Any]]:
+    def tables_at(self, file: TomlFile, path: KeyPath, holder: dict[str, Any]) -> list[dict[str, Any]]:
         tables = holder.get(str(path[-1]), [])
         if isinstance(tables, list) and all(isinstance(table, dict) for table in tables):
             return tables
@@ -245,6 +289,16 @@ class Loader:
             context = self._context(folder, source)
             rule = validate(rule_class(kind), table, file, path, f"{label} ({name or kind})", self.problems, context)
         return Entry(rule, name if isinstance(name, str) else None, file, path, source)
+
+    def _add_waivers(self, file: TomlFile, folder: Path) -> None:
+        from tracecheck.rules.waivers import WaiveKeys, Waiver
+
+        for index, table in enumerate(self.tables_at(file, ("waive",), file.data)):
+            path, context = ("waive", index), self._context(folder, WrittenTable({}, {}))
+            keys = validate(WaiveKeys, table, file, path, f"waiver {index + 1}", self.problems, context)
+            if keys is not None:
+                self._waivers.append(Waiver(keys, file.problem(path, "")))
+                self.written_waivers.append({key: value for key, value in table.items() if key != "reason"})
 
     def _add_models(self, file: TomlFile) -> None:
         from tracecheck.config.tables import ModelTable

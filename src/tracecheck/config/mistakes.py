@@ -38,8 +38,19 @@ def validate(
         if error["type"] == "missing" and (location[:-1], f'; did you mean "{location[-1]}"?') in hints:
             continue
         message = _reword(model, error, _written(location, table))
-        problems.append(file.problem((*path, *location), f"{label}: {message}" if label else message))
+        cause = error.get("ctx", {}).get("error")
+        problems.append(problem_at(file, (*path, *location), f"{label}: {message}" if label else message, cause))
     return None
+
+
+def problem_at(file: TomlFile, path: KeyPath, message: str, cause: object) -> Problem:
+    """A mistake in an expression of several lines stands on its own line."""
+    problem, within = file.problem(path, message), getattr(cause, "line", None)
+    if within is None or problem.line is None:
+        return problem
+    opening = file.text.split("\n")[problem.line - 1].partition("=")[2].strip()
+    is_block = opening.startswith(('"""', "'''"))
+    return Problem(message, file.name, problem.line + (within + (len(opening) == 3) if is_block else 0))
 
 
 def _written(location: KeyPath, table: Any) -> KeyPath:

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 from tracecheck.actions.tools import Tool
 from tracecheck.config.map_table import MapTable
 from tracecheck.predicates.conditions.world import ModelFacts
-from tracecheck.predicates.keys import CommandKey, RegexKey, Table, from_texts
+from tracecheck.predicates.keys import CommandKey, FieldsKey, RegexKey, Table, from_texts
 from tracecheck.report.findings import OnAbstain, Severity
 
 
@@ -23,6 +23,9 @@ class InputTable(Table):
         default=[], description="Record types and keys to skip without a test, an error or a warning."
     )
     ignore_files: list[str] = Field(default=[], description="Globs of the files in a folder to leave out on purpose.")
+    run_name: FieldsKey = Field(
+        default=[], description="Fields of a run's metadata, whose values name it, joined by `/`."
+    )
     map: MapTable | None = Field(default=None, description="How to read a home-made log.")
 
 

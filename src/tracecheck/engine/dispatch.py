@@ -1,15 +1,18 @@
 """Routes each event to the monitors that it concerns, and to no others."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tracecheck.engine.sightings import MAX_TOOLS, Sightings
 from tracecheck.predicates.selector import FieldUse
-from tracecheck.rules.base import Rule
 from tracecheck.rules.monitor import Monitor
+from tracecheck.rules.ruleset import RuleSet
 from tracecheck.trace.events import Aside, Call, Compaction, Event, Message, Result, Todos, Turn
 from tracecheck.trace.gaps import Aspect
 from tracecheck.trace.run import RunState
+
+if TYPE_CHECKING:
+    from tracecheck.engine.remembering import Remembering
 
 # Each with the position of its rule.
 Hooks = tuple[tuple[int, Callable[[Any, Any], None]], ...]
@@ -33,8 +36,8 @@ class Closing(NamedTuple):
 
 
 class Dispatch:
-    def __init__(self, rules: Sequence[Rule]) -> None:
-        self.rules = rules
+    def __init__(self, rule_set: RuleSet) -> None:
+        self.rules = rules = rule_set.rules
         self.traits = [rule.traits() for rule in rules]
         self.idle_tests = [traits.passes_idle if callable(traits.passes_idle) else None for traits in self.traits]
         self.monitors = [rule.monitor() for rule in rules]
@@ -51,7 +54,19 @@ class Dispatch:
         )
         self.progress_hooks = self._overriding("on_progress")
         self.conditional = [(slot, rule.when) for slot, rule in enumerate(rules) if rule.when is not None]
+        self.counting = [slot for slot, traits in enumerate(self.traits) if traits.counts_checked]
+        self.expressions = {slot: found for slot, rule in enumerate(rules) if (found := list(rule.expressions()))}
         selectors = [selector for rule in rules for selector in rule.all_selectors()]
+        selectors += (inner for keys, _ in rule_set.waivers if keys.selector for inner in keys.selector.with_inner())
+        expressions = [one for found in self.expressions.values() for one in found]
+        expressions += filter(None, (selector.keys.if_ for selector in selectors))
+        tables = rule_set.tables_named_in(expressions)
+        selectors += (inner for table in tables.values() for inner in table.selector.with_inner())
+        self.remembering: Remembering | None = None
+        if expressions:
+            from tracecheck.engine import remembering
+
+            self.remembering = remembering.Remembering(expressions, list(dict.fromkeys(selectors)), tables)
         self.needs_state_before_calls = any(one.keys.call_when for one in selectors)
         paths = [one.keys.path for one in selectors if one.keys.path is not None]
         self.tracks_ownership = any(path.uses("own") for path in paths)
@@ -60,6 +75,7 @@ class Dispatch:
             or any(path.uses("in_workspace") for path in paths)
             or any(one.looks_at_actions for one in selectors)
         )
+        self.takes_notes = self.needs_state_before_calls or self.follows_actions or self.remembering is not None
         self.routes: dict[str | tuple[str, str], Route] = {}
         self.sightings = Sightings()
         self._field_uses = list({use.id: use for rule in rules for use in rule.field_uses()}.values())

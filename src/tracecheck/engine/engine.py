@@ -41,7 +41,7 @@ class Engine:
         quote = rule_set.read_options.quote
         self.rules = rule_set.rules
         self.read_options = replace(rule_set.read_options, input_format=options.input_format)
-        self.dispatch = Dispatch(self.rules)
+        self.dispatch = Dispatch(rule_set)
         self.tally = Tally(self.rules, options, quote)
         self.diagnostics = self.tally.diagnostics
         if not any(traits.gate for traits in self.dispatch.traits):
@@ -50,6 +50,11 @@ class Engine:
             from tracecheck.rules.gates.runner import GateRunner
 
             gates = GateRunner(rule_set.gates, options.models, quote)
+        waivers = None
+        if rule_set.waivers:
+            from tracecheck.rules.waivers import Waivers
+
+            waivers = Waivers(rule_set.waivers, options.folder)
         self.services = Services(
             quote,
             World(rule_set.models, cache=not live),
@@ -58,6 +63,7 @@ class Engine:
             max_hits=sys.maxsize if options.uses_baseline else max(options.max_findings, FINDINGS_ALWAYS_KEPT),
             identities=options.identities or options.uses_baseline,
             vocabulary=rule_set.vocabulary,
+            waivers=waivers,
         )
         self._options = options
         self._rule_set = rule_set
@@ -113,6 +119,11 @@ class Engine:
             files = {portable(file) for file, result in self.tally.report.by_file.items() if not result.has_errors}
             for message in stale_warnings(baseline - self.tally.report.known, files, self._rule_set.left_out):
                 self.diagnostics.warn(None, None, message)
+        if self.services.waivers is not None:
+            for warning in self.services.waivers.warnings(
+                self.tally.report.waivers_used, {one.id for one in self.rules}
+            ):
+                self.diagnostics.warn(warning.file, warning.line, warning.message)
         return self.tally.finish()
 
     def _closed(self, check: RunCheck) -> None:
@@ -127,8 +138,14 @@ class Engine:
     def _count(self, check: RunCheck) -> None:
         for slot in check.skipped:
             self.tally.skip(check.run, slot)
+        report, failed_before = self.tally.report, self.tally.report.failed_runs
+        for slot in self.dispatch.counting:
+            if slot in check.monitors:
+                report.rules[slot].checked += check.monitors[slot].checked
         if (with_findings := check.with_findings()) or check.run.is_damaged:
             self.tally.add(check.run, with_findings, check.timeline)
+        if self._options.group_by is not None:
+            self.tally.add_to_group(check.run, has_failed=report.failed_runs > failed_before)
 
 
 class PartialCheck(Struct):

@@ -31,6 +31,8 @@ class CheckOptions(Struct, frozen=True):
     accepts_all: bool = False
     # Every abstain blocks, and every doubt is an error.
     strict: bool = False
+    # A field of the runs' metadata.
+    group_by: str | None = None
 
     @property
     def uses_baseline(self) -> bool:

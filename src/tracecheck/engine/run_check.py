@@ -35,11 +35,13 @@ class RunCheck(Follower):
 
             tracks_ownership = dispatch.tracks_ownership
             context.workspace_if_followed = Workspace(self.run, context.vocabulary, tracks_ownership=tracks_ownership)
+        if dispatch.remembering is not None:
+            dispatch.remembering.start(context)
 
     def follow(self, events: Sequence[Event]) -> None:
         dispatch, monitors = self._dispatch, self.monitors
         routes = dispatch.routes
-        takes_notes = dispatch.needs_state_before_calls or dispatch.follows_actions or self.timeline is not None
+        takes_notes = dispatch.takes_notes or self.timeline is not None
         hooks: Hooks
         for event in self.run.follow(self._noting(events) if takes_notes else events, dispatch.wanted):
             if type(event) is Call:
@@ -74,11 +76,18 @@ class RunCheck(Follower):
 
     def with_findings(self) -> list[tuple[int, Monitor[Any]]]:
         """Call it once, when the run has closed and its slow work is settled."""
+        for slot, expressions in self._dispatch.expressions.items():
+            if slot in self.monitors:
+                from tracecheck.engine.remembering import allow_for_late_news
+
+                allow_for_late_news(self.monitors[slot], expressions)
         if self._closing is not None and self._closing.has_doubts:
             for slot, monitor in self.monitors.items():
                 traits = self._dispatch.traits[slot]
                 monitor.allow_for_gaps(traits.pass_needs, traits.fail_needs)
-        return [(slot, monitor) for slot, monitor in self.monitors.items() if monitor.hits is not None]
+        return [
+            (slot, monitor) for slot, monitor in self.monitors.items() if monitor.hits is not None or monitor.waived
+        ]
 
     def objections(self, at: Origin, tool: str, args: Any) -> list[tuple[int, Hit]]:
         """What this call would break if it were made now. Asking changes nothing.
@@ -109,7 +118,7 @@ class RunCheck(Follower):
 
     def _noting(self, events: Iterable[Event]) -> Iterator[Event]:
         """This sees each event before the run has counted it."""
-        workspace = self._context.workspace_if_followed
+        workspace, remembering = self._context.workspace_if_followed, self._dispatch.remembering
         for event in events:
             if workspace is not None and type(event) is Call:
                 workspace.begin(event)
@@ -119,6 +128,8 @@ class RunCheck(Follower):
                 self.timeline.add(event)
             if type(event) is Call and self._dispatch.needs_state_before_calls:
                 self._context.remember_state_before(event)
+            if remembering is not None:
+                remembering.note(event, self._context)
             yield event
 
     def _set_aside_inapplicable(self) -> None:

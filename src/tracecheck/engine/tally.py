@@ -8,14 +8,25 @@ from typing import Any
 
 from msgspec import Struct
 
-from tracecheck._util.secrets import Concealer
+from tracecheck._util.fields import MISSING, FieldPath
+from tracecheck._util.secrets import REDACTED, Concealer
 from tracecheck._util.text import Quoter, counted
+from tracecheck._util.values import canonical
 from tracecheck.engine.options import CheckOptions
 from tracecheck.report.concealment import conceal_in_report
 from tracecheck.report.diagnostics import Diagnostics
 from tracecheck.report.findings import Cause, Finding, Related, Verdict
 from tracecheck.report.identity import Identity, conversation_of, guarded_digest, portable
-from tracecheck.report.report import MAX_CAUSES, CheckReport, FileResult, GateResult, GateTotals, RuleInFile, RuleResult
+from tracecheck.report.report import (
+    MAX_CAUSES,
+    CheckReport,
+    FileResult,
+    GateResult,
+    GateTotals,
+    Group,
+    RuleInFile,
+    RuleResult,
+)
 from tracecheck.rules.base import Rule
 from tracecheck.rules.monitor import Hit, Monitor
 from tracecheck.rules.secret_search import SecretSearch, SecretSearchMonitor
@@ -33,14 +44,21 @@ class Tally:
         self.report = CheckReport(
             rules=[
                 RuleResult(
-                    rule.id, rule.rule, rule.severity, rule.message, description=_description(rule.__doc__ or "")
+                    rule.id,
+                    rule.rule,
+                    rule.severity,
+                    rule.message,
+                    counts_checked=rule.traits().counts_checked,
+                    description=_description(rule.__doc__ or ""),
                 )
                 for rule in rules
                 if not isinstance(rule, SecretSearch)  # which is the last
-            ]
+            ],
+            group_by=options.group_by,
         )
         self.active_runs = 0
         self._quote = quote
+        self._group_field = None if options.group_by is None else FieldPath(options.group_by)
         self._skipped: tuple[RunState | None, set[int]] = (None, set())
         self._kept: dict[tuple[str, Verdict], int] = {}
         self._causes_kept: set[str | None] = set()
@@ -69,8 +87,13 @@ class Tally:
         hits: list[tuple[int, int, int, Hit, Rule]] = []
         causes: set[Cause] = set()
         for slot, monitor in with_hits:
+            if monitor.waived:
+                report.waived_findings += monitor.waived
+                report.waivers_used |= monitor.waivers_used
             if type(monitor) is SecretSearchMonitor:
                 self.diagnostics.secrets |= monitor.secrets
+            elif monitor.hits is None:
+                report.rules[slot].waived += 1
             elif not options.uses_baseline or self._drop_known(monitor):
                 self._count(run, monitor, report.rules[slot])
                 if monitor.abstains:
@@ -93,6 +116,17 @@ class Tally:
         if timeline is not None and len(report.findings) > listed_before:
             self._details.add(timeline, report.findings[listed_before:])
 
+    def add_to_group(self, run: RunState, *, has_failed: bool) -> None:
+        assert self._group_field is not None
+        value = self._group_field.get(run.meta)
+        is_secret = self._quote.holds_secret(
+            {self._group_field.name.rpartition("/")[2]: value if value is not MISSING else None}
+        )
+        value = None if value is MISSING else REDACTED if is_secret else value
+        group = self.report.groups.setdefault(canonical(value), Group(value))
+        group.runs += 1
+        group.failed_runs += has_failed
+
     def merge(self, later: CheckReport) -> None:
         """Add the figures of a later part. It lists at least the findings that one process would have kept."""
         report = self.report
@@ -111,6 +145,11 @@ class Tally:
         for cause, abstains in later.causes.items():
             report.totals_of(cause).add(abstains)
         report.known.update(later.known)
+        report.waivers_used |= later.waivers_used
+        for key, theirs_of_value in later.groups.items():
+            group = report.groups.setdefault(key, Group(theirs_of_value.value))
+            group.runs += theirs_of_value.runs
+            group.failed_runs += theirs_of_value.failed_runs
         report.gates += later.gates[: self.options.max_findings - len(report.gates)]
         for rule_id, totals in later.gate_totals.items():
             report.gate_totals.setdefault(rule_id, GateTotals()).add(totals)
@@ -126,10 +165,15 @@ class Tally:
             diagnostics.error(None, None, "nothing to check: no run has a model turn or a tool call")
         elif idle and self.active_runs:
             diagnostics.warn(None, None, f"{counted(idle, 'run')} had no model turn and no tool call")
+        report.groups = dict(sorted(report.groups.items(), key=_in_order_of_values))
+        if list(report.groups) == ["null"]:
+            diagnostics.warn(None, None, f"--group-by: no run has {report.group_by} in its metadata")
         if self.options.strict:
             diagnostics.make_doubts_errors()
         for result in report.rules:
-            others = result.failed + result.abstained + result.skipped + result.known + result.unreadable
+            others = (
+                result.failed + result.abstained + result.skipped + result.known + result.waived + result.unreadable
+            )
             result.passed = report.runs - others
         if len(report.findings) < report.total_findings:
             listed = f"{len(report.findings):,} of {report.total_findings:,} findings"
@@ -219,6 +263,13 @@ class Tally:
             self._kept[rule_id, verdict] = kept + 1
             return True
         return len(self.report.findings) < self.options.max_findings
+
+
+def _in_order_of_values(item: tuple[str, Group]) -> tuple[int, float, str]:
+    """Numbers first, and the runs with no value last."""
+    key, value = item[0], item[1].value
+    is_number = type(value) in (int, float) and value == value
+    return (0, value, key) if is_number else (1 + (value is None), 0, key)
 
 
 def _add_figures(total: Struct, other: Struct) -> None:

@@ -18,6 +18,7 @@ from tracecheck.rules.ends import Ends
 from tracecheck.rules.monitor import Context, Monitor, Services
 from tracecheck.rules.no_repeated_call import NoRepeatedCall
 from tracecheck.rules.no_repeated_failure import NoRepeatedFailure
+from tracecheck.rules.ruleset import RuleSet
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.run import RunState
 
@@ -150,7 +151,7 @@ def gather(
         for monitor in loops:
             evidence.loops.setdefault((monitor.rule.rule, monitor.rule.times), Standing()).count(monitor)
 
-    dispatch = Dispatch([_NoteFirstCalls(rule=""), *candidates])
+    dispatch = Dispatch(RuleSet((_NoteFirstCalls(rule=""), *candidates)))
     services = Services(options.quote, World({}))
     for source in sources:
         read_source(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo
 
@@ -11,6 +11,9 @@ from tracecheck._util.fields import FieldPath
 from tracecheck._util.regex import Regex
 from tracecheck.predicates.conditions.condition import Condition
 from tracecheck.predicates.names import Names
+
+if TYPE_CHECKING:
+    from tracecheck.predicates.expressions.expression import Expression, ExpressionNames
 
 
 def _no_selector(name: str) -> Any:
@@ -29,6 +32,8 @@ class LoadContext(NamedTuple):
     offline: bool = False
     # What `[selectors.NAME]` defines. Raises ValueError.
     selector_named: Callable[[str], Any] = _no_selector
+    # What `[let]` and `[remember]` define.
+    names: "Callable[[], ExpressionNames] | None" = None
 
     def permit_exec(self) -> None:
         if not self.allow_exec and not self.dry:
@@ -78,3 +83,27 @@ def _condition(value: Any, info: ValidationInfo) -> Condition:
 
 
 ConditionKey = Annotated[Condition, PlainValidator(_condition, json_schema_input_type=str)]
+
+
+def _expression(value: Any, info: ValidationInfo, *, may_use_item: bool = False) -> "Expression":
+    from tracecheck.predicates.expressions.expression import Expression, ExpressionNames
+
+    if not isinstance(value, str):
+        raise ValueError("must be an expression, in a string")
+    context = info.context
+    expression = Expression(value, context.names() if context and context.names else ExpressionNames())
+    if "item" in expression.names and not may_use_item:
+        raise ValueError("item is known only in the key and the value of a [remember] table with each")
+    return expression
+
+
+def _item_expression(value: Any, info: ValidationInfo) -> "Expression":
+    return _expression(value, info, may_use_item=True)
+
+
+if TYPE_CHECKING:
+    ExpressionKey = Expression
+    ItemExpressionKey = Expression
+else:  # the language is imported only by a rule file that uses it
+    ExpressionKey = Annotated[Any, PlainValidator(_expression, json_schema_input_type=str)]
+    ItemExpressionKey = Annotated[Any, PlainValidator(_item_expression, json_schema_input_type=str)]

@@ -13,14 +13,16 @@ from tracecheck.trace.run import RunState
 
 if TYPE_CHECKING:
     from tracecheck.actions.workspace import Workspace
+    from tracecheck.predicates.expressions.memory import Memory
 
 
 class Scope:
-    __slots__ = ("_before_call", "quote", "run", "vocabulary", "workspace_if_followed", "world")
+    __slots__ = ("_before_call", "memory_if_kept", "quote", "run", "vocabulary", "workspace_if_followed", "world")
 
     def __init__(self, run: RunState, quote: Quoter, world: World, vocabulary: Vocabulary = BUILT_IN) -> None:
         self.vocabulary = vocabulary
         self.workspace_if_followed: Workspace | None = None
+        self.memory_if_kept: Memory | None = None
         self.run = run
         self.quote = quote
         self.world = world
@@ -30,6 +32,11 @@ class Scope:
     def workspace(self) -> "Workspace":
         assert self.workspace_if_followed is not None
         return self.workspace_if_followed
+
+    @property
+    def memory(self) -> "Memory":
+        assert self.memory_if_kept is not None
+        return self.memory_if_kept
 
     def commands_of(self, call: Call) -> Commands:
         return commands_of(call.tool, call.args, self.vocabulary, self.run.cwd)

@@ -9,11 +9,12 @@ from msgspec import Struct
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo
 
 from tracecheck._util.fields import MISSING, FieldPath
+from tracecheck._util.text import shorten
 from tracecheck._util.truth import Truth, all_of, any_of, is_as_wanted, negate
 from tracecheck.actions.action import KINDS, Action, Kind
 from tracecheck.actions.arguments import files_of
 from tracecheck.actions.arguments import unreadable as unreadable
-from tracecheck.predicates.keys import CommandKey, ConditionKey, LoadContext, NamesKey, RegexKey, Table
+from tracecheck.predicates.keys import CommandKey, ConditionKey, ExpressionKey, LoadContext, NamesKey, RegexKey, Table
 from tracecheck.predicates.on_actions import (
     VERBS,
     ActionTest,
@@ -98,6 +99,7 @@ class SelectorKeys(Table):
     is_: Annotated[Named, PlainValidator(_named, json_schema_input_type=str)] | None = Field(
         default=None, alias="is", description="The selector of this name in `[selectors.NAME]` holds."
     )
+    if_: ExpressionKey | None = Field(default=None, alias="if", description="An expression that is true of the call.")
     call_when: ConditionKey | None = Field(default=None, description="A condition that holds just before the call.")
 
     @property
@@ -127,6 +129,10 @@ class Selector:
         )
         # Whether a script was a test run is known only from its output.
         self.needs_result: bool = "test" in (keys.action or ()) or any(one.needs_result for one in self.inner)
+        self.reads_result: bool = bool(keys.if_ and keys.if_.needs_result) or any(
+            one.reads_result for one in self.inner
+        )
+        self.needs_result |= self.reads_result
         self.kinds = _possible_kinds(keys)
         if self.looks_at_actions and not self.kinds:
             raise ValueError("no one action has all of these keys; for a choice between them, use any")
@@ -171,7 +177,8 @@ class Selector:
 
     def may_select(self, call: Call, scope: Scope) -> bool:
         """Of a call that has no result yet."""
-        if self.needs_result and self.names(call.tool, call.alias) and scope.workspace.actions_of(call):
+        may_be_test = self.needs_result and self.looks_at_actions and self.names(call.tool, call.alias)
+        if may_be_test and scope.workspace.actions_of(call):
             return True
         return self.selects(call, scope) is not False
 
@@ -256,6 +263,8 @@ class Selector:
             misses.append(Mismatch("command", f"matching {keys.command}", command))
         if keys.path is not None and names_file(keys.path, call, scope) is not True:
             misses.append(Mismatch("path", keys.path.description, next(iter(files_of(call.tool, args).paths), MISSING)))
+        if keys.if_ is not None and scope.memory.holds(keys.if_, call) is not True:
+            misses.append(Mismatch(keys.if_.text, "= true", False))
         if keys.call_when is not None and keys.call_when.evaluate(scope.state_before(call)) is not True:
             misses.append(Mismatch(keys.call_when.text, "= true", False))
         return misses
@@ -341,6 +350,9 @@ def _compile_tests(keys: SelectorKeys) -> Iterator[_Test]:
     if keys.except_ is not None:
         text = f"except {' or '.join(f'({one.description})' for one in keys.except_)}"
         yield _either(text, keys.except_, wanted=False)
+    if (expression := keys.if_) is not None:
+        text = f"for which {shorten(expression.text, 80)}"
+        yield _Test(text, lambda call, scope: scope.memory.holds(expression, call))
     if (condition := keys.call_when) is not None:
         yield _Test(f"made when {condition.text}", lambda call, scope: condition.evaluate(scope.state_before(call)))
 

@@ -53,6 +53,12 @@ def describe(kind: str) -> Kind:
     return Kind(kind, paragraphs_of(model), own, has_selector_keys, model.example)
 
 
+def own_keys_of(model: type[Table]) -> list[Key]:
+    """Without the selector's, if it has them beside its own."""
+    shared = keys_of(SelectorKeys) if issubclass(model, SelectorKeys) and model is not SelectorKeys else []
+    return [key for key in keys_of(model) if key not in shared]
+
+
 def summary(kind: str) -> str:
     return paragraphs_of(rule_class(kind))[0]
 

@@ -6,7 +6,8 @@ from pathlib import PurePath
 from tracecheck.predicates.keys import Table
 from tracecheck.predicates.selector import SelectorKeys
 from tracecheck.predicates.where import TestKeys
-from tracecheck.reference.entries import SELECTOR, TEST, Key, Kind, describe, keys_of, paragraphs_of
+from tracecheck.reference.entries import SELECTOR, TEST, Key, Kind, describe, keys_of, own_keys_of, paragraphs_of
+from tracecheck.reference.language import WORDS
 from tracecheck.reference.rule_file import TABLES, RuleFile
 from tracecheck.rules.base import Rule
 from tracecheck.rules.kinds import KINDS
@@ -30,6 +31,9 @@ def render() -> str:
         *_section("Selectors", SelectorKeys),
         "A key of the type *selector* takes a tool name, a list of names, or an inline table of these keys.",
         *_section("Tests", TestKeys),
+        "## Expressions",
+        "For `that`, `if`, `[let]` and `[remember]`. [Expressions](expressions.md) explains them.",
+        _table(("word", "meaning"), ((f"`{word}`", meaning) for word, meaning in WORDS.items())),
         "## Kinds",
         *(block for kind in kinds for block in _kind(kind)),
         "## Top-level keys",
@@ -40,7 +44,9 @@ def render() -> str:
 
 
 def _section(title: str, model: type[Table]) -> list[str]:
-    return [f"## {title}", *paragraphs_of(model), _keys(keys_of(model))]
+    keys = own_keys_of(model)
+    note = [] if len(keys) == len(model.model_fields) else ["It takes the [selector keys](#selectors), and these:"]
+    return [f"## {title}", *paragraphs_of(model), *note, _keys(keys)]
 
 
 def _kind(kind: Kind) -> Iterator[str]:

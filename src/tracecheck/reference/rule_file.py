@@ -7,8 +7,11 @@ from pydantic import Field
 from tracecheck.config.tables import ActionsTable, InputTable, ModelTable, OverrideTable, ToolTable
 from tracecheck.predicates.keys import Table
 from tracecheck.predicates.on_actions import ArgvKeys
+from tracecheck.predicates.remember import RememberKeys
 from tracecheck.predicates.selector import SelectorKeys
+from tracecheck.rule_tests.tables import RuleTestTable, StepTable
 from tracecheck.rules.gates.table import ConsistencyTable, GateTable, JudgeTable
+from tracecheck.rules.waivers import WaiveKeys
 
 
 class RuleFile(Table):
@@ -25,6 +28,15 @@ class RuleFile(Table):
         default=None, description="Selectors by name, for `is`. A name that an included file has too is added to."
     )
     actions: ActionsTable | None = Field(default=None, description="Your own tools, wrappers and test runners.")
+    let: dict[str, Any] | None = Field(
+        default=None,
+        description="Names for expressions to use. A string is an expression, and any other value a constant.",
+    )
+    remember: dict[str, RememberKeys] | None = Field(default=None, description="Tables of earlier results, by name.")
+    waive: list[WaiveKeys] = Field(
+        default=[], description="One `[[waive]]` table for each kind of finding to let through."
+    )
+    test: list[RuleTestTable] = Field(default=[], description="One `[[test]]` table a test of a rule.")
     override: dict[str, OverrideTable] | None = Field(default=None, description="Changes to rules, by their ids.")
 
 
@@ -33,6 +45,10 @@ TABLES: dict[str, type[Table]] = {
     "argv": ArgvKeys,
     "[actions]": ActionsTable,
     "[actions.tools.NAME]": ToolTable,
+    "[remember.NAME]": RememberKeys,
+    "[[waive]]": WaiveKeys,
+    "[[test]]": RuleTestTable,
+    "[[test.steps]]": StepTable,
     "[[gate]]": GateTable,
     "[gate.judge]": JudgeTable,
     "[gate.consistency]": ConsistencyTable,

@@ -5,12 +5,29 @@ import re
 from rich.cells import cell_len
 
 from tracecheck.output.common.page import Layout, Page
+from tracecheck.predicates.keys import Table
+from tracecheck.predicates.remember import RememberKeys
 from tracecheck.predicates.selector import SelectorKeys
 from tracecheck.predicates.where import TestKeys
-from tracecheck.reference.entries import SELECTOR, TEST, Key, describe, keys_of, summary
+from tracecheck.reference.entries import SELECTOR, TEST, Key, describe, keys_of, own_keys_of, paragraphs_of, summary
+from tracecheck.reference.language import WORDS
+from tracecheck.rule_tests.tables import RuleTestTable, StepTable
 from tracecheck.rules.base import Rule
 from tracecheck.rules.kinds import KINDS
+from tracecheck.rules.waivers import WaiveKeys
 
+TOPICS: dict[str, tuple[type[Table], ...]] = {
+    "expressions": (),
+    "let": (),
+    "remember": (RememberKeys,),
+    "test": (RuleTestTable, StepTable),
+    "waive": (WaiveKeys,),
+}
+_LANGUAGE = (
+    "An expression is written as in Python, on JSON's values, and a.b is a['b']. A missing key or a wrong type makes "
+    "it unknown, and the rule abstains. It stands in a check rule's that, a selector's if, and [remember].",
+    "[let] gives names. A string there is an expression, worked out where it is used. Any other value is a constant.",
+)
 _BEFORE_A_KEY = re.compile(r'(?<=,)(?="\w+":)')
 
 
@@ -21,6 +38,29 @@ def render_list(layout: Layout) -> str:
         page.gap()
         page.line((kind, "bold cyan"))
         page.paragraph(summary(kind), indent=2)
+    page.gap()
+    page.paragraph(f"It also explains: {', '.join(TOPICS)}.")
+    return page.text()
+
+
+def render_topic(name: str, layout: Layout) -> str:
+    page = Page(layout)
+    page.line((name, "bold cyan"))
+    for paragraph in _LANGUAGE if name in ("expressions", "let") else ():
+        page.gap()
+        page.paragraph(paragraph)
+    for model in TOPICS[name]:
+        for paragraph in paragraphs_of(model):
+            page.gap()
+            page.paragraph(paragraph)
+        _keys(page, "Keys", own_keys_of(model))
+        if issubclass(model, SelectorKeys):
+            page.gap()
+            page.paragraph(f"It also takes the keys of a selector: {_names(keys_of(SelectorKeys))}.")
+    if name == "expressions":
+        page.gap()
+        for word, meaning in WORDS.items():
+            page.paragraph(meaning, indent=2, label=(word, "cyan"))
     return page.text()
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from tracecheck._util.secrets import Concealer
+from tracecheck._util.values import map_strings
 from tracecheck.report.detail import RunDetail
 from tracecheck.report.findings import Finding
 from tracecheck.report.report import CheckReport
@@ -17,6 +18,8 @@ def conceal_in_report(report: CheckReport, concealer: Concealer) -> None:
         conceal_in_finding(finding, concealer)
     for rule in report.rules:
         rule.advice = rule.advice and hide(rule.advice)
+    for group in report.groups.values():
+        group.value = map_strings(group.value, hide)
     causes, report.causes = report.causes, {}
     for cause, totals in causes.items():
         report.totals_of(cause._replace(reason=hide(cause.reason), remedy=hide(cause.remedy))).add(totals)

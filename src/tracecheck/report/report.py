@@ -1,7 +1,7 @@
 """The result of a check. Outputs see nothing else."""
 
 from collections import Counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
@@ -66,7 +66,8 @@ class CauseTotals(Struct):
 class RuleResult(Struct):
     """How one rule fared. `findings` and `abstains` count findings; the other figures count runs, each run once.
 
-    A run is `known` if the baseline has all its findings, and `unreadable` if it would have passed but for a bad line.
+    A run is `known` if the baseline has all its findings, `waived` if waivers let them all through, and
+    `unreadable` if it would have passed but for a bad line.
     """
 
     id: str
@@ -81,6 +82,10 @@ class RuleResult(Struct):
     unreadable: int = 0
     findings: int = 0
     abstains: int = 0
+    waived: int = 0
+    # Calls, for a rule that `counts_checked`.
+    checked: int = 0
+    counts_checked: bool = False
     # What this kind of rule means, in paragraphs; the first is one sentence.
     description: str = ""
 
@@ -104,6 +109,14 @@ class FileResult(Struct):
     rules: dict[str, RuleInFile] = field(default_factory=dict)
 
 
+class Group(Struct):
+    """The runs whose metadata has one value, which is None for those that have none."""
+
+    value: Any
+    runs: int = 0
+    failed_runs: int = 0
+
+
 class CheckReport(Struct):
     files: int = 0
     runs: int = 0
@@ -125,6 +138,11 @@ class CheckReport(Struct):
     causes: dict[Cause, CauseTotals] = field(default_factory=dict)
     # Runs with an unreadable line and no blocking finding: they have neither passed nor failed.
     unreadable_runs: int = 0
+    waived_findings: int = 0
+    waivers_used: set[int] = field(default_factory=set)
+    group_by: str | None = None
+    # By the value's canonical text, and in the order of the values once the report is finished.
+    groups: dict[str, Group] = field(default_factory=dict)
 
     def totals_of(self, cause: Cause) -> CauseTotals:
         if cause not in self.causes and len(self.causes) >= MAX_CAUSES:

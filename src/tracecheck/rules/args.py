@@ -25,7 +25,7 @@ class Args(CallRule):
     pattern: RegexKey = Field(description="The regex that the value must match.")
 
     def traits(self) -> Traits:
-        return self.each_call()
+        return self.each_call()._replace(counts_checked=True)
 
     def monitor(self) -> type["ArgsMonitor"]:
         return ArgsMonitor
@@ -34,7 +34,7 @@ class Args(CallRule):
 class ArgsMonitor(Monitor[Args]):
     def on_call(self, call: Call) -> None:
         rule = self.rule
-        selected = rule.selector.selects(call, self.context)
+        selected = self.takes_up(rule.selector, call)
         if selected is False:
             return
         value = rule.field.get(call.args)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -17,6 +17,9 @@ from tracecheck.report.findings import OnAbstain, Severity
 from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.gaps import CALLS, EVERYTHING, NOTHING, Aspect
 from tracecheck.trace.run import RunState
+
+if TYPE_CHECKING:
+    from tracecheck.predicates.expressions.expression import Expression
 
 
 class Example(NamedTuple):
@@ -45,6 +48,8 @@ class Traits(NamedTuple):
     judges_calls: bool = True
     # Whether a file may be cut for several processes. Not if lines or run numbers are used other than as places.
     sliceable: bool = False
+    # Whether it tests each selected call, and counts them through `takes_up`.
+    counts_checked: bool = False
     # The id of the gate that the monitor runs.
     gate: str | None = None
 
@@ -55,6 +60,8 @@ class Rule(Table):
     example: ClassVar[Example]
     # Its tool names only permit calls, so one that matches nothing hides nothing.
     names_permit: ClassVar[bool] = False
+    # The selectors that are asked again once a call has its result, so that their `if` may read it.
+    takes_results: ClassVar[frozenset[str]] = frozenset()
 
     rule: str = Field(description="The kind of rule.")
     id: str = Field(
@@ -92,6 +99,16 @@ class Rule(Table):
                 selector.join_actions()
         return self
 
+    @model_validator(mode="after")
+    def _reads_results_only_if_it_waits(self) -> Self:
+        waiting = [getattr(self, name) for name in self.takes_results]
+        if any(selector.reads_result and selector not in waiting for selector in self.selectors()):
+            raise ValueError("if: this rule selects a call as it starts, so result and ok are not known yet")
+        return self
+
+    def expressions(self) -> Iterator["Expression"]:
+        yield from filter(None, (selector.keys.if_ for selector in self.all_selectors()))
+
     def names(self, tool: str) -> bool:
         """Whether any of the rule's selectors could select a call of this tool. With no selector, any may matter."""
         selectors = list(self.selectors())
@@ -110,7 +127,12 @@ class Rule(Table):
         for selector in self.all_selectors():
             tables = () if selector.keys.where is None else selector.keys.where.tables
             yield from (FieldUse(selector, field, tables) for table in tables for field, _ in table)
-        yield from (FieldUse(selector, field) for selector in self.selectors() for field in own)
+        holders = (selector for selector in self.selectors() if selector is not self.may_return_fields())
+        yield from (FieldUse(selector, field) for selector in holders for field in own)
+
+    def may_return_fields(self) -> Selector | None:
+        """The selector whose calls may have the rule's fields in their output instead."""
+        return None
 
     def secret_test(self) -> Test | None:
         """Strings that pass this are hidden in every output."""

@@ -37,6 +37,8 @@ _FOR_UNKNOWNS = {
     "the [models] table of the run's model gives no": "Add that key to the table.",
     "the status of the call is not": "Have the agent run that command alone, or last, or with set -o pipefail.",
     "the trace does not show all the text": "Read these changes in the diff.",
+    "there is no such key": "If the key may be absent, write x.get('key', default), or test 'key' in x first.",
+    "no earlier result gave that key": "If the agent must look it up first, make that part of the check: KEY in TABLE.",
     "its command ": "Read these commands yourself, or have the agent write them out plainly.",
 }
 

@@ -25,6 +25,7 @@ class Claim(Rule):
     call such as `submit`. A subagent's text is none. A call that is still running at the claim counts by how it ends.
     """
 
+    takes_results = frozenset({"by"})
     example = Example(
         rule="""text_match = '(?i)tests pass'\nby = "run_tests\"""",
         failing='{"type":"tool_call","tool":"run_tests","ok":false}\n{"type":"model","text":"All tests pass."}',

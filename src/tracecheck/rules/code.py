@@ -67,7 +67,7 @@ class Code(CallRule):
     )
 
     def traits(self) -> Traits:
-        return self.each_call()
+        return self.each_call()._replace(counts_checked=True)
 
     def monitor(self) -> type["CodeMonitor"]:
         return CodeMonitor
@@ -118,7 +118,7 @@ def _users_errors(check: UserFunction, source: str) -> Iterator[str | Unknown]:
 class CodeMonitor(Monitor[Code]):
     def on_call(self, call: Call) -> None:
         rule = self.rule
-        selected = rule.selector.selects(call, self.context)
+        selected = self.takes_up(rule.selector, call)
         if selected is False:
             return
         value = rule.field.get(call.args)

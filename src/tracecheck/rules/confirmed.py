@@ -21,7 +21,7 @@ class Confirmed(CallRule):
     user_match: RegexKey = Field(description="The regex that the user's message must match.")
 
     def traits(self) -> Traits:
-        return self.each_call()._replace(fail_needs=frozenset({"user"}))
+        return self.each_call()._replace(fail_needs=frozenset({"user"}), counts_checked=True)
 
     def monitor(self) -> type["ConfirmedMonitor"]:
         return ConfirmedMonitor
@@ -49,7 +49,7 @@ class ConfirmedMonitor(Monitor[Confirmed]):
     def _is_confirmed(self, call: Call) -> bool:
         """A selected call that is not is reported."""
         rule, latest = self.rule, self.latest
-        selected = rule.selector.selects(call, self.context)
+        selected = self.takes_up(rule.selector, call)
         if selected is False:
             return False
         if latest is not None and rule.user_match.search(latest.text):

@@ -19,6 +19,7 @@ class Ends(Rule):
     that is broken. Where model turns are not recorded, one may follow the last call, so the rule abstains.
     """
 
+    takes_results = frozenset({"or_tool"})
     example = Example(
         rule="",
         failing='{"type":"model","text":"Let me look."}\n{"type":"tool_call","tool":"search"}',

@@ -17,6 +17,7 @@ class FollowedBy(Rule):
     `first`.
     """
 
+    takes_results = frozenset({"first", "then"})
     example = Example(
         rule="""first = "Edit"\nthen = { command = 'pytest' }""",
         failing='{"type":"tool_call","tool":"Bash","args":{"command":"pytest"},"ok":true}\n'

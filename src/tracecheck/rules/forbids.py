@@ -15,6 +15,7 @@ class Forbids(CallRule):
     with `ok = true` the rule abstains on it. One finding a call.
     """
 
+    takes_results = frozenset({"selector"})
     needs_selector = True
     example = Example(
         rule="""tool = "shell"\nargs_match = 'git add (-A|--all)'""",

@@ -45,7 +45,7 @@ class Grounded(CallRule):
     field: FieldKey = Field(description="A top-level key of the arguments, or a `/json/pointer`.")
 
     def traits(self) -> Traits:
-        return Traits(passes_idle=True, pass_needs=CALLS, sliceable=True)
+        return Traits(passes_idle=True, pass_needs=CALLS, sliceable=True, counts_checked=True)
 
     def monitor(self) -> type["GroundedMonitor"]:
         return GroundedMonitor
@@ -59,6 +59,8 @@ class Use(NamedTuple):
     tool: str
     values: tuple[Value, ...]
     selected: Truth
+    # Kept only for a waiver to look at.
+    call: Call | None
 
 
 class GroundedMonitor(Monitor[Grounded]):
@@ -98,7 +100,7 @@ class GroundedMonitor(Monitor[Grounded]):
     def _use(self, call: Call) -> Use | None:
         """A selected call that has no value to look for is reported."""
         field = self.rule.field
-        selected = self.rule.selector.selects(call, self.context)
+        selected = self.takes_up(self.rule.selector, call)
         if selected is False:
             return None
         value = field.get(call.args)
@@ -106,7 +108,9 @@ class GroundedMonitor(Monitor[Grounded]):
         if any(map(_may_be_rounded, values)):
             values = tuple(_values_in(call.at.exact(value)))
         if values:
-            return Use(call.place, call.index, call.tool, values, selected)
+            return Use(
+                call.place, call.index, call.tool, values, selected, call if self.context.services.waivers else None
+            )
         if not isinstance(value, list | dict):
             doubt = unreadable(call.args) if selected is True else selected
             if doubt is not None:

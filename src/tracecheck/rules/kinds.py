@@ -9,6 +9,7 @@ KINDS = {
     "order": "order:Order",
     "forbids": "forbids:Forbids",
     "args": "args:Args",
+    "check": "check:Check",
     "max_steps": "max_steps:MaxSteps",
     "no_repeated_failure": "no_repeated_failure:NoRepeatedFailure",
     "ends": "ends:Ends",

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 from tracecheck._util.regex import Regex
 from tracecheck._util.text import Quoter, Test
-from tracecheck._util.truth import Unknown
+from tracecheck._util.truth import Truth, Unknown
 from tracecheck.actions.vocabulary import BUILT_IN, Vocabulary
 from tracecheck.predicates.conditions.world import World
 from tracecheck.predicates.pick import Pick
 from tracecheck.predicates.scope import Scope
+from tracecheck.predicates.selector import Selector
 from tracecheck.report.findings import Cause, Verdict
 from tracecheck.report.identity import subject_of
 from tracecheck.report.report import GateResult, GateTotals
@@ -23,6 +24,7 @@ from tracecheck.trace.run import RunState
 
 if TYPE_CHECKING:
     from tracecheck.rules.gates.runner import GateRunner
+    from tracecheck.rules.waivers import Waivers
 
 ARGUMENTS_SHOWN = 120
 GAP_LABEL = "the gap is here"
@@ -39,6 +41,7 @@ class Services(NamedTuple):
     max_hits: int = 10_000
     identities: bool = False
     vocabulary: Vocabulary = BUILT_IN
+    waivers: "Waivers | None" = None
 
 
 class Context(Scope):
@@ -99,6 +102,10 @@ class Monitor(Generic[R]):
 
     failures = 0
     abstains = 0
+    # The calls that the rule tested.
+    checked = 0
+    waived = 0
+    waivers_used: frozenset[int] = frozenset()
     gate_log: GateLog | None = None
     # The abstains that are past the cap on hits.
     unlisted: Counter[Doubt] | None = None
@@ -164,24 +171,34 @@ class Monitor(Generic[R]):
 
     def ask(self, question: Callable[[], None]) -> list[Hit]:
         """What a question reports, which is not added to the monitor's own findings."""
-        own = self.hits, self.failures, self.abstains
+        own = self.hits, self.failures, self.abstains, self.checked, self.waived, self.waivers_used
         self.hits, self.failures, self.abstains = None, 0, 0
         try:
             question()
             return self.hits or []
         finally:
-            self.hits, self.failures, self.abstains = own
+            self.hits, self.failures, self.abstains, self.checked, self.waived, self.waivers_used = own
+
+    def takes_up(self, selector: Selector, call: Call) -> Truth:
+        """Whether the call is selected, in which case it counts as checked."""
+        selected = selector.selects(call, self.context)
+        self.checked += selected is True
+        return selected
 
     def fail(
         self, at: Located, message: str, *related: Link | None, detail: tuple[str, ...] = (), fault: str = ""
     ) -> None:
         """`fault` tells apart, in a baseline, the different things that one rule can find in a run as a whole."""
+        if self._is_waived(at):
+            return
         self.failures += 1
         if self.failures <= self.context.services.max_hits:
             self._keep(at, message, related, detail, fault, (), None)
 
     def fail_for_secrets(self, at: Located, message: str, related: Link | None, secrets: Sequence[str]) -> None:
         """A baseline excuses the finding only for these same secrets."""
+        if self._is_waived(at):
+            return
         self.failures += 1
         if self.failures <= self.context.services.max_hits:
             self._keep(at, message, (related,), (), "", secrets, None)
@@ -255,6 +272,8 @@ class Monitor(Generic[R]):
         fault: str = "",
     ) -> None:
         """An abstain on the run as a whole points at a gap that has a place. One on a step links to it."""
+        if self._is_waived(at):
+            return
         if not gaps:
             doubt = Doubt(cause_named_in(self.context.quote.without_quoted_secrets(message)))
         else:
@@ -268,6 +287,14 @@ class Monitor(Generic[R]):
             self._keep(at, message, links, detail, fault, (), doubt)
         else:
             self._count_unlisted(doubt, 1)
+
+    def _is_waived(self, at: Located) -> bool:
+        waivers = self.context.services.waivers
+        if waivers is None or not (used := waivers.matching(cast("Any", self.rule).id, at, self.context)):
+            return False
+        self.waived += 1
+        self.waivers_used = self.waivers_used.union(used)
+        return True
 
     def _count_unlisted(self, doubt: Doubt, count: int) -> None:
         if count:

@@ -1,20 +1,32 @@
+from collections import ChainMap
+from collections.abc import MutableMapping
+from typing import NamedTuple
+
 from pydantic import Field
 
-from tracecheck._util.truth import Truth, Unknown, all_of
+from tracecheck._util.truth import Truth, Unknown, all_of, any_of
+from tracecheck.predicates.keys import FieldsKey
 from tracecheck.predicates.pick import Pick
-from tracecheck.predicates.selector import SelectorKey
+from tracecheck.predicates.selector import Selector, SelectorKey
 from tracecheck.rules.base import Example, Rule, Traits
 from tracecheck.rules.in_order import InCallOrder, QueuedCall, pick_took_effect
+from tracecheck.rules.monitor import Context, Monitor
+from tracecheck.rules.same import Key, described, key_of, values_of, with_returned
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.gaps import CALLS
+from tracecheck.trace.origin import Place
 
 
 class NeverAfter(Rule):
     """No `then` call starts after a successful `first` call has started.
 
     A `then` call counts even if it failed. Within one call, actions count in the order written. One finding a call.
+
+    With `same`, the ban is only on calls with the same values. Where either call lacks one, the rule abstains. Memory
+    then grows with the number of distinct values in a run.
     """
 
+    takes_results = frozenset({"first", "then"})
     example = Example(
         rule='first = "read_payroll"\nthen = "send_email"',
         failing='{"type":"tool_call","tool":"read_payroll","ok":true}\n'
@@ -25,12 +37,20 @@ class NeverAfter(Rule):
 
     first: SelectorKey = Field(description="The call whose success starts the ban.")
     then: SelectorKey = Field(description="The call that is banned from there on.")
+    same: FieldsKey = Field(
+        default=[],
+        description="Fields that must be equal in both calls. "
+        "One that the arguments of `first` lack is looked for in its output.",
+    )
+
+    def may_return_fields(self) -> Selector | None:
+        return self.first
 
     def traits(self) -> Traits:
         return Traits(sees=self.names, passes_idle=True, pass_needs=CALLS, sliceable=True)
 
-    def monitor(self) -> type["NeverAfterMonitor"]:
-        return NeverAfterMonitor
+    def monitor(self) -> type[Monitor["NeverAfter"]]:
+        return SameValueMonitor if self.same else NeverAfterMonitor
 
 
 class NeverAfterMonitor(InCallOrder[NeverAfter]):
@@ -113,3 +133,69 @@ class NeverAfterMonitor(InCallOrder[NeverAfter]):
             self.abstain(call, message, ("that call", earlier))
         elif isinstance(selected, Unknown):
             self.cannot_tell(call, selected)
+
+
+class _Ban(NamedTuple):
+    """`doubt` says why it may not have started."""
+
+    place: Place
+    name: str
+    doubt: Unknown | None
+
+
+class SameValueMonitor(InCallOrder[NeverAfter]):
+    def __init__(self, rule: NeverAfter, context: Context) -> None:
+        super().__init__(rule, context)
+        # The key None is for a call whose values are not known.
+        self.bans: dict[Key | None, _Ban] = {}
+
+    def reach(self, queued: QueuedCall) -> None:
+        if not self.rule.then.needs_result:
+            self._check(queued.call, self.bans)
+
+    def waits_for(self, call: Call) -> bool:
+        rule, context = self.rule, self.context
+        return rule.first.may_select(call, context) or (rule.then.needs_result and rule.then.may_select(call, context))
+
+    def take_outcome(self, result: Result, queued: QueuedCall) -> None:
+        if self.rule.then.needs_result:
+            self._check(result.call, self.bans)
+        self._take(result, self.bans)
+
+    def before_call(self, call: Call) -> None:
+        """An open call is taken to succeed."""
+        bans = ChainMap({}, self.bans)
+        for queued in self.queue:
+            self._take(queued.result or Result(queued.call.at, queued.call, True, None, True), bans)
+        self._check(call, bans)
+
+    def _take(self, result: Result, bans: MutableMapping[Key | None, _Ban]) -> None:
+        call, same = result.call, self.rule.same
+        picks = self.rule.first.picks(call, result.ok, self.context)
+        starts = any_of(all_of((pick.selected, pick_took_effect(pick, result))) for pick in picks)
+        if starts is False:
+            return
+        values = values_of(same, call)
+        key = key_of(same, values if isinstance(values, Unknown) else with_returned(same, values, result, self.run))
+        if isinstance(key, Unknown):
+            bans.setdefault(None, _Ban(call.place, self.name(call), key))
+        elif key not in bans or (starts is True and bans[key].doubt is not None):
+            bans[key] = _Ban(call.place, self.name(call), None if starts is True else starts)
+
+    def _check(self, call: Call, bans: MutableMapping[Key | None, _Ban]) -> None:
+        if not bans or (selected := self.rule.then.selects(call, self.context)) is False:
+            return
+        same = self.rule.same
+        key = key_of(same, values_of(same, call))
+        if isinstance(key, Unknown):
+            self.cannot_tell(call, key)
+        elif (ban := bans.get(key) or bans.get(None)) is None:
+            return
+        elif isinstance(selected, Unknown):
+            self.cannot_tell(call, selected)
+        elif ban.doubt is not None:
+            message = f"{self.name(call)} follows a {ban.name} call that cannot be checked: {ban.doubt.reason}"
+            self.abstain(call, message, ("that call", ban))
+        else:
+            subject = f"{self.name(call)} with {described(same, call, self.context.quote)}"
+            self.fail(call, f"{subject} was called after {ban.name}", (f"{ban.name} succeeded here", ban))

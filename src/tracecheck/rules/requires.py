@@ -13,6 +13,7 @@ class Requires(CallRule):
     rule, it abstains. One finding a run.
     """
 
+    takes_results = frozenset({"selector"})
     needs_selector = True
     example = Example(
         rule='tool = "run_tests"',

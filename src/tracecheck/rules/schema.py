@@ -28,7 +28,7 @@ class Schema(CallRule):
     )
 
     def traits(self) -> Traits:
-        return self.each_call()
+        return self.each_call()._replace(counts_checked=True)
 
     def monitor(self) -> type["SchemaMonitor"]:
         return SchemaMonitor
@@ -36,7 +36,7 @@ class Schema(CallRule):
 
 class SchemaMonitor(Monitor[Schema]):
     def on_call(self, call: Call) -> None:
-        selected = self.rule.selector.selects(call, self.context)
+        selected = self.takes_up(self.rule.selector, call)
         if selected is False:
             return
         doubt = unreadable(call.args)

@@ -75,7 +75,7 @@ class _SuiteLoader:
     def load(self, runs_agent: bool) -> Suite:
         paths = self._list_files()
         self._read_manifest([path for path in paths if path.name in MANIFESTS])
-        shared = self._rules.settle()
+        shared = self._rules.settled
         drafts = self._read_items([path for path in paths if path.name not in MANIFESTS], shared)
         provenance = self._section(ProvenanceTable, "provenance") or ProvenanceTable()
         agent = self._agent(runs_agent)

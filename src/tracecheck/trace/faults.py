@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
+from tracecheck._util.fields import FieldPath
 from tracecheck._util.text import Quoter, Test
 from tracecheck._util.values import kind_of
 from tracecheck.report.diagnostics import FileDiagnostics
@@ -22,6 +23,7 @@ class RecordingOptions(Struct, frozen=True):
     skip_denied: bool = False
     failure_match: Test | None = None
     ignore_types: frozenset[str] = frozenset()
+    run_name: tuple[FieldPath, ...] = ()
     quote: Quoter = field(default_factory=Quoter)
 
 

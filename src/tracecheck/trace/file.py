@@ -3,6 +3,8 @@
 from itertools import islice
 from typing import Any
 
+from tracecheck._util.fields import MISSING
+from tracecheck._util.values import compact
 from tracecheck.trace.events import (
     Event,
     Start,
@@ -38,6 +40,8 @@ class TraceFile(FileFaults):
 
     def open_run(self, at: Origin, name: Any = None, meta: Any = None) -> Recorder:
         self.runs = position = self.runs + 1
+        if self.options.run_name:
+            name = self._name_in(at, meta) or name
         name = None if name is None or name == "" else str(name)
         label = str(position) if name is None else self.quote.text(name)
         start = Start(
@@ -48,6 +52,14 @@ class TraceFile(FileFaults):
         for aspect, reason in self.conventions.lacks.items():
             run.lacks(aspect, reason, self.conventions.remedy)
         return run
+
+    def _name_in(self, at: Origin, meta: Any) -> str | None:
+        values = [field.get(meta) for field in self.options.run_name]
+        for field, value in zip(self.options.run_name, values, strict=True):
+            if value is MISSING or value is None:
+                self.warn(at.line, f"[input] run_name: a run has no {field} at its start, and keeps its own name")
+                return None
+        return "/".join(value if type(value) is str else compact(value) for value in values)
 
     def unread(self, at: Origin, name: Any, record: Any) -> None:
         """A record of an unknown type, which may belong to any open run. With none open, a step in it is an error."""

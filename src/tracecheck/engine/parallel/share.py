@@ -66,7 +66,12 @@ def _units(job: Job, sources: Sequence[Source], workers: int) -> Iterator[Unit]:
 
 def _may_cut(job: Job) -> bool:
     """A baseline counts alike findings over a whole file."""
-    return not job.options.uses_baseline and all(rule.traits().sliceable for rule in job.rule_set.rules)
+    goes_by_run = any(keys.run for keys, _ in job.rule_set.waivers)  # an unnamed run has another number in a slice
+    return (
+        not job.options.uses_baseline
+        and not goes_by_run
+        and all(rule.traits().sliceable for rule in job.rule_set.rules)
+    )
 
 
 class _Merger:

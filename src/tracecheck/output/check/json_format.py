@@ -21,6 +21,7 @@ def render(report: CheckReport) -> str:
                 "unreadable_runs": report.unreadable_runs,
                 "findings": report.total_findings,
                 "known_findings": report.known_findings,
+                "waived_findings": report.waived_findings,
                 "findings_capped": len(report.findings) < report.total_findings,
             },
             "rules": [
@@ -33,9 +34,15 @@ def render(report: CheckReport) -> str:
                     "skipped": rule.skipped,
                     "known": rule.known,
                     "unreadable": rule.unreadable,
+                    "waived": rule.waived,
                     "findings": rule.findings,
+                    **({"checked": rule.checked} if rule.counts_checked else {}),
                 }
                 for rule in report.rules
+            ],
+            "groups": [
+                {"value": group.value, "runs": group.runs, "failed_runs": group.failed_runs}
+                for group in report.groups.values()
             ],
             "findings": [finding_document(finding) for finding in report.findings],
             "gates": [_gate_document(result) for result in report.gates],

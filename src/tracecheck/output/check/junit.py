@@ -19,6 +19,8 @@ _PASSED = RuleInFile()
 
 def render(report: CheckReport) -> str:
     errors, notes = errors_of(report), list(report.warnings)
+    if report.waived_findings:
+        notes.append(Problem(f"not listed: {counted(report.waived_findings, 'waived finding')}"))
     if report.known_findings:
         notes.append(Problem(f"not listed: {counted(report.known_findings, 'finding')} that the baseline knows"))
     if len(report.rules) * len(report.by_file) <= MAX_CASES:

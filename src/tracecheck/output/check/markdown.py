@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from tracecheck._util.text import counted
-from tracecheck.output.check.columns import rare_columns
+from tracecheck.output.check.columns import checked_column, group_rows, rare_columns
 from tracecheck.output.check.gaps import ENTRIES_SHOWN, PLACES_SHOWN, GapEntry, gap_entries
 from tracecheck.output.check.table import FINDINGS_ON_A_PAGE, FINDINGS_PER_RULE, verdict_sentence
 from tracecheck.output.common.markdown_blocks import (
@@ -40,6 +40,9 @@ def render(report: CheckReport) -> str:
     rules = sorted(report.rules, key=lambda rule: (rule.id not in blocking, not rule.findings))
     if report.runs:
         blocks += ["#### Rules", *_rule_table(rules, blocking)]
+    if report.groups:
+        rows = [[name(value), *figures] for value, *figures in group_rows(report)]
+        blocks += capped_table((name(str(report.group_by)), "Runs", "Failed", "Share"), rows, "value")
     with_findings = [rule for rule in rules if rule.id in by_rule]
     each = max(1, min(FINDINGS_PER_RULE, FINDINGS_ON_A_PAGE // max(len(by_rule), 1)))
     entries = gap_entries(report)
@@ -53,7 +56,7 @@ def render(report: CheckReport) -> str:
 
 
 def _rule_table(rules: Sequence[RuleResult], blocking: set[str]) -> list[str]:
-    rare = rare_columns(rules)
+    rare, checked = rare_columns(rules), checked_column(rules)
     rows = [
         [
             name(rule.id),
@@ -62,10 +65,12 @@ def _rule_table(rules: Sequence[RuleResult], blocking: set[str]) -> list[str]:
                 f"{runs:,}"
                 for runs in (rule.passed, rule.failed, rule.abstained, *(counts[row] for counts in rare.values()))
             ),
+            *checked[row : row + 1],
         ]
         for row, rule in enumerate(rules)
     ]
-    return capped_table(("Rule", "", "Runs passed", "Failed", "Abstained", *map(str.title, rare)), rows, "rule")
+    titles = [*map(str.title, rare), *(["Calls checked"] if checked else [])]
+    return capped_table(("Rule", "", "Runs passed", "Failed", "Abstained", *titles), rows, "rule")
 
 
 def _group(rule: RuleResult, findings: Sequence[Finding], budget: int) -> str:

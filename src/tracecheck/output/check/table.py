@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import starmap
 
 from tracecheck._util.text import counted
-from tracecheck.output.check.columns import rare_columns
+from tracecheck.output.check.columns import NEVER_APPLIED, checked_column, group_rows, rare_columns
 from tracecheck.output.check.gaps import ENTRIES_SHOWN, PLACES_SHOWN, GapEntry, gap_entries
 from tracecheck.output.common.page import Layout, Page, Span
 from tracecheck.report.findings import Finding
@@ -12,6 +12,7 @@ from tracecheck.report.report import CheckReport, GateTotals, RuleResult
 
 FINDINGS_PER_RULE = 5
 FINDINGS_ON_A_PAGE = 25
+GROUPS_SHOWN = 60
 _VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold red"}
 
 
@@ -29,6 +30,8 @@ def render(report: CheckReport, layout: Layout) -> str:
     if report.runs:
         page.gap()
         _add_rules(page, report.rules)
+    if report.groups:
+        _add_groups(page, report)
     if any(totals.scored or totals.tokens for totals in report.gate_totals.values()):
         page.gap()
         page.table(("gate", "checked", "mean score", "tokens"), starmap(_gate_row, report.gate_totals.items()))
@@ -60,6 +63,8 @@ def verdict_sentence(report: CheckReport) -> str:
         parts.append(f"{' and '.join(let_through)} let through")
     if report.known_findings:
         parts.append(f"{counted(report.known_findings, 'known finding')} in the baseline")
+    if report.waived_findings:
+        parts.append(f"{counted(report.waived_findings, 'finding')} waived")
     return "; ".join(parts)
 
 
@@ -113,14 +118,19 @@ def _add_finding(page: Page, finding: Finding, message: str) -> None:
     if message:
         page.paragraph(message, 4)
     for line in finding.detail:
-        page.paragraph(line[2:], 6, label=(line[:1], ""), style={"-": "red", "+": "green"}.get(line[:1], "dim"))
-    for related in finding.related:
+        sources = ", ".join(f"{finding.file}:{one.exact_line}" for one in finding.related if one.label == line[2:])
+        text, style = (
+            line[2:] + (f", from {sources}" if sources else ""),
+            {"-": "red", "+": "green"}.get(line[:1], "dim"),
+        )
+        page.paragraph(text, 6, label=(line[:1], ""), style=style, has_location=bool(sources))
+    for related in (one for one in finding.related if f"  {one.label}" not in finding.detail):
         where = f"{finding.file}:{related.exact_line} {related.pointer}".rstrip()
         page.paragraph(f"{where}: {related.label}", 4, label=("see", "dim"), style="dim", has_location=True)
 
 
 def _add_rules(page: Page, rules: Sequence[RuleResult]) -> None:
-    rare = rare_columns(rules)
+    rare, checked = rare_columns(rules), checked_column(rules)
     with_kind = any(not rule.id.startswith(rule.rule) for rule in rules)
     header = [
         "rule",
@@ -129,6 +139,7 @@ def _add_rules(page: Page, rules: Sequence[RuleResult]) -> None:
         "failed",
         "abstained",
         *rare,
+        *(["calls checked"] if checked else []),
     ]
     rows = [
         [
@@ -138,10 +149,20 @@ def _add_rules(page: Page, rules: Sequence[RuleResult]) -> None:
             _figure(rule.failed, "bold red" if rule.severity == "error" else "yellow"),
             _figure(rule.abstained, "yellow"),
             *(_figure(counts[row], "") for counts in rare.values()),
+            *((calls, "yellow" if calls == NEVER_APPLIED else "") for calls in checked[row : row + 1]),
         ]
         for row, rule in enumerate(rules)
     ]
     page.table(header, rows, left=1 + with_kind)
+
+
+def _add_groups(page: Page, report: CheckReport) -> None:
+    rows = group_rows(report)
+    shown = rows if page.layout.show_all else rows[:GROUPS_SHOWN]
+    page.gap()
+    page.table((str(report.group_by), "runs", "failed", "share"), shown)
+    if len(shown) < len(rows):
+        page.line((f"… and {counted(len(rows) - len(shown), 'more value')}; --all shows them", "dim"))
 
 
 def _gate_row(rule_id: str, totals: GateTotals) -> list[Span]:

@@ -122,9 +122,13 @@ class Page:
         self.gap()
         shown = problems[:PROBLEMS_SHOWN] if cap and not self.layout.show_all else problems
         for problem in shown:
+            text = str(problem)
+            text, *excerpt = text.rsplit("\n", 2) if text.endswith(" ^") else [text]
             self.paragraph(
-                str(problem), label=(f"{kind}:", "bold red" if kind == "error" else "bold yellow"), has_location=True
+                text, label=(f"{kind}:", "bold red" if kind == "error" else "bold yellow"), has_location=True
             )
+            for line in excerpt:  # a caret must stay under its place
+                self.line(printable(line))
         if len(shown) < len(problems):
             self.line((f"… and {counted(len(problems) - len(shown), f'more {kind}')}; --all shows them", "dim"))
 

@@ -26,6 +26,7 @@ class Order(OrderKeys):
     verdict rests on a `before` call that is still running.
     """
 
+    takes_results = frozenset({"before", "since"})
     example = Example(
         rule='before = "read_file"\nafter = "edit_file"',
         failing='{"type":"tool_call","tool":"edit_file","ok":true}\n{"type":"tool_call","tool":"read_file","ok":true}',

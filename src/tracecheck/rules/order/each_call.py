@@ -6,16 +6,14 @@ from tracecheck._util.fields import MISSING
 from tracecheck._util.truth import Truth, Unknown
 from tracecheck._util.values import canonical
 from tracecheck.actions import paths
-from tracecheck.actions.arguments import unreadable
 from tracecheck.predicates.pick import Pick
 from tracecheck.rules.in_order import InCallOrder, QueuedCall
 from tracecheck.rules.monitor import Context, Link
 from tracecheck.rules.order.keys import OrderKeys
+from tracecheck.rules.same import Key, described, values_of, with_returned
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.origin import Place
 from tracecheck.trace.outputs import with_fields
-
-Key = tuple[str, ...]
 
 
 class _Before(NamedTuple):
@@ -92,7 +90,7 @@ class EachCallMonitor(InCallOrder[OrderKeys]):
 
     def _key_of_before(self, result: Result) -> Key | Unknown | None:
         is_before = result.ok is not False and self.rule.before.selects(result.call, self.context)
-        return self._key(result.call) if is_before is True else None if is_before is False else is_before
+        return self._key(result.call, None, result) if is_before is True else None if is_before is False else is_before
 
     def _before(self, result: Result, queued: QueuedCall) -> _Before:
         call = result.call
@@ -182,13 +180,13 @@ class EachCallMonitor(InCallOrder[OrderKeys]):
             return wanted.explain(output, self.run.cwd, lambda value: quote.value(value, part_of=result.output))
         return None if held is True else held
 
-    def _key(self, call: Call, pick: Pick | None = None) -> Key | Unknown | None:
-        """The values that must be the same, or None if one is missing."""
-        if self.fields and (doubt := unreadable(call.args)) is not None:
-            return doubt
-        values = [field.get(call.args) for field in self.fields]
-        if any(type(value) is float for value in values):
-            values = [field.get(call.exact_args) for field in self.fields]
+    def _key(self, call: Call, pick: Pick | None = None, result: Result | None = None) -> Key | Unknown | None:
+        """The values that must be the same, or None if one is missing. Only a `before` call comes with its result."""
+        values = values_of(self.fields, call)
+        if result is not None and not isinstance(values, Unknown):
+            values = with_returned(self.rule.same, values, result, self.run)
+        if isinstance(values, Unknown):
+            return values
         if self.rule.same_path is not None and pick is not None and pick.action and pick.action.path is not None:
             if isinstance(pick.action.path, Unknown):
                 return pick.action.path
@@ -201,8 +199,5 @@ class EachCallMonitor(InCallOrder[OrderKeys]):
         return (*map(canonical, others), paths.normalise(path, self.run.cwd)) if type(path) is str else None
 
     def _subject(self, call: Call) -> str:
-        values = ((field, field.get(call.args)) for field in self.fields)
-        shown = ", ".join(
-            f"no {field}" if value is MISSING else f"{field} = {self.quote(value)}" for field, value in values
-        )
+        shown = described(self.fields, call, self.context.quote)
         return f"{self.name(call)} with {shown}" if shown else self.name(call)

@@ -7,7 +7,7 @@ from tracecheck._util.fields import FieldPath
 from tracecheck._util.truth import Truth
 from tracecheck.predicates.keys import FieldKey, FieldsKey
 from tracecheck.predicates.pick import Pick
-from tracecheck.predicates.selector import SelectorKey
+from tracecheck.predicates.selector import Selector, SelectorKey
 from tracecheck.predicates.where import WhereKey
 from tracecheck.rules.base import Rule
 
@@ -20,13 +20,20 @@ class OrderKeys(Rule):
     since: SelectorKey | None = Field(
         default=None, description="The call whose success makes a new `before` needed. Until then none is."
     )
-    same: FieldsKey = Field(default=[], description="Fields that must be equal in both calls.")
+    same: FieldsKey = Field(
+        default=[],
+        description="Fields that must be equal in both calls. "
+        "One that the arguments of `before` lack is looked for in its output.",
+    )
     same_path: FieldKey | None = Field(
         default=None,
         description="A field that must name the same file in both calls. An action's own path stands in for it.",
     )
     result: WhereKey | None = Field(default=None, description="Tests, as in `where`, on the JSON output of `before`.")
     separate_turns: bool = Field(default=False, description="A model turn must lie between that output and the call.")
+
+    def may_return_fields(self) -> Selector | None:
+        return self.before if self.same else None
 
     @cached_property
     def result_fields(self) -> list[FieldPath]:

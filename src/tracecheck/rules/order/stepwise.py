@@ -8,8 +8,9 @@ from tracecheck._util.truth import Truth, Unknown, all_of
 from tracecheck.predicates.pick import Pick
 from tracecheck.rules.in_order import QueuedCall, pick_took_effect
 from tracecheck.rules.monitor import Context, Link
-from tracecheck.rules.order.each_call import EachCallMonitor, Key
+from tracecheck.rules.order.each_call import EachCallMonitor
 from tracecheck.rules.order.keys import OrderKeys, is_guarded
+from tracecheck.rules.same import Key
 from tracecheck.trace.events import Call, Result
 
 # Where one action has several roles, it is checked before it serves, and it serves before it renews the need.
@@ -29,6 +30,10 @@ class StepwiseMonitor(EachCallMonitor):
         # The keys that a `before` has served since `maybe_since`.
         self.fresh: set[Key] = set()
 
+    @property
+    def _findings(self) -> int:
+        return self.failures + self.abstains + self.waived + len(self.before_any_turn)
+
     def reach(self, queued: QueuedCall) -> None:
         pass
 
@@ -37,14 +42,14 @@ class StepwiseMonitor(EachCallMonitor):
 
     def take_outcome(self, result: Result, queued: QueuedCall) -> None:
         befores: list[Pick] = []
-        findings = self.failures + self.abstains
+        findings = self._findings
         for _, role, pick in sorted(self._steps(result), key=itemgetter(0, 1)):
             if role == _SINCE:
                 befores = [] if self._take_since(pick, result) else befores
             elif role == _BEFORE:
                 befores.append(pick)
                 self._serve(pick, result, queued)
-            elif findings == self.failures + self.abstains and not self._is_guarded(pick, befores, result):
+            elif findings == self._findings and not self._is_guarded(pick, befores, result):
                 self._check_after(pick, queued)
 
     def before_call(self, call: Call) -> None:
@@ -86,7 +91,7 @@ class StepwiseMonitor(EachCallMonitor):
         if pick.ok is False:
             self.failed_before = (result, pick) if pick.selected is True else self.failed_before
             return
-        key = pick.selected if isinstance(pick.selected, Unknown) else self._key(pick.call, pick)
+        key = pick.selected if isinstance(pick.selected, Unknown) else self._key(pick.call, pick, result)
         self._take_before(key, pick.ok, result, queued)
         if pick.ok is True and type(key) is tuple:
             self.fresh.add(key)
@@ -95,10 +100,10 @@ class StepwiseMonitor(EachCallMonitor):
         return not (self.rule.result or self.rule.separate_turns) and is_guarded(after, befores, result.ok)
 
     def _check_after(self, after: Pick, queued: QueuedCall) -> None:
-        findings = self.failures + self.abstains + len(self.before_any_turn)
+        findings = self._findings
         if self.rule.since is None or self.since is not None:
             self._check(queued, self.latest, self.doubtful, can_wait=True, after=after)
-        if self.maybe_since is None or findings != self.failures + self.abstains + len(self.before_any_turn):
+        if self.maybe_since is None or findings != self._findings:
             return
         earlier, why = self.maybe_since
         if self._key(after.call, after) not in self.fresh:

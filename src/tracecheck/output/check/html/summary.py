@@ -13,6 +13,8 @@ PROBLEMS_UNFOLDED = 10
 
 def render(report: CheckReport) -> Markup:
     scope = [counted(report.files, "file"), counted(report.runs, "run"), counted(len(report.rules), "rule")]
+    if report.waived_findings:
+        scope.append(f"{counted(report.waived_findings, 'finding')} waived")
     if report.known_findings:
         scope.append(f"{counted(report.known_findings, 'known finding')} in the baseline")
     return join(

@@ -1,0 +1,110 @@
+"""`[[waive]]`: findings that are let through, each for a stated reason."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from datetime import date
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
+
+from tracecheck.actions.paths import Glob
+from tracecheck.predicates.keys import from_texts
+from tracecheck.predicates.scope import Scope
+from tracecheck.predicates.selector import Selector, SelectorKeys
+from tracecheck.report.diagnostics import Problem
+from tracecheck.report.identity import portable
+from tracecheck.trace.events import Call
+
+
+def _date(value: Any) -> date:
+    try:
+        day = date.fromisoformat(value) if isinstance(value, str) else value
+    except ValueError:
+        day = None
+    if type(day) is not date:
+        raise ValueError("must be a date, such as 2027-06-30")
+    return day
+
+
+def _reason(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must say why")
+    return text
+
+
+def _some(texts: list[str]) -> list[str]:
+    if not texts or not all(texts):
+        raise ValueError("must not be empty")
+    return texts
+
+
+class WaiveKeys(SelectorKeys):
+    """Lets through a rule's findings for which all the keys hold. The selector keys test the call at the finding."""
+
+    rule: Annotated[list[str], from_texts(_some)] = Field(description="The rule's id, or a list of them.")
+    reason: Annotated[str, AfterValidator(_reason)] = Field(description="Why these findings are acceptable.")
+    until: Annotated[date, PlainValidator(_date, json_schema_input_type=str)] | None = Field(
+        default=None, description="The last day on which it waives anything."
+    )
+    run: Annotated[list[str], from_texts(_some)] | None = Field(
+        default=None, description="The run's name, a glob, or a list of them."
+    )
+    file: Annotated[dict[str, Glob], from_texts(lambda globs: {one: Glob(one) for one in _some(globs)})] | None = Field(
+        default=None,
+        description="A glob on the trace's path from the working directory, or a list of them. "
+        "One with no `/` goes by the file's name.",
+    )
+
+    @model_validator(mode="after")
+    def _compiles(self) -> Self:
+        if self.selector is not None and self.selector.reads_result:
+            raise ValueError("if: a waiver sees the call at a finding, but not its result or ok")
+        return self
+
+    @cached_property
+    def selector(self) -> Selector | None:
+        return None if self.selects_everything else Selector(self)
+
+
+class Waiver(NamedTuple):
+    """`place` says where it is written."""
+
+    keys: WaiveKeys
+    place: Problem
+
+
+class Waivers:
+    """The waivers of one check. Each goes by its position."""
+
+    def __init__(self, waivers: Sequence[Waiver], folder: str) -> None:
+        self._waivers, self._folder, self._today = waivers, folder, date.today()
+        self._by_rule: dict[str, list[int]] = {}
+        for position, (keys, _) in enumerate(waivers):
+            for rule_id in keys.rule if keys.until is None or keys.until >= self._today else ():
+                self._by_rule.setdefault(rule_id, []).append(position)
+
+    def matching(self, rule_id: str, at: object, scope: Scope) -> list[int]:
+        """`at` is where the finding stands. A selector that may or may not hold waives nothing."""
+        call = at if isinstance(at, Call) else getattr(at, "call", None)
+        return [one for one in self._by_rule.get(rule_id, ()) if self._fits(self._waivers[one].keys, call, scope)]
+
+    def warnings(self, used: set[int], checked: set[str]) -> Iterator[Problem]:
+        for position, (keys, place) in enumerate(self._waivers):
+            subject = f"the waiver of {', '.join(keys.rule)}"
+            if keys.until is not None and keys.until < self._today:
+                yield Problem(f"{subject} ran out on {keys.until}, and waives nothing", place.file, place.line)
+            elif position not in used and checked.issuperset(keys.rule):
+                yield Problem(f"{subject} matched no finding", place.file, place.line)
+
+    def _fits(self, keys: WaiveKeys, call: object, scope: Scope) -> bool:
+        run = scope.run
+        if keys.run is not None and not any(run.label == one or fnmatchcase(run.label, one) for one in keys.run):
+            return False
+        if keys.file is not None:
+            path = portable(run.file, self._folder)
+            names = ((glob, path if "/" in text else posixpath.basename(path)) for text, glob in keys.file.items())
+            if not any(glob.matches(name, None) is True for glob, name in names):
+                return False
+        return keys.selector is None or (isinstance(call, Call) and keys.selector.selects(call, scope) is True)
