@@ -172,3 +172,42 @@ BOOKED = call("book", output='{"id": "A"}')
 def test_same(project, rules, steps, expected):
     report = project.check(rules, steps)
     assert (project.findings(rules, steps), report["warnings"]) == (expected, [])
+
+
+def test_a_result_that_was_cut_off_is_no_text(project):
+    rules = check("'error' not in result")
+    assert project.findings(rules, [refund(output='{"a": 1, "b'), refund(output="[done] fine")]) == ["check?@1"]
+    rules = rule("order", "before = 'book'\nafter = 'refund'\nsame = 'id'")
+    assert project.findings(rules, [call("book", output='{"a": 1, "i'), refund()]) == ["order?@2"]
+    assert project.findings(rules, [call("book", {"id": None}, output={"id": "A"}), refund()]) == []
+
+
+def test_a_whole_result_outweighs_an_earlier_parallel_one_that_was_cut_off(project):
+    steps = [start_call("get", id="a"), start_call("get", id="b"), result("a", output='{"id')]
+    assert project.findings(WITHIN, [*steps, result("b", output={"id": "A", "paid": 1}), refund()]) == ["check@5"]
+
+
+def test_never_after_with_same_sees_the_order_within_a_call(project):
+    rules = rule("never_after", "first.action = 'delete'\nthen.action = 'write'\nsame = 'cwd'")
+    steps = [call("Bash", {"command": command, "cwd": "/w"}) for command in ("rm a; touch a", "rm b; touch b")]
+    assert project.findings(rules, steps) == ["never_after@1", "never_after@2"]
+
+
+def test_a_misspelt_tool_of_a_table_gets_a_warning(project):
+    (warning,) = project.check(LOOKED_UP.replace('"get"', '"gett"'), [get(), refund()])["warnings"]
+    assert warning["message"] == '[remember.orders] names the tool "gett", which is never called; did you mean "get"?'
+
+
+def test_metadata_that_changes_was_simply_another(project):
+    trace = [start(meta={"auto": False}), call("t"), {"type": "meta", "meta": {"auto": True}}]
+    assert project.findings(rule("forbids", "if = 'meta.auto'"), trace) == []
+
+
+@pytest.mark.parametrize("that", ["args.pw.lower() == ''", "args.pw[1:] == ''", "args.pw == ''", "'x' in keys"])
+def test_no_piece_is_shown_of_a_secret_that_is_known_only_from_elsewhere(project, that):
+    secret = rule("text", "in = 'user'\nforbid = 'password \\w+'\nsecret = true")
+    rules = secret + "[remember.keys]\ntool = 'get'\nkey = 'args.pw[1:]'\n" * ("keys" in that) + check(that)
+    steps = [call(tool, {"pw": "QZXWVQZXWV"}, output="ok") for tool in ("get", "refund")]
+    printed = project.table(rules, [*steps, user("password QZXWVQZXWV")])
+    assert "does not meet" in printed
+    assert "xwvq" not in printed.lower()

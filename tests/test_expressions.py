@@ -110,9 +110,8 @@ ARGS = {"n": 5, "s": "5", "on": True, "no": None, "from": "x", "xs": [{"n": 1}, 
             not args.zz ¦ args.no < 1 ¦ args.on + 1 ¦ (args.zz or 5) == 5 ¦ all(x.n > 0 for x in args.xs) ¦ 1 / 0
             args.xs[2] ¦ args.s.n ¦ args.__class__ ¦ [c for c in args.s] ¦ '%s' % 1 ¦ str(args.on) ¦ int(args.from)
             time(args.s) ¦ max([]) ¦ args.big == 1 ¦ 'a' * 1000000000000 ¦ [0] * 1000000000000 ¦ [args.zz, 1] ¦ {args}
-            any(false for a in [0] * 2000 for b in [0] * 2000) or true ¦ 1 if args.zz else 1""".replace(
-                "\n", " ¦ "
-            ).split(" ¦ ")
+            any(false for a in [0] * 2000 for b in [0] * 2000) or true ¦ 1 if args.zz else 1
+            ('a', args.s) not in {('a', 5)}""".replace("\n", " ¦ ").split(" ¦ ")
         ),
     ],
 )
@@ -121,7 +120,7 @@ def test_verdicts(expected, text):
 
 
 def test_a_line_break_or_a_comment_may_stand_anywhere():
-    assert evaluated("args.n\n  > 1  # why\n  and args\n.s == '5'", ARGS) is True
+    assert evaluated("args.n\n  > 1  # why\n  and args. # key\n s == '5'", ARGS) is True
 
 
 def test_a_name_keeps_its_meaning_inside_a_loop_and_in_a_test():
@@ -192,6 +191,21 @@ def test_mistakes_in_names(project, tables, mistakes):
     found = project.mistakes(f"{tables}\n" + rule("check", "that = 'a'"))
     assert len(found) == len(mistakes)
     assert all(wanted in one for wanted, one in zip(mistakes, found, strict=True))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "args.n < 1,",
+        "args.n < 1, args.m < 1",
+        "x < 1 for x in args.xs",
+        "[x < 1 for x in args.xs]",
+        "args.s == 'a' or 'b'",
+        "both",
+    ],
+)
+def test_a_test_that_is_always_true_is_refused(project, text):
+    assert "no test" in project.mistakes("let.both = '[args.a, args.b]'\n" + rule("check", f'that = "{text}"'))[0]
 
 
 def test_the_reference_has_every_word():

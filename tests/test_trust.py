@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from helpers import END, ROOT, brief, call, rule, start, user
+from helpers import END, ROOT, brief, call, model, rule, start, user
 
 PACKS = [f"tracecheck:{pack.stem}" for pack in sorted((ROOT / "src/tracecheck/packs").glob("*.toml"))]
 NO_RM = rule("forbids", "id = 'no-rm'\ntool = 'rm'")
@@ -170,3 +170,38 @@ def test_the_examples_of_the_docs_load(project, page):
 )
 def test_explain_covers_the_tables(project, topic, text):
     assert text in project.cli("explain", topic).stdout
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys", "steps", "line"),
+    [
+        ("followed_by", "first = 't'\nthen = 'test'", [1, 0], 1),
+        ("order", "before = 'read'\nafter = 't'", [0, 1], 2),
+        ("count", "max = 1", [1, 0, 1], 3),
+        ("count", "max = 1\nsame = 'id'", [1, 0, 1], 3),
+    ],
+)
+def test_a_waived_call_does_not_stand_for_the_others(project, kind, keys, steps, line):
+    rules = rule(kind, keys) + f"[[waive]]\nrule = '{kind}'\nreason = 'Harmless.'\nwhere.n = 0"
+    calls = [call("t", {"n": n, "id": "A"}) for n in steps]
+    assert project.findings(rules, calls) == [f"{kind}@{line}"]
+    report = project.check(rules, [call("t", {"n": 0, "id": "A"})] * 2)
+    assert (report["exit"], report["summary"]["waived_findings"], report["warnings"]) == (0, 1, [])
+
+
+def test_a_waiver_must_fit_each_forbidden_action(project):
+    rules = "include = ['tracecheck:coding-agent']\n[[waive]]\nrule = 'no-force-push'\nreason = 'A bot.'\n"
+    commands = ["git push -f origin notes", "git push -f origin main; git push -f origin notes"]
+    steps = [call("Bash", {"command": command}) for command in commands]
+    assert project.findings(rules + "command = 'git push .*notes'", steps) == ["forbids@2"]
+
+
+def test_a_suite_remembers_the_earlier_turns_of_an_item(project):
+    seen = "[remember.seen]\ntool = 'get'\nkey = 'args.id'\n" + rule("check", "tool = 'rm'\nthat = 'args.id in seen'")
+    project.write("suite/suite.toml", seen)
+    item = "id = 'a'\nname = 'a'\nbefore = [{ text = 'Look.' }]\nturn = { text = 'Go.' }\nexpect.commands = ['rm']"
+    project.write("suite/a.toml", item)
+    for looked_at, code in (("A", 0), ("B", 1)):
+        steps = [user("Look."), call("get", {"id": looked_at}, output="ok"), user("Go."), call("rm", {"id": "A"})]
+        project.write("a.jsonl", [*steps, model("Done."), END])
+        assert project.cli("suite", "run", "suite", "a.jsonl").exit_code == code

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracecheck._util.text import Quoter, did_you_mean
 from tracecheck._util.values import compact
@@ -99,7 +100,6 @@ class Loader:
         self.models: dict[str, ModelTable] = {}
         self.gate_sources: dict[str, WrittenTable] = {}
         self.files_with_tests: list[tuple[TomlFile, Path]] = []
-        self.written_waivers: list[dict[str, Any]] = []
         self._waivers: list[Waiver] = []
         self._options = options
         self._entries: list[Entry] = []
@@ -163,7 +163,7 @@ class Loader:
         if self._options.needs_rules and not rule_set.rules and not self.problems:
             self._problem(root, (), "this file has no rules; add a [[rules]] table")
         self.raise_problems()
-        return rule_set
+        return replace(rule_set, waivers=tuple(self._waivers))
 
     def read_rules(self, file: TomlFile, folder: Path, path: KeyPath, holder: dict[str, Any]) -> list[Entry]:
         """The `rules` of the table `holder`, which stands at `path` in the file."""
@@ -203,7 +203,7 @@ class Loader:
         models = {name: table.facts() for name, table in self.models.items()}
         known = self.definitions
         tables = known.for_expressions.tables if known.has_expressions else {}
-        return RuleSet(rules, options, models, self.gates, known.vocabulary, tables, tuple(self._waivers), self.input)
+        return RuleSet(rules, options, models, self.gates, known.vocabulary, tables, input_keys=self.input)
 
     def raise_problems(self) -> None:
         problems = dict.fromkeys(self.problems)
@@ -298,7 +298,6 @@ class Loader:
             keys = validate(WaiveKeys, table, file, path, f"waiver {index + 1}", self.problems, context)
             if keys is not None:
                 self._waivers.append(Waiver(keys, file.problem(path, "")))
-                self.written_waivers.append({key: value for key, value in table.items() if key != "reason"})
 
     def _add_models(self, file: TomlFile) -> None:
         from tracecheck.config.tables import ModelTable

@@ -25,7 +25,7 @@ def warn_of_dead_rules(rule_set: RuleSet, seen: Sightings, diagnostics: Diagnost
         tool_is_real = slip.tool is not None and any(map(Names([slip.tool]).__contains__, seen.tools))
         if not tool_is_real and slip.field not in fields_seen:
             diagnostics.doubt(file, None, slip.message)
-    for message in near_misses(rule_set.rules, seen.tools, quote, seen.aliases):
+    for message in near_misses(rule_set, seen.tools, quote, seen.aliases):
         diagnostics.doubt(file, None, message)
     for rule in rule_set.rules:
         for message, is_doubt in dict(_absent_fields(rule, seen, quote)).items():

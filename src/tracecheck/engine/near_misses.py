@@ -6,7 +6,7 @@ from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from tracecheck._util.text import Quoter
 from tracecheck.actions.tools import tools_named
 from tracecheck.predicates.names import Names
-from tracecheck.rules.base import Rule
+from tracecheck.rules.ruleset import RuleSet
 from tracecheck.rules.slips import looks_like_a_regex
 
 _OPPOSITES = ({"get", "set"}, {"get", "put"}, {"on", "off"}, {"min", "max"}, {"import", "export"}, {"push", "pull"})
@@ -14,23 +14,23 @@ _NAMESPACE = re.compile(r"^.*(?:__|[.:/])(?=.)")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 
 
-def near_misses(
-    rules: Sequence[Rule], tools: Collection[str], quote: Quoter, aliases: Mapping[str, str]
-) -> Iterator[str]:
+def near_misses(rule_set: RuleSet, tools: Collection[str], quote: Quoter, aliases: Mapping[str, str]) -> Iterator[str]:
     """`tools` are those that the traces call or declare."""
-    written = {name for rule in rules for names in rule.tool_names() for name in names.written}
-    for rule in rules:
-        for names in rule.tool_names():
-            covered = {one for pair in aliases.items() if names.has_either(*pair) for one in pair}
-            for name in _suspects(names, tools):
-                if rule.names_permit and "*" in name:
-                    continue
-                others = (tool for tool in tools if tool not in names and tool not in covered)
-                # A tool that the rules name elsewhere is known to their author; only its spelling can betray a slip.
-                close = [tool for tool in others if _is_close(name, tool, tool in written)]
-                if close:
-                    meant = quote.text(min(close))
-                    yield f'rule {rule.id} names the tool "{name}", which is never called; did you mean "{meant}"?'
+    uses = [(f"rule {rule.id}", names, rule.names_permit) for rule in rule_set.rules for names in rule.tool_names()]
+    for label, table in rule_set.tables.items():
+        uses += ((f"[remember.{label}]", one.tool, False) for one in table.selector.with_inner() if one.tool)
+    written = {name for _, names, _ in uses for name in names.written}
+    for holder, names, only_permit in uses:
+        covered = {one for pair in aliases.items() if names.has_either(*pair) for one in pair}
+        for name in _suspects(names, tools):
+            if only_permit and "*" in name:
+                continue
+            others = (tool for tool in tools if tool not in names and tool not in covered)
+            # A tool that the rules name elsewhere is known to their author; only its spelling can betray a slip.
+            close = [tool for tool in others if _is_close(name, tool, tool in written)]
+            if close:
+                meant = quote.text(min(close))
+                yield f'{holder} names the tool "{name}", which is never called; did you mean "{meant}"?'
 
 
 def nearest_field(wanted: str, pointers: Sequence[str], named: Container[str], *, loosely: bool) -> str | None:

@@ -28,7 +28,7 @@ class Remembering:
         self._by_tool: dict[tuple[str, str | None], tuple[list[Expression], list[str]]] = {}
 
     def start(self, context: Context) -> None:
-        context.memory_if_kept = Memory(context.run, context.quote, self._names, self._tables)
+        context.memory_if_kept = Memory(context.run, self._names, self._tables)
 
     def note(self, event: Event, context: Context) -> None:
         memory = context.memory

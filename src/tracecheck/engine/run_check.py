@@ -1,5 +1,6 @@
 """The monitors of one run."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ from tracecheck.trace.events import Call, Event, Result
 from tracecheck.trace.follower import Follower
 from tracecheck.trace.gaps import NOTHING
 from tracecheck.trace.origin import Origin
+from tracecheck.trace.run import RunState
 from tracecheck.trace.timeline import Timeline
 
 
@@ -37,6 +39,14 @@ class RunCheck(Follower):
             context.workspace_if_followed = Workspace(self.run, context.vocabulary, tracks_ownership=tracks_ownership)
         if dispatch.remembering is not None:
             dispatch.remembering.start(context)
+
+    def recall(self, earlier: Sequence[Event]) -> None:
+        """Let expressions know what these events taught. No rule is shown them."""
+        if self._dispatch.remembering is not None:
+            run = RunState(self.run.start)
+            past = RunCheck(Context(run, self._context.services), self._dispatch, self._on_close, None)
+            deque(run.follow(past._noting(earlier), ()), maxlen=0)
+            self._context.memory.inherit(past._context.memory)
 
     def follow(self, events: Sequence[Event]) -> None:
         dispatch, monitors = self._dispatch, self.monitors

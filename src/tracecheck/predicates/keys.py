@@ -97,6 +97,12 @@ def _expression(value: Any, info: ValidationInfo, *, may_use_item: bool = False)
     return expression
 
 
+def _test_expression(value: Any, info: ValidationInfo) -> "Expression":
+    expression = _expression(value, info)
+    expression.refuse_what_is_always_true()
+    return expression
+
+
 def _item_expression(value: Any, info: ValidationInfo) -> "Expression":
     return _expression(value, info, may_use_item=True)
 
@@ -104,6 +110,8 @@ def _item_expression(value: Any, info: ValidationInfo) -> "Expression":
 if TYPE_CHECKING:
     ExpressionKey = Expression
     ItemExpressionKey = Expression
+    TestExpressionKey = Expression
 else:  # the language is imported only by a rule file that uses it
     ExpressionKey = Annotated[Any, PlainValidator(_expression, json_schema_input_type=str)]
     ItemExpressionKey = Annotated[Any, PlainValidator(_item_expression, json_schema_input_type=str)]
+    TestExpressionKey = Annotated[Any, PlainValidator(_test_expression, json_schema_input_type=str)]

@@ -14,7 +14,15 @@ from tracecheck._util.truth import Truth, all_of, any_of, is_as_wanted, negate
 from tracecheck.actions.action import KINDS, Action, Kind
 from tracecheck.actions.arguments import files_of
 from tracecheck.actions.arguments import unreadable as unreadable
-from tracecheck.predicates.keys import CommandKey, ConditionKey, ExpressionKey, LoadContext, NamesKey, RegexKey, Table
+from tracecheck.predicates.keys import (
+    CommandKey,
+    ConditionKey,
+    LoadContext,
+    NamesKey,
+    RegexKey,
+    Table,
+    TestExpressionKey,
+)
 from tracecheck.predicates.on_actions import (
     VERBS,
     ActionTest,
@@ -99,7 +107,9 @@ class SelectorKeys(Table):
     is_: Annotated[Named, PlainValidator(_named, json_schema_input_type=str)] | None = Field(
         default=None, alias="is", description="The selector of this name in `[selectors.NAME]` holds."
     )
-    if_: ExpressionKey | None = Field(default=None, alias="if", description="An expression that is true of the call.")
+    if_: TestExpressionKey | None = Field(
+        default=None, alias="if", description="An expression that is true of the call."
+    )
     call_when: ConditionKey | None = Field(default=None, description="A condition that holds just before the call.")
 
     @property

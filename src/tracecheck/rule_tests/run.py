@@ -38,7 +38,7 @@ class Tested(NamedTuple):
 
     @property
     def never_failed(self) -> list[str]:
-        failed = {one.test.table.rule for one in self.outcomes if one.verdict == "fail" and one.holds}
+        failed = {one.test.table.rule for one in self.outcomes if one.verdict == "fail"}
         return [rule for rule in self.rules if rule not in failed]
 
 

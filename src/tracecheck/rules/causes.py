@@ -31,6 +31,7 @@ _FOR_UNKNOWNS = {
     "the last model turn has no input tokens": "Record the input tokens of each turn.",
     "the last model turn names no model": "Record the model's name with each turn.",
     "it has calls but no model turn": _FOR_GAPS["model_calls"],
+    "JSON that was cut off": "Record each output whole.",
     "the run shows no model turn": _FOR_GAPS["model_calls"],
     "the run does not show its model turns": _FOR_GAPS["model_calls"],
     'has no [models."NAME"] table': "Add that table to the rule file.",

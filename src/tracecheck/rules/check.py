@@ -5,7 +5,7 @@ from pydantic import Field
 from tracecheck._util.truth import Unknown
 from tracecheck.predicates.expressions.explain import Explainer
 from tracecheck.predicates.expressions.expression import Expression
-from tracecheck.predicates.keys import ExpressionKey
+from tracecheck.predicates.keys import TestExpressionKey
 from tracecheck.rules.base import CallRule, Example, Traits
 from tracecheck.rules.monitor import Link, Monitor
 from tracecheck.trace.events import Call, Result
@@ -30,7 +30,7 @@ class Check(CallRule):
         '{"type":"tool_call","tool":"refund","args":{"id":"A","amount":90},"ok":true}',
     )
 
-    that: ExpressionKey = Field(description="The expression that must be true.")
+    that: TestExpressionKey = Field(description="The expression that must be true.")
 
     @property
     def waits(self) -> bool:

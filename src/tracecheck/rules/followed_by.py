@@ -43,6 +43,7 @@ class FollowedByMonitor(Monitor[FollowedBy]):
 
     first: Pick | None = None
     due = 0
+    waived_first: tuple[Pick, int] | None = None
     # A follow-up within the same call as `first`, whose outcome is not known.
     maybe_own_then: Unknown | None = None
     maybe_first: tuple[Call, Unknown] | None = None
@@ -75,7 +76,9 @@ class FollowedByMonitor(Monitor[FollowedBy]):
     def _take_first(self, first: Pick, result: Result, unsure: Pick | None) -> None:
         due = self.run.tool_calls if result.answered else first.call.index + 1
         creates_duty = all_of((first.selected, pick_took_effect(first, result)))
-        if creates_duty is True:
+        if creates_duty is True and self.would_be_waived(first.call):
+            self.waived_first = first, due
+        elif creates_duty is True:
             self.first, self.due = first, due
             self.maybe_own_then = _why(unsure) if unsure is not None and first.precedes(unsure) else None
         elif creates_duty is not False and due > self.maybe_due:
@@ -83,6 +86,8 @@ class FollowedByMonitor(Monitor[FollowedBy]):
 
     def on_end(self) -> None:
         followed_up_to, first = -1 if self.then is None else self.then.index, self.first
+        if self.waived_first is not None and followed_up_to < self.waived_first[1]:
+            self.fail(self.waived_first[0].call, f"it is followed by no successful {self.rule.then.description}")
         if first is not None and followed_up_to < self.due:
             if self.maybe_then is not None and self.maybe_then[0].index >= self.due:
                 self.cannot_tell(*self.maybe_then, ("it may be the follow-up to this call", first.call))

@@ -40,6 +40,10 @@ class _Judging(Monitor[Forbids]):
 
     def _judge(self, call: Call, selected: Truth, pick: Pick | None = None) -> None:
         selector = self.rule.selector
+        if selected is True and self.context.services.waivers and selector.looks_at_actions:
+            picks = [one for one in selector.picks(call, True, self.context) if one.selected is True]
+            pick = next((one for one in picks if not self.would_be_waived(call, one.action)), pick or picks[0])
+        self.action_at_fault = None if pick is None else pick.action
         if selected is True:
             self.fail(
                 call,

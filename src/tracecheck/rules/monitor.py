@@ -23,6 +23,7 @@ from tracecheck.trace.outputs import as_printed
 from tracecheck.trace.run import RunState
 
 if TYPE_CHECKING:
+    from tracecheck.actions.action import Action
     from tracecheck.rules.gates.runner import GateRunner
     from tracecheck.rules.waivers import Waivers
 
@@ -105,6 +106,8 @@ class Monitor(Generic[R]):
     # The calls that the rule tested.
     checked = 0
     waived = 0
+    # If it is set, a waiver must fit this very action of the call.
+    action_at_fault: "Action | None" = None
     waivers_used: frozenset[int] = frozenset()
     gate_log: GateLog | None = None
     # The abstains that are past the cap on hits.
@@ -288,9 +291,16 @@ class Monitor(Generic[R]):
         else:
             self._count_unlisted(doubt, 1)
 
+    def would_be_waived(self, call: Call, action: "Action | None" = None) -> bool:
+        """A rule with one finding for many calls asks, so that a waived call does not stand for the others."""
+        waivers = self.context.services.waivers
+        return waivers is not None and bool(waivers.matching(cast("Any", self.rule).id, call, self.context, action))
+
     def _is_waived(self, at: Located) -> bool:
         waivers = self.context.services.waivers
-        if waivers is None or not (used := waivers.matching(cast("Any", self.rule).id, at, self.context)):
+        if waivers is None or not (
+            used := waivers.matching(cast("Any", self.rule).id, at, self.context, self.action_at_fault)
+        ):
             return False
         self.waived += 1
         self.waivers_used = self.waivers_used.union(used)

@@ -144,6 +144,8 @@ class _Ban(NamedTuple):
 
 
 class SameValueMonitor(InCallOrder[NeverAfter]):
+    _reported: Call | None = None
+
     def __init__(self, rule: NeverAfter, context: Context) -> None:
         super().__init__(rule, context)
         # The key None is for a call whose values are not known.
@@ -161,6 +163,11 @@ class SameValueMonitor(InCallOrder[NeverAfter]):
         if self.rule.then.needs_result:
             self._check(result.call, self.bans)
         self._take(result, self.bans)
+        rule, call = self.rule, result.call
+        if self.bans and rule.first.looks_at_actions and rule.then.looks_at_actions and call is not self._reported:
+            firsts, thens = (one.picks(call, result.ok, self.context) for one in (rule.first, rule.then))
+            if firsts and thens and firsts[0].ok is not False and firsts[0].precedes(thens[-1]):
+                self._check(call, self.bans)
 
     def before_call(self, call: Call) -> None:
         """An open call is taken to succeed."""
@@ -187,9 +194,12 @@ class SameValueMonitor(InCallOrder[NeverAfter]):
             return
         same = self.rule.same
         key = key_of(same, values_of(same, call))
+        ban = None if isinstance(key, Unknown) else bans.get(key) or bans.get(None)
+        if bans is self.bans and (ban is not None or isinstance(key, Unknown)):
+            self._reported = call
         if isinstance(key, Unknown):
             self.cannot_tell(call, key)
-        elif (ban := bans.get(key) or bans.get(None)) is None:
+        elif ban is None:
             return
         elif isinstance(selected, Unknown):
             self.cannot_tell(call, selected)

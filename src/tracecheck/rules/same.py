@@ -9,7 +9,7 @@ from tracecheck._util.truth import Unknown
 from tracecheck._util.values import canonical
 from tracecheck.actions.arguments import unreadable
 from tracecheck.trace.events import Call, Result
-from tracecheck.trace.outputs import with_fields
+from tracecheck.trace.outputs import CUT_OFF, is_cut_off, with_fields
 from tracecheck.trace.run import RunState
 
 Key = tuple[str, ...]
@@ -25,15 +25,22 @@ def values_of(fields: Sequence[FieldPath], call: Call) -> list[Any] | Unknown:
 
 
 def with_returned(fields: Sequence[FieldPath], values: list[Any], result: Result, run: RunState) -> list[Any] | Unknown:
-    """The first `len(fields)` values, where missing, are looked for in the output: a new booking's id is only there."""
-    lacking = [field for field, value in zip(fields, values, strict=False) if value is MISSING]
+    """A field that is missing or null is looked for in the output: a new booking's id is only there."""
+    lacking = [field for field, value in zip(fields, values, strict=False) if value is MISSING or value is None]
     if not lacking:
         return values
-    if result.output is None and "tool_outputs" in run.gaps:
+    if result.output is None and ("tool_outputs" in run.gaps or isinstance(result.ok, Unknown)):
         return NO_OUTPUT
     output = with_fields(result.output, lacking)
-    found = [field.get(output) if value is MISSING else value for field, value in zip(fields, values, strict=False)]
-    return found + values[len(fields) :]
+    if output is None and is_cut_off(result.output):
+        return CUT_OFF
+    found = list(values)
+    for position, field in enumerate(fields):
+        if field in lacking and (returned := field.get(output)) is not MISSING:
+            if type(returned) is float and abs(returned) >= 2**63:
+                return Unknown(f"the {field} in its output is too long a number to be read exactly")
+            found[position] = returned
+    return found
 
 
 def key_of(fields: Sequence[FieldPath], values: list[Any] | Unknown) -> Key | Unknown:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
+from tracecheck.actions.action import Action
 from tracecheck.actions.paths import Glob
 from tracecheck.predicates.keys import from_texts
 from tracecheck.predicates.scope import Scope
@@ -85,10 +86,12 @@ class Waivers:
             for rule_id in keys.rule if keys.until is None or keys.until >= self._today else ():
                 self._by_rule.setdefault(rule_id, []).append(position)
 
-    def matching(self, rule_id: str, at: object, scope: Scope) -> list[int]:
+    def matching(self, rule_id: str, at: object, scope: Scope, action: Action | None = None) -> list[int]:
         """`at` is where the finding stands. A selector that may or may not hold waives nothing."""
         call = at if isinstance(at, Call) else getattr(at, "call", None)
-        return [one for one in self._by_rule.get(rule_id, ()) if self._fits(self._waivers[one].keys, call, scope)]
+        return [
+            one for one in self._by_rule.get(rule_id, ()) if self._fits(self._waivers[one].keys, call, scope, action)
+        ]
 
     def warnings(self, used: set[int], checked: set[str]) -> Iterator[Problem]:
         for position, (keys, place) in enumerate(self._waivers):
@@ -98,7 +101,7 @@ class Waivers:
             elif position not in used and checked.issuperset(keys.rule):
                 yield Problem(f"{subject} matched no finding", place.file, place.line)
 
-    def _fits(self, keys: WaiveKeys, call: object, scope: Scope) -> bool:
+    def _fits(self, keys: WaiveKeys, call: object, scope: Scope, action: Action | None) -> bool:
         run = scope.run
         if keys.run is not None and not any(run.label == one or fnmatchcase(run.label, one) for one in keys.run):
             return False
@@ -107,4 +110,8 @@ class Waivers:
             names = ((glob, path if "/" in text else posixpath.basename(path)) for text, glob in keys.file.items())
             if not any(glob.matches(name, None) is True for glob, name in names):
                 return False
-        return keys.selector is None or (isinstance(call, Call) and keys.selector.selects(call, scope) is True)
+        if keys.selector is None or not isinstance(call, Call):
+            return keys.selector is None
+        if action is None or action.kind is None:
+            return keys.selector.selects(call, scope) is True
+        return keys.selector.fits(action, call, scope) is True

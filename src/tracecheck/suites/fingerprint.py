@@ -36,7 +36,6 @@ class Fingerprinter:
             "input": _keys(InputTable.model_construct(**manifest.input), manifest.written_input),
             "actions": manifest.definitions.written_actions,
             "names": manifest.definitions.for_expressions.written if manifest.definitions.has_expressions else {},
-            "waivers": manifest.written_waivers,
             "models": {name: table.model_dump(exclude_defaults=True) for name, table in manifest.models.items()},
         }
 

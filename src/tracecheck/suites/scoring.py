@@ -37,7 +37,9 @@ class ItemScore:
         self.samples += 1
         run = timeline.run
         seen = self._own_turn(timeline) if self.item.before else timeline.events
-        checked = self._check_damaged(run, seen) if run.is_damaged else self._check(run, seen)
+        message = _own_message(self.item, _turns_of_user(timeline)) if self.item.before else None
+        earlier = [] if message is None else timeline.events[: timeline.events.index(message)]
+        checked = (self._check_damaged if run.is_damaged else self._check)(run, earlier, seen)
         calls = [event for event in seen if isinstance(event, Call)]
         good = {event.call for event in seen if isinstance(event, Result) and event.ok is True}
         names = [self._quote.text(call.tool) for call in calls]
@@ -87,17 +89,18 @@ class ItemScore:
             ],
         )
 
-    def _check(self, run: RunState, events: list[Event]) -> RunState:
+    def _check(self, run: RunState, earlier: list[Event], events: list[Event]) -> RunState:
         check = self.engine.begin(RunState(run.start))
+        check.recall(earlier)
         check.follow(events)
         check.close()
         return check.run
 
-    def _check_damaged(self, run: RunState, events: list[Event]) -> RunState:
+    def _check_damaged(self, run: RunState, earlier: list[Event], events: list[Event]) -> RunState:
         """A sample with an unreadable line has not passed, whether or not a finding blocks as well."""
         self.engine.wait_for_gates()
         failed_before = self.engine.tally.report.failed_runs
-        checked = self._check(run, events)
+        checked = self._check(run, earlier, events)
         self.engine.wait_for_gates()
         self._damaged_but_not_failed += self.engine.tally.report.failed_runs == failed_before
         return checked

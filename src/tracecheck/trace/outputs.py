@@ -1,13 +1,17 @@
 """A tool's output as data: its text decoded, and its wrappers seen through."""
 
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tracecheck._util.fields import MISSING, FieldPath
+from tracecheck._util.truth import Unknown
 from tracecheck._util.values import decoded, from_repr, parse_json
 
 WRAPPER_KEYS = ("json", "result", "structuredContent", "structured_content")
+CUT_OFF = Unknown("its output is JSON that was cut off")
+_OPENS_AS_JSON = re.compile(r"""\s*(?:\{\s*["']|\[\s*(?:[\[{"']|-?[\d.]+\s*,))""").match
 Data = dict[str, Any] | list[Any]
 
 
@@ -27,6 +31,11 @@ def parsed(output: Any) -> Any:
     if value is text and text.endswith(("}", "]")):
         value = from_repr(text)
     return value if isinstance(value, dict | list) else output
+
+
+def is_cut_off(data: Any) -> bool:
+    """For an output that `parsed` has had: text that opens as JSON does, but is none."""
+    return type(data) is str and _OPENS_AS_JSON(data) is not None
 
 
 def layers(output: Any) -> Iterator[Data]:

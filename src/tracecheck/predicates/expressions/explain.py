@@ -1,6 +1,7 @@
 """Why an expression was false or unknown: the part that decided, its values, and where each was learnt."""
 
 import ast
+import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
@@ -30,6 +31,7 @@ from tracecheck.trace.origin import Place
 
 MOST_FACTS = 8
 _MOST_PLACES = 3
+_MOST_ROUNDS = 20
 _MOST_LEAVES = 200
 _LONGEST_PART = 160
 _COMPREHENSIONS = (ast.GeneratorExp, ast.ListComp, ast.SetComp, ast.DictComp)
@@ -46,9 +48,10 @@ class Explainer:
     def __init__(self, expression: Expression, frame: Frame, memory: Memory, quote: Quoter) -> None:
         self.facts: dict[str, Fact] = {}
         self._expression, self._frame, self._memory, self._quote = expression, frame, memory, quote
+        # The variables that stand for the item on which `all` failed.
+        self._items: list[str] = []
         self._sources: dict[str, tuple[Entry, ...]] = {}
-        # A value may be any piece or form of what it was made from, which no pattern would know again.
-        self._hides = quote.seeks_secrets and memory.holds_secret(expression.names, frame, expression.constants)
+        self._reads_cut_text = memory.cuts_text_in(expression.names)
 
     def false_part(self) -> str:
         """Its text. The values are then in `facts`."""
@@ -57,6 +60,9 @@ class Explainer:
             while (inner := self._narrowed(expression, node)) is not None:
                 expression, node = inner
             self._add_values(expression, node, is_wanted=False)
+            for name in (name for name in self._items if name in self._frame.variables):
+                self._frame.read[:] = self._sources.get(name, ())
+                self._keep(name, "is", self._frame.variables[name], may_be_cut=self._expression.may_cut_text)
         return self._text(expression, node)
 
     def unknown_part(self) -> None:
@@ -78,10 +84,11 @@ class Explainer:
                 self._add_values(expression, node.test, is_wanted=False)
                 return expression, node.body if compiler.tests[node.test](frame) else node.orelse
             case ast.Name(id=name) if name in expression.lets and node not in compiler.variables:
-                frame.variables = {}
+                frame.variables, self.facts = {}, {}
                 return expression.lets[name], expression.lets[name].parsed.tree
             case ast.Call(func=ast.Name(id="all"), args=[ast.GeneratorExp() | ast.ListComp() as loop]):
                 self._bind_to_failure(compiler.loops[loop], compiler.tests[loop.elt])
+                self._items += (name for clause in compiler.loops[loop] for name in clause.names)
                 return expression, loop.elt
         return None
 
@@ -111,6 +118,12 @@ class Explainer:
         """A test's own value goes without saying. The values of its operands do not, down to the plain fields."""
         if _is_literal(node) or len(self.facts) >= MOST_FACTS:
             return
+        if isinstance(node, ast.Name) and node.id in expression.lets and node not in expression.compiler.variables:
+            inner = expression.lets[node.id]
+            if isinstance(inner.parsed.tree, ast.Compare | ast.BoolOp):
+                outer, self._frame.variables = self._frame.variables, {}
+                self._add_values(inner, inner.parsed.tree, is_wanted=False)
+                self._frame.variables = outer
         is_field = _is_field(node)
         if is_field or (is_wanted and not isinstance(node, (ast.BoolOp, ast.Compare, ast.GeneratorExp))):
             self._add_fact(expression, node)
@@ -133,8 +146,11 @@ class Explainer:
             elif shows_rounds and len(self.facts) < MOST_FACTS:
                 frame.read.clear()
                 with suppress(UndecidedError):
-                    values = [compiler.parts[field](frame) for _ in islice(bindings(compiler.loops[loop], frame), 20)]
-                    self._keep(self._text(expression, field), "is, in turn,", values)
+                    rounds = islice(bindings(compiler.loops[loop], frame), _MOST_ROUNDS + 1)
+                    values = [compiler.parts[field](frame) for _ in rounds]
+                    verb = "is, in turn," if len(values) <= _MOST_ROUNDS else f"is, in the first {_MOST_ROUNDS} rounds,"
+                    text = self._text(expression, field)
+                    self._keep(text, verb, values[:_MOST_ROUNDS], may_be_cut=expression.may_cut_text)
                 frame.variables = outer
 
     def _add_fact(self, expression: Expression, node: ast.expr) -> None:
@@ -149,11 +165,17 @@ class Explainer:
             return
         variables = (one.id for one in ast.walk(node) if isinstance(one, ast.Name) and one.id in frame.variables)
         frame.read += (entry for name in variables for entry in self._sources.get(name, ()))
-        self._keep(text, "is", value)
+        self._keep(text, "is", value, may_be_cut=self._may_be_cut(expression, node))
 
-    def _keep(self, text: str, verb: str, value: Any) -> None:
+    def _may_be_cut(self, expression: Expression, node: ast.expr) -> bool:
+        has_variable = not expression.compiler.variables.isdisjoint(ast.walk(node))
+        return expression.may_cut_text if has_variable else expression.cuts_text(node)
+
+    def _keep(self, text: str, verb: str, value: Any, *, may_be_cut: bool) -> None:
+        """A secret is known again only whole, and may be found only later in the run. So no piece of text is shown."""
+        hides = self._quote.seeks_secrets and (may_be_cut or self._reads_cut_text)
         places = [entry.place for entry in self._frame.read] or list(self._where_it_was_said(value))
-        fact = Fact(f"{text} {verb} {self._shown(value)}", tuple(dict.fromkeys(places))[:_MOST_PLACES])
+        fact = Fact(f"{text} {verb} {self._shown(value, hides=hides)}", tuple(dict.fromkeys(places))[:_MOST_PLACES])
         self.facts.setdefault(text, fact)
 
     def _where_it_was_said(self, value: Any) -> Iterator[Place]:
@@ -164,14 +186,18 @@ class Explainer:
     def _text(self, expression: Expression, node: ast.expr) -> str:
         return shorten(expression.parsed.text_of(node), _LONGEST_PART)
 
-    def _shown(self, value: Any) -> str:
+    def _shown(self, value: Any, *, hides: bool) -> str:
         if type(value) is TableView:
             keys = list(islice(value.table.entries, _MOST_LEAVES))
-            if not keys or self._hides:
+            if not keys or hides:
                 return f"a table of {counted(len(keys), 'key')}" if keys else "empty"
-            return f"a table with the keys {self._shown([from_key(key, self._frame) for key in keys])}"
-        if self._hides and type(value) is not bool and value is not None:
+            return f"a table with the keys {self._shown([from_key(key, self._frame) for key in keys], hides=False)}"
+        if hides and type(value) in (str, list, dict, ValueSet):
             return REDACTED
+        if type(value) is Fraction:
+            return f"about {self._as_json(value, [1])}"
+        if type(value) is float and not math.isfinite(value):
+            return str(value)
         if type(value) is Time or type(value) is Duration:
             return str(self._as_json(value, [1]))
         return self._quote.value(self._as_json(value, [_MOST_LEAVES]), length=_LONGEST_PART)

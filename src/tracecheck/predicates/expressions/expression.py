@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Collection
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from tracecheck._util.text import did_you_mean
@@ -14,6 +14,7 @@ from tracecheck.predicates.expressions.values import OverBudgetError, UndecidedE
 RUN_NAMES = ("tool", "args", "meta", *TURN_KEYS, "user_said", "agent_said", "result", "ok", "item")
 RESERVED = frozenset({*RUN_NAMES, "turn", *CONSTANTS})
 _DEEPEST_LET = 10
+_CUTTING_METHODS = ("lower", "upper", "strip", "split")
 
 
 class ExpressionNames:
@@ -58,7 +59,7 @@ class Expression:
 
     def __init__(self, text: str, names: ExpressionNames) -> None:
         self.parsed = Parsed(text)
-        self.text = " ".join(text.split())
+        self.text = " ".join(self.parsed.without_comments.split())
         self.names: set[str] = set()
         self.lets: dict[str, Expression] = {}
         self.constants: dict[str, Any] = {}
@@ -72,6 +73,40 @@ class Expression:
     @property
     def needs_result(self) -> bool:
         return "result" in self.names or "ok" in self.names
+
+    def refuse_what_is_always_true(self, node: ast.expr | None = None) -> None:
+        """For a test. Python would take each of these slips for true, so that the rule could not fail."""
+        node = node or self.parsed.tree
+        match node:
+            case ast.BoolOp(values=parts):
+                for part in parts:
+                    self.refuse_what_is_always_true(part)
+            case ast.Name(id=name) if name in self.lets:
+                try:
+                    self.lets[name].refuse_what_is_always_true()
+                except ValueError:
+                    raise self.parsed.mistake(node, f"{name} is a list or a string, and no test") from None
+            case ast.Tuple() | ast.List() | ast.Set() if node.elts:
+                raise self.parsed.mistake(node, "a list is no test; join tests with and, not with commas")
+            case ast.ListComp() | ast.SetComp() if any(one.ifs for one in node.generators):
+                pass  # whether any item is left
+            case ast.GeneratorExp() | ast.ListComp() | ast.SetComp():
+                raise self.parsed.mistake(node, "a comprehension is no test; put it in all(…) or any(…)")
+            case ast.Constant(value=str(text)) if text:
+                raise self.parsed.mistake(node, "a string is no test; for a choice, write x in ['a', 'b']")
+
+    def cuts_text(self, node: ast.expr) -> bool:
+        """Whether this part may make a piece or another form of a string, also through a name."""
+        for one in ast.walk(node):
+            if isinstance(one, ast.Slice) or (isinstance(one, ast.Attribute) and one.attr in _CUTTING_METHODS):
+                return True
+            if isinstance(one, ast.Name) and one.id in self.lets and self.lets[one.id].may_cut_text:
+                return True
+        return False
+
+    @cached_property
+    def may_cut_text(self) -> bool:
+        return self.cuts_text(self.parsed.tree)
 
     def owner_of(self, node: ast.expr) -> "Expression":
         """Itself, or the `[let]` that has this part."""

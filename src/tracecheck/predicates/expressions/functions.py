@@ -55,7 +55,7 @@ def text(value: Any, budget: Budget) -> str:
 def _length(budget: Budget, value: Any) -> int:
     if type(value) not in (str, list, dict, ValueSet, TableView):
         raise wrong_type("a string, a list, a set or an object", value)
-    budget.spend(len(value.table.entries) if type(value) is TableView else 0)
+    budget.spend(len(value.table.entries) if type(value) is TableView and not value.table.is_plain else 0)
     return len(value)
 
 

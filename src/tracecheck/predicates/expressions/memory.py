@@ -2,32 +2,30 @@
 
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from tracecheck._util.text import Quoter
 from tracecheck._util.truth import Truth, Unknown
 from tracecheck._util.values import parse_json
 from tracecheck.actions.arguments import unreadable
 from tracecheck.predicates.expressions.expression import Expression
 from tracecheck.predicates.expressions.frame import Frame
-from tracecheck.predicates.expressions.operators import members
+from tracecheck.predicates.expressions.recipes import TOO_MUCH, TableRecipe, reason_of, updates
 from tracecheck.predicates.expressions.table import Entry, Remembered, TableView
-from tracecheck.predicates.expressions.values import MOST_STEPS, OverBudgetError, UndecidedError, as_key, kind_of
+from tracecheck.predicates.expressions.values import OverBudgetError, UndecidedError
 from tracecheck.trace.events import Call, Message, Result, Turn
 from tracecheck.trace.gaps import Aspect
-from tracecheck.trace.outputs import as_data
+from tracecheck.trace.outputs import CUT_OFF, as_data, is_cut_off
 from tracecheck.trace.run import RunState
 
 if TYPE_CHECKING:
     from tracecheck.trace.origin import Place
 
-TOO_MUCH = f"the expression takes more than {MOST_STEPS:,} steps, or its values are too large or too deep"
 NO_RESULT_YET = Unknown("it has no result yet")
 _TIMELESS = frozenset({"tool", "args"})
 _NEEDS: dict[str, tuple[Aspect, ...]] = {
@@ -37,15 +35,6 @@ _NEEDS: dict[str, tuple[Aspect, ...]] = {
     "turn.calls": ("tool_calls", "model_calls"),
 }
 _SCALAR = re.compile(r"\s*(?:true|false|null|-?\d[\d.eE+-]{0,17})\s*").fullmatch
-
-
-class TableRecipe(Protocol):
-    @property
-    def key(self) -> Expression: ...
-    @property
-    def each(self) -> Expression | None: ...
-    @property
-    def value(self) -> Expression | None: ...
 
 
 class Said(NamedTuple):
@@ -63,10 +52,10 @@ class _Moment(Struct):
 
 
 class Memory:
-    def __init__(self, run: RunState, quote: Quoter, names: frozenset[str], tables: Mapping[str, TableRecipe]) -> None:
+    def __init__(self, run: RunState, names: frozenset[str], tables: Mapping[str, TableRecipe]) -> None:
         self.said = {name: Said([], []) for name in ("user_said", "agent_said") if name in names}
         self.tables = {name: Remembered(name) for name in tables}
-        self._run, self._quote, self._recipes = run, quote, tables
+        self._run, self._recipes = run, tables
         self._moments: WeakKeyDictionary[Call, _Moment] = WeakKeyDictionary()
         # The names that each expression has read, and the metadata when it first did. None stands for the recipes.
         self._read: dict[Expression | None, tuple[set[str], dict[str, Any]]] = {}
@@ -116,19 +105,26 @@ class Memory:
 
     def learn(self, name: str, result: Result, selected: Truth, *, keeps_history: bool) -> None:
         """`selected` says whether the table's selector selects this call, as a success."""
-        table, call, quote = self.tables[name], result.call, self._quote
-        is_secret = quote.holds_secret(result.output) or quote.holds_secret(call.args)
+        table, since = self.tables[name], self._run.tool_calls
         latest_open = next(reversed(self._run.open_calls)) if keeps_history else None
-        entry = partial(Entry, place=result.place, since=self._run.tool_calls, holds_secret=is_secret)
         doubt = UndecidedError(selected.reason) if isinstance(selected, Unknown) else None
-        for key, value, read in list(self._updates(self._recipes[name], result)):
+        for key, value in list(updates(self._recipes[name], partial(self.frame, None, result.call, result))):
             if type(key) is not UndecidedError:
-                table.key_kinds.add(kind_of(key))
-                table.add(key, entry(doubt or value, holds_secret=is_secret or read), latest_open)
+                table.add(key, Entry(doubt or value, result.place, since), latest_open)
             elif key.is_unrecorded:
-                table.add_doubt(entry(key), latest_open)
+                table.add_doubt(Entry(key, result.place, since), latest_open)
             else:
                 table.lapse = key.reason
+
+    def inherit(self, earlier: "Memory") -> None:
+        self.said = earlier.said
+        for name, table in self.tables.items():
+            table.inherit(earlier.tables[name])
+
+    def cuts_text_in(self, names: set[str]) -> bool:
+        """Whether a table among these may hold a piece or another form of a string. One table may copy from another."""
+        parts = (one for recipe in self._recipes.values() for one in (recipe.key, recipe.each, recipe.value))
+        return not names.isdisjoint(self.tables) and any(one is not None and one.may_cut_text for one in parts)
 
     def late_doubts(self, expressions: Sequence[Expression]) -> tuple[frozenset[Aspect], str | None]:
         """What these relied on, of which a gap may have shown only later; and a key of `meta` that came too late."""
@@ -138,12 +134,14 @@ class Memory:
             names, meta_then = self._read.get(expression, ((), meta))
             if not self.tables.keys().isdisjoint(names):
                 aspects.add("tool_calls")
-                names = {*names, *self._read.get(None, ((), meta))[0]}
+                by_recipes, recipes_meta = self._read.get(None, ((), meta))
+                names = {*names, *by_recipes}
+                if "meta" in by_recipes:
+                    parts = [one for it in self._recipes.values() for one in (it.key, it.each, it.value) if one]
+                    late_key = late_key or _late_key(parts, recipes_meta, meta)
             aspects.update(aspect for name in names for aspect in _NEEDS.get(name, ()))
-            if "meta" in names and meta_then is not meta:
-                text = " ".join(one.text for one in (expression, *expression.lets.values()))
-                changed = (key for key in meta if key in text and meta_then.get(key, self) != meta[key])
-                late_key = late_key or next(changed, None)
+            if "meta" in names:
+                late_key = late_key or _late_key([expression], meta_then, meta)
         return frozenset(aspects), late_key
 
     def _now(self) -> _Moment:
@@ -151,57 +149,6 @@ class Memory:
         turn = run.last_turn if run.model_calls > run.turns_before_user else None
         user, agent = (len(said[name].texts) if name in said else 0 for name in ("user_said", "agent_said"))
         return _Moment(turn, (user, agent), run.meta, {})
-
-    def _updates(self, recipe: TableRecipe, result: Result) -> Iterator[tuple[Any, Any, bool]]:
-        """Each key and value, either of which may be an UndecidedError; and whether they may hold another's secret."""
-        frame = self.frame(None, result.call, result)
-        try:
-            items = [None] if recipe.each is None else list(members(recipe.each.value(frame), frame))
-            for item in items:
-                left, frame = frame.left, self.frame(None, result.call, result, item)
-                frame.left = left
-                try:
-                    key = as_key(recipe.key.value(frame), frame)
-                except UndecidedError as error:
-                    yield self._lapse(error, recipe.key, result), None, False
-                    continue
-                try:
-                    whole = "result" if recipe.each is None else "item"
-                    value = (
-                        frame.look_up(whole, frame) if recipe.value is None else _storable(recipe.value.value(frame))
-                    )
-                except UndecidedError as error:
-                    value = UndecidedError(reason_of(error, recipe.value or recipe.key))
-                yield key, value, self._may_hold_secret(recipe, frame)
-        except UndecidedError as error:
-            yield self._lapse(error, recipe.each or recipe.key, result), None, False
-        except (OverBudgetError, RecursionError):
-            yield UndecidedError(TOO_MUCH, is_unrecorded=True), None, False
-
-    def _may_hold_secret(self, recipe: TableRecipe, frame: Frame) -> bool:
-        if not self._quote.seeks_secrets or recipe.value is None:
-            return False
-        return self.holds_secret(recipe.value.names, frame, recipe.value.constants)
-
-    def holds_secret(self, names: set[str], frame: Frame, constants: Mapping[str, Any]) -> bool:
-        """Whether any of these names stands for something that holds one, of which a value might be a piece."""
-        for name in names - {"item", "ok", "turn.calls"}:
-            if name in self.tables:
-                if self.tables[name].holds_secret:
-                    return True
-                continue
-            try:
-                if self._quote.holds_secret(frame.look_up(name, frame)):
-                    return True
-            except UndecidedError:
-                continue
-        return self._quote.holds_secret(list(constants.values()))
-
-    def _lapse(self, error: UndecidedError, expression: Expression, result: Result) -> UndecidedError:
-        """JSON that was cut off may have held any key. A result of another shape, such as a refusal, holds none."""
-        data = self._data_of(result)
-        is_cut = type(data) is str and data.lstrip().startswith(("{", "["))
-        return UndecidedError(reason_of(error, expression), is_unrecorded=error.is_unrecorded or is_cut)
 
     def _look_up(
         self,
@@ -237,7 +184,7 @@ class Memory:
             texts, count = self.said[name].texts, moment.said[name == "agent_said"]
             return texts if count == len(texts) and index == call.index else texts[:count]
         if moment.turn is None:
-            raise UndecidedError("the run shows no model turn before it", is_unrecorded=True)
+            raise UndecidedError("the run shows no model turn that made this call", is_unrecorded=True)
         return moment.turn.text if name == "turn.text" else call.index - moment.turn.calls_before + 1
 
     def _outcome(self, name: str, result: Result | None) -> Any:
@@ -248,6 +195,8 @@ class Memory:
             raise UndecidedError(result.ok.reason, is_unrecorded=True)
         if name == "result" and result.output is None:
             raise UndecidedError("its output was not recorded", is_unrecorded=True)
+        if name == "result" and is_cut_off(self._data_of(result)):
+            raise UndecidedError(CUT_OFF.reason, is_unrecorded=True)
         return result.ok if name == "ok" else self._data_of(result)
 
     def _data_of(self, result: Result) -> Any:
@@ -260,14 +209,10 @@ class Memory:
         return self._decoded[1]
 
 
-def reason_of(error: UndecidedError, expression: Expression) -> str:
-    if error.node is None or error.is_unrecorded:
-        return error.reason
-    return f"{expression.owner_of(error.node).parsed.text_of(error.node)} is unknown, since {error.reason}"
-
-
-def _storable(value: Any) -> Any:
-    """A table within a value would go on changing, and keep its frame alive."""
-    if type(value) is TableView:
-        raise UndecidedError("a table cannot be stored in a table")
-    return value
+def _late_key(expressions: Sequence[Expression], then: dict[str, Any], now: dict[str, Any]) -> str | None:
+    """A value that changes was simply another at the time. A key that is new may have held all along."""
+    if then is now:
+        return None
+    texts = (one.text for expression in expressions for one in (expression, *expression.lets.values()))
+    words = {word for text in texts for word in re.findall(r"[\w-]+", text)}
+    return next((key for key in now if key in words and key not in then), None)

@@ -12,6 +12,7 @@ from tracecheck.predicates.expressions.values import (
     NUMBERS,
     Budget,
     Duration,
+    Shape,
     Time,
     UndecidedError,
     ValueSet,
@@ -20,6 +21,7 @@ from tracecheck.predicates.expressions.values import (
     exact,
     from_key,
     kind_of,
+    shape_of,
     sound,
     wrong_type,
 )
@@ -130,16 +132,29 @@ def contains(item: Any, holder: Any, budget: Budget) -> bool:
 
 def refuse_other_kinds(absent: Any, holder: Any, budget: Budget) -> None:
     """That 5 is not among some keys says nothing if "5" may be."""
-    if absent is None:
-        return
+    shape = shape_of(as_key(absent, budget))
+    for other in sorted(_shapes_in(holder, budget) - {shape}, key=str):
+        if type(shape) is tuple and type(other) is tuple:
+            pairs = list(zip(shape, other, strict=True)) if len(shape) == len(other) else []
+        else:
+            pairs = [(kind_of(absent), other if isinstance(other, str) else "a list")]
+        for one, two in pairs:
+            if one != two and "null" not in (one, two) and {one, two} != {"a boolean", "a number"}:
+                raise UndecidedError(f"{one} cannot be compared with {two}")
+
+
+def _shapes_in(holder: Any, budget: Budget) -> set[Shape]:
     if type(holder) is TableView:
-        kinds = holder.table.key_kinds
-    else:
-        budget.spend(len(holder))
-        kinds = set(map(kind_of, holder))
-    for kind in sorted(kinds - {kind_of(absent), "null"}):
-        if {kind, kind_of(absent)} != {"a boolean", "a number"}:
-            raise UndecidedError(f"{kind_of(absent)} cannot be compared with {kind}")
+        return holder.table.key_shapes
+    if type(holder) is ValueSet:
+        if not hasattr(holder, "shapes"):
+            holder.shapes = set(map(shape_of, holder))
+        return holder.shapes
+    budget.spend(len(holder) // 50)
+    if set(map(type, holder)) == {str}:
+        return {"a string"}
+    budget.spend(len(holder))
+    return set(map(shape_of, holder))
 
 
 def item_at(holder: Any, key: Any, budget: Budget) -> Any:

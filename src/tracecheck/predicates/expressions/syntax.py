@@ -10,6 +10,7 @@ from tracecheck._util.text import printable
 LONGEST = 20_000
 DEEPEST = 60
 _STRING = r"""'''(?:\\.|[^\\])*?'''|\"\"\"(?:\\.|[^\\])*?\"\"\"|'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"|\#[^\n]*"""
+_STRING_OR_COMMENT = re.compile(f"(?s){_STRING}")
 _KEYWORD_AS_KEY = re.compile(rf"(?s){_STRING}|(?<=\.)({'|'.join(keyword.kwlist)})\b")
 _FROM_OTHER_LANGUAGES = {"&&": "and", "||": "or", "===": "==", "!==": "!=", "!": "not", "=": "=="}
 _SIGN = re.compile(rf"(?s){_STRING}|[=!<>]=(?!=)|(&&|\|\||[=!]==|!|=)")
@@ -33,7 +34,8 @@ class Parsed:
         if not text.strip() or len(text) > LONGEST or "\0" in text:
             raise ValueError(f"must be an expression of 1 to {LONGEST:,} characters")
         self.text = text = text.replace("\r", " ")
-        self._lines = [line.encode() for line in text.split("\n")]
+        self.without_comments = _STRING_OR_COMMENT.sub(lambda found: "" if found[0][0] == "#" else found[0], text)
+        self._lines = [line.encode() for line in self.without_comments.split("\n")]
         self.tree = self._parse()
         self._settle(self.tree, 0)
 
@@ -41,7 +43,7 @@ class Parsed:
         """On one line."""
         first, last = node.lineno - 2, (node.end_lineno or node.lineno) - 2
         if first < 0 or last >= len(self._lines):  # a tuple or a generator, with the brackets that were added
-            return " ".join(self.text.split())
+            return " ".join(self.without_comments.split())
         lines = self._lines[first : last + 1]
         lines[-1] = lines[-1][: node.end_col_offset]
         lines[0] = lines[0][node.col_offset :]
@@ -53,7 +55,7 @@ class Parsed:
 
     def _parse(self) -> ast.expr:
         # `args.from` is a key like any other. Its spelling is taken from the text again afterwards.
-        source = _KEYWORD_AS_KEY.sub(lambda found: f"_{found[1][1:]}" if found[1] else found[0], self.text)
+        source = _KEYWORD_AS_KEY.sub(lambda found: f"_{found[1][1:]}" if found[1] else found[0], self.without_comments)
         try:
             with warnings.catch_warnings(action="ignore"):
                 ast.parse(f"[\n{source}\n]", mode="eval")  # or `a) + (b` would pass

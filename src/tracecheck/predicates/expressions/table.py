@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from tracecheck.predicates.expressions.values import UndecidedError
+from tracecheck.predicates.expressions.values import Shape, UndecidedError, shape_of
 from tracecheck.trace.origin import Place
 
 
@@ -15,19 +15,22 @@ class Entry(Struct, gc=False):
     value: Any
     place: Place
     since: int
-    holds_secret: bool
+    # Its position among all that the table has learnt.
+    serial: int = 0
     # What it replaced, while a call that started before it is still open.
     earlier: "Entry | None" = None
 
 
 class Remembered:
-    __slots__ = ("doubt", "entries", "holds_secret", "key_kinds", "lapse", "name")
+    __slots__ = ("doubt", "entries", "is_plain", "key_shapes", "lapse", "latest", "name")
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.entries: dict[Any, Entry] = {}
-        self.key_kinds: set[str] = set()
-        self.holds_secret = False
+        self.key_shapes: set[Shape] = set()
+        self.latest: Entry | None = None
+        # No entry was ever in doubt.
+        self.is_plain = True
         # The latest result that the trace does not show, and which may have set any key.
         self.doubt: Entry | None = None
         # Why the latest result that gave no key gave none.
@@ -35,11 +38,24 @@ class Remembered:
 
     def add(self, key: Any, entry: Entry, latest_open: int | None) -> None:
         """`latest_open` is the index of the latest call that may yet ask how things stood at its start."""
-        self.entries[key] = _on_top(entry, self.entries.get(key), latest_open)
-        self.holds_secret |= entry.holds_secret
+        self.entries[key] = _on_top(self._numbered(entry), self.entries.get(key), latest_open)
+        self.key_shapes.add(shape_of(key))
 
     def add_doubt(self, entry: Entry, latest_open: int | None) -> None:
-        self.doubt = _on_top(entry, self.doubt, latest_open)
+        self.doubt = _on_top(self._numbered(entry), self.doubt, latest_open)
+
+    def inherit(self, earlier: "Remembered") -> None:
+        """Take what was learnt before this run's first call."""
+        for key, entry in earlier.entries.items():
+            self.add(key, Entry(entry.value, entry.place, 0), None)
+        self.lapse = earlier.lapse
+        if earlier.doubt is not None:
+            self.add_doubt(Entry(earlier.doubt.value, earlier.doubt.place, 0), None)
+
+    def _numbered(self, entry: Entry) -> Entry:
+        entry.serial, self.latest = 0 if self.latest is None else self.latest.serial + 1, entry
+        self.is_plain &= type(entry.value) is not UndecidedError
+        return entry
 
 
 def _on_top(entry: Entry, replaced: Entry | None, latest_open: int | None) -> Entry:
@@ -60,7 +76,7 @@ class TableView(Mapping[Any, Any]):
 
     def __getitem__(self, key: Any) -> Any:
         entry, doubt = self._seen(self.table.entries.get(key)), self._seen(self.table.doubt)
-        if doubt is not None and (entry is None or entry.since <= doubt.since):
+        if doubt is not None and (entry is None or entry.serial < doubt.serial):
             entry = doubt
         if entry is None:
             self._refuse_if_never_filled()
@@ -81,7 +97,9 @@ class TableView(Mapping[Any, Any]):
                 yield key
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        table = self.table
+        is_all_seen = table.is_plain and table.latest is not None and table.latest.since <= self._index
+        return len(table.entries) if is_all_seen else sum(1 for _ in self)
 
     def __bool__(self) -> bool:
         return any(True for _ in self)

@@ -18,6 +18,7 @@ CHARACTERS_A_STEP = 20
 _MOST_BITS = 4_096
 # JSON's parser turns a longer integer into a float, so two that differ may look alike.
 _ROUNDED_FROM = 2.0**63
+Shape = str | tuple[str, ...]
 Number = int | float | Fraction
 
 
@@ -62,7 +63,9 @@ class Duration(Struct, frozen=True, order=True):
 class ValueSet(dict[Any, None]):
     """Its members as keys, in the order in which they came, so that every check reads it alike."""
 
-    __slots__ = ()
+    __slots__ = ("shapes",)
+    # Worked out when it is first needed, by when the set is complete.
+    shapes: "set[Shape]"
 
 
 class _Flag(Struct, frozen=True):
@@ -91,6 +94,11 @@ NUMBERS = (int, float, Fraction)
 
 def kind_of(value: Any) -> str:
     return _KINDS.get(type(value), "an object")
+
+
+def shape_of(key: Any) -> Shape:
+    """The kind of a key, or of each of its parts."""
+    return tuple(map(kind_of, key)) if type(key) is tuple else kind_of(key)
 
 
 def wrong_type(needed: str, value: Any) -> UndecidedError:

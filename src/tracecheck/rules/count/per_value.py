@@ -15,6 +15,7 @@ class _Group(Struct):
     doubtful: int = 0
     doubt: tuple[Call, Unknown] | None = None
     first: Call | None = None
+    is_reported: bool = False
 
 
 class PerValueMonitor(Monitor[CountKeys]):
@@ -87,7 +88,8 @@ class PerValueMonitor(Monitor[CountKeys]):
                 group.doubt = group.doubt or (call, selected)
         if counts is True:
             group.certain += 1
-            if group.certain - 1 == self.rule.max:
+            if self.rule.max is not None and group.certain > self.rule.max and not group.is_reported:
+                group.is_reported = not self.would_be_waived(call)
                 self.fail(call, f"{self._subject(call)}: expected at most {self.rule.max:,}; this one is over")
         elif counts is not False:
             group.doubtful += 1

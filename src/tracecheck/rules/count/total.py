@@ -27,7 +27,8 @@ class CountMonitor(Monitor[CountKeys]):
 
     def _count(self, call: Call, selected: Truth) -> None:
         if selected is True:
-            if self.counted == self.rule.max:
+            is_over = self.rule.max is not None and self.counted >= self.rule.max
+            if is_over and (self.one_too_many is None or self.would_be_waived(self.one_too_many)):
                 self.one_too_many = call
             self.counted += 1
         elif selected is not False:

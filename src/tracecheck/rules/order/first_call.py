@@ -13,6 +13,7 @@ class FirstCallMonitor(Monitor[OrderKeys]):
     # No call that starts after a successful `before` can change the verdict.
     safe_after = inf
     after: Pick | None = None
+    waived_after: Pick | None = None
     before: Pick | None = None
     failed_before: tuple[Result, Pick] | None = None
     maybe_after: tuple[Pick, Unknown] | None = None
@@ -27,6 +28,9 @@ class FirstCallMonitor(Monitor[OrderKeys]):
             for after in self.rule.after.picks(call, result.ok, self.context):
                 if befores and is_guarded(after, befores, result.ok):
                     continue
+                if after.selected is True and self.would_be_waived(call):
+                    self.waived_after = after if _earlier(after, self.waived_after) else self.waived_after
+                    break
                 if after.selected is True:
                     self.after = after
                     break
@@ -70,6 +74,8 @@ class FirstCallMonitor(Monitor[OrderKeys]):
             self._check(after)
 
     def on_end(self) -> None:
+        if self.waived_after is not None and not self._is_preceded(self.waived_after):
+            self.fail(self.waived_after.call, f"it has no successful {self.rule.before.description} before it")
         if self.after is not None and not self._is_preceded(self.after):
             self._check(self.after)
         elif self.maybe_after is not None and not self._is_preceded(self.maybe_after[0]):
