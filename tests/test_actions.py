@@ -278,3 +278,10 @@ def test_same_path_goes_by_the_actions_own_path(project):
     rules = rule("order", "before.action = 'read'\nafter.action = 'write'\nsame_path = 'file_path'")
     steps = [bash("cat a"), call("Edit", {"file_path": "/w/a"}), bash("sed -i s/x/y/ a"), bash("sed -i s/x/y/ a b")]
     assert project.findings(rules, [START, *steps]) == ["order@5"]
+
+
+def test_a_finding_quotes_only_the_line_that_selected_it(project):
+    keys = "action = 'write'\nadded = 'TODO'\nexcept = { removed = 'old', added = 'never' }"
+    edit = call("Edit", {"file_path": "a", "old_string": "old", "new_string": "TODO"})
+    (finding,) = project.check(rule("forbids", keys), [edit])["findings"]
+    assert finding["message"].endswith('writes "a", adding "TODO"')

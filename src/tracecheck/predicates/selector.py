@@ -163,6 +163,13 @@ class Selector:
             found += [inner for inner in dict.fromkeys(one.inner) if inner not in found]
         return found
 
+    def _with_choices(self) -> "list[Selector]":
+        """As `with_inner`, without those under `except`, which say nothing of why it selects."""
+        found = [self]
+        for one in found:
+            found += [inner for inner in chain.from_iterable(one.keys.choices) if inner not in found]
+        return found
+
     def join_actions(self) -> None:
         """Beside a selector that looks at actions, `command` stands for the `run` that it matches."""
         self.looks_at_actions |= _is_about_commands(self.keys) and bool(self.kinds)
@@ -237,7 +244,7 @@ class Selector:
         if self.looks_at_actions and pick is None:
             pick = next((pick for pick in self.picks(call, True, scope) if pick.selected is True), None)
         if pick is not None and pick.action is not None:
-            sides = ((side, getattr(one.keys, side)) for one in self.with_inner() for side in ("removed", "added"))
+            sides = ((side, getattr(one.keys, side)) for one in self._with_choices() for side in ("removed", "added"))
             return describe(pick.action, call, scope, ((side, regex) for side, regex in sides if regex is not None))
         if keys.command is not None and isinstance(found := scope.commands_of(call).find(keys.command), str):
             return f"{name} `{quote.text(found, part_of=args)}`"

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 ARGUMENTS_SHOWN = 120
 GAP_LABEL = "the gap is here"
-_TELLS_OF_FAILURE = Regex(r"(?i)fail|no tests|error").search
+_TELLS_OF_FAILURE = Regex(r"(?i)fail|(no|\b0) tests|error").search
 R = TypeVar("R")
 
 
