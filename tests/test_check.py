@@ -211,3 +211,10 @@ def test_no_piece_is_shown_of_a_secret_that_is_known_only_from_elsewhere(project
     printed = project.table(rules, [*steps, user("password QZXWVQZXWV")])
     assert "does not meet" in printed
     assert "xwvq" not in printed.lower()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_long_chain_of_names_is_worked_out_or_refused(project, order):
+    lets = ["a0 = 'args.n > 1'", *(f"a{n} = 'a{n - 1}'" for n in range(1, 14))][::order]
+    rules = "\n".join(["[let]", *lets, "[selectors.big]", "if = 'a13'", rule("forbids", "is = 'big'")])
+    assert project.check(rules, [call("t", {"n": 5})])["exit"] == (1 if order == 1 else 2)

@@ -60,10 +60,12 @@ class Definitions:
             self._add_actions(file)
 
     def compile(self) -> None:
+        if self.has_expressions:
+            self.for_expressions.compile_lets()
         for name in self._written:
             self.selector_named(name)
         if self.has_expressions:
-            self.for_expressions.compile(self._context_in)
+            self.for_expressions.compile_tables(self._context_in)
 
     def selector_named(self, name: str) -> Named:
         if name not in self._written:

@@ -52,17 +52,20 @@ class NameDefinitions:
         lets = {name: as_json(one.value) for name, one in self._written.items() if one.section == "let"}
         self.names = ExpressionNames(lets, self._written.keys() - lets.keys())
 
-    def compile(self, context_in: Callable[[Path], LoadContext]) -> None:
+    def compile_lets(self) -> None:
+        for name, (section, value, file, _, _) in self._written.items():
+            if section == "let" and isinstance(value, str):
+                try:
+                    self.names.let(name)
+                except ValueError as error:
+                    self._problems.append(problem_at(file, (section, name), f"[let]: {name}: {error}", error))
+
+    def compile_tables(self, context_in: Callable[[Path], LoadContext]) -> None:
         for name, (section, value, file, folder, _) in self._written.items():
             if section == "remember":
                 path, label = (section, name), f"[remember.{name}]"
                 table = validate(RememberKeys, value, file, path, label, self._problems, context_in(folder))
                 self.tables |= {} if table is None else {name: table}
-            elif isinstance(value, str):
-                try:
-                    self.names.let(name)
-                except ValueError as error:
-                    self._problems.append(problem_at(file, (section, name), f"[let]: {name}: {error}", error))
 
     def _objection(self, name: str, chain: tuple[str, ...]) -> str | None:
         if not (name.isascii() and name.isidentifier()) or keyword.iskeyword(name):

@@ -25,9 +25,13 @@ class ExpressionNames:
         self.tables = tables
         self._compiled: dict[str, Expression] = {}
         self._compiling: list[str] = []
+        # Those that `used` passed over, which must then not compile when they are asked for themselves.
+        self._mistakes: dict[str, ValueError] = {}
 
     def let(self, name: str) -> "Expression":
         """Raises ValueError, but only where the mistake is its own: one in another name is reported there."""
+        if name in self._mistakes:
+            raise self._mistakes[name]
         if name not in self._compiled:
             self._compiling.append(name)
             try:
@@ -47,6 +51,7 @@ class ExpressionNames:
         except ValueError as error:
             if isinstance(error.__context__, _CycleError) and self._compiling:
                 raise error.__context__ from None
+            self._mistakes[name] = error
             return Expression("null", self)
 
 
