@@ -52,7 +52,7 @@ def refunds(where):
         (refunds("{ '/pay/id' = 1 }"), 'did you mean "/pay/0/id"?'),
         (rule("forbids", "where = { filePath = 'a' }"), 'did you mean "file_path"?'),
         (rule("grounded", "tool = 'refund'\nfield = 'Amount'"), 'no selected refund call has; did you mean "amount"?'),
-        (rule("order", "before = 'x'\nafter = 'refund'\nsame = ['amont']"), 'did you mean "amount"?'),
+        (rule("order", "before = 'refund'\nafter = 'x'\nsame = ['amont']"), 'did you mean "amount"?'),
         (rule("forbids", "tool = 'drop_tabel'"), 'did you mean "drop_table"?'),
     ],
 )

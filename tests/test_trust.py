@@ -166,7 +166,14 @@ def test_the_examples_of_the_docs_load(project, page):
 
 @pytest.mark.parametrize(
     ("topic", "text"),
-    [("expressions", "turn.calls"), ("remember", "each ("), ("test", "expect ("), ("waive", "until (")],
+    [
+        ("expressions", "turn.calls"),
+        ("remember", "each ("),
+        ("test", "expect ("),
+        ("waive", "until ("),
+        ("input", "run_name ("),
+        ("actions", "wrappers ("),
+    ],
 )
 def test_explain_covers_the_tables(project, topic, text):
     assert text in project.cli("explain", topic).stdout

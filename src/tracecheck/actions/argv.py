@@ -10,7 +10,7 @@ from tracecheck.actions.shell.invocation import Invocation
 from tracecheck.actions.shell.syntax import Word
 
 
-class Program(Struct, frozen=True, forbid_unknown_fields=True):
+class ProgramOptions(Struct, frozen=True, forbid_unknown_fields=True):
     """Options are separated by spaces."""
 
     # A program, with up to two subcommands. What follows a subcommand with no entry is read as what precedes it is.
@@ -124,7 +124,7 @@ def _table() -> dict[str, _Options]:
     table = tomllib.loads(Path(__file__).with_name("programs.toml").read_text(encoding="utf-8"))
     found: dict[str, _Options] = {}
     passed_on: dict[str, frozenset[str]] = {}
-    for one in convert(table["programs"], list[Program]):
+    for one in convert(table["programs"], list[ProgramOptions]):
         valued, attached = frozenset(one.with_value.split()), frozenset(one.with_attached_value.split())
         for name in one.names:
             inherited = passed_on.get(name.partition(" ")[0], frozenset())

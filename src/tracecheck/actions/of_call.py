@@ -16,9 +16,9 @@ from tracecheck.actions.testing import find_test_runs
 from tracecheck.actions.tools import Tool
 from tracecheck.actions.vocabulary import Vocabulary
 from tracecheck.trace.events import Result
+from tracecheck.trace.outcome import NO_RESULT_YET
 from tracecheck.trace.outputs import as_printed
 
-NO_RESULT_YET = Unknown("it has no result yet")
 NOT_ITS_STATUS = Unknown("the status of the call is not that command's own")
 _NOT_THERE = re.compile(r"(?m)^rm: (?:cannot remove ')?(?:[^\n']*/)?([^\n/']+)'?: No such file or directory")
 _FOLDER_CMDLETS = ("Remove-Item", "Move-Item", "Copy-Item", "Rename-Item")

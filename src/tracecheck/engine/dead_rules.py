@@ -8,8 +8,8 @@ from tracecheck._util.text import Quoter
 from tracecheck._util.values import compact
 from tracecheck.engine.near_misses import near_misses, nearest_field
 from tracecheck.engine.sightings import Sightings
+from tracecheck.predicates.field_use import FieldUse
 from tracecheck.predicates.names import Names
-from tracecheck.predicates.selector import FieldUse
 from tracecheck.report.diagnostics import Diagnostics
 from tracecheck.rules.base import Rule
 from tracecheck.rules.ruleset import RuleSet
@@ -52,9 +52,9 @@ def _absent_fields(rule: Rule, seen: Sightings, quote: Quoter) -> Iterator[tuple
 
 
 def _may_be_absent(use: FieldUse, seen: Sightings) -> bool:
-    """For a flag, a `where` on every tool, and one of several tables where another's fields were all seen."""
+    """For one that the output may hold, a flag, a `where` on every tool, and a table beside one that was all seen."""
     if not use.tables:
-        return False
+        return use.may_be_returned
     tests = (test for table in use.tables for field, test in table if field is use.field)
     return (
         use.selector.tool is None

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tracecheck.engine.sightings import MAX_TOOLS, Sightings
-from tracecheck.predicates.selector import FieldUse
+from tracecheck.predicates.field_use import FieldUse
 from tracecheck.rules.monitor import Monitor
 from tracecheck.rules.ruleset import RuleSet
 from tracecheck.trace.events import Aside, Call, Compaction, Event, Message, Result, Todos, Turn

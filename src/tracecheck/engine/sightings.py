@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct, field
 
 from tracecheck._util.fields import MISSING, pointer_step
+from tracecheck.predicates.field_use import FieldUse
 from tracecheck.predicates.scope import Scope
-from tracecheck.predicates.selector import FieldUse
 from tracecheck.trace.events import Call
 
 MAX_TOOLS = 10_000

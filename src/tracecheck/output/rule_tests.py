@@ -7,7 +7,7 @@ from tracecheck._util.text import counted
 from tracecheck.output.common.json_text import dump, problem_documents
 from tracecheck.output.common.page import Layout, Page, Span
 from tracecheck.report.diagnostics import Problem
-from tracecheck.rule_tests.run import Outcome, Tested, exit_code
+from tracecheck.rule_tests.run import RuleTestResult, Tested, exit_code
 
 FINDINGS_SHOWN = 3
 _VERDICTS = ("pass", "fail", "error")
@@ -57,7 +57,7 @@ def render_json(files: Sequence[Tested], errors: list[Problem]) -> str:
     )
 
 
-def _add_miss(page: Page, outcome: Outcome) -> None:
+def _add_miss(page: Page, outcome: RuleTestResult) -> None:
     table = outcome.test.table
     page.gap()
     page.line((f"test[{table.rule}]", "bold red"), f" expected {table.expect}, got {outcome.verdict or 'an error'}")

@@ -55,6 +55,12 @@ def from_text(build: Callable[[str], Any]) -> PlainValidator:
     return PlainValidator(validate, json_schema_input_type=str)
 
 
+def not_empty(texts: list[str]) -> list[str]:
+    if not texts or not all(texts):
+        raise ValueError("must not be empty")
+    return texts
+
+
 def from_texts(build: Callable[[list[str]], Any]) -> PlainValidator:
     def validate(value: Any) -> Any:
         texts = [value] if isinstance(value, str) else value

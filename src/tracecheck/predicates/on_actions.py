@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from tracecheck._util.regex import Regex
 from tracecheck._util.truth import Truth, Unknown, all_of, any_of
 from tracecheck.actions.action import Action, Kind, Lines
-from tracecheck.actions.paths import Folder, shown_from
+from tracecheck.actions.paths import Folder
 from tracecheck.predicates.keys import Table, from_texts
 from tracecheck.predicates.names import Names
 from tracecheck.predicates.scope import Scope
@@ -145,22 +145,3 @@ def lines_test(regex: Regex, side: str) -> ActionTest:
 def _has_line(regex: Regex, side: str, action: Action, call: Call, scope: Scope) -> Truth:
     lines: Lines = getattr(action, side)
     return any(map(regex.search, lines.known)) or (False if lines.doubt is None else lines.doubt)
-
-
-def describe(action: Action, call: Call, scope: Scope, sought: Iterator[tuple[str, Regex]]) -> str:
-    """The tool and what it did. `sought` gives the regexes on `added` and `removed`, to show the line that matched."""
-    quote, args = scope.quote, call.args
-    name = quote.text(call.tool)
-    command = "" if action.by is None or not action.by.text else f" `{quote.text(action.by.text, part_of=args)}`"
-    target = action.url if action.path is None else action.path
-    if action.kind is None or not isinstance(target, str):
-        return name + command
-    shown = quote.value(shown_from(target, scope.run.cwd) if action.url is None else target, part_of=args)
-    lines = (
-        f", {'adding' if side == 'added' else 'removing'} {quote.value(line.strip(), regex.search, part_of=args)}"
-        for side, regex in sought
-        for line in getattr(action, side).known
-        if regex.search(line)
-    )
-    by = f"{name} `{quote.text(action.by.program)}`" if action.by is not None and action.by.program else name
-    return f"{by} {VERBS[action.kind]} {shown}{next(lines, '')}"

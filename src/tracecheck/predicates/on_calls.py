@@ -1,7 +1,5 @@
 """The selector keys that look at a call's arguments as a whole."""
 
-from typing import Any
-
 from tracecheck._util.regex import Regex
 from tracecheck._util.truth import Truth, any_of
 from tracecheck.actions.arguments import NOT_RECORDED, files_of, unreadable
@@ -26,11 +24,6 @@ def names_file(test: ValueTest, call: Call, scope: Scope) -> Truth:
     files, doubt = files_of(call.tool, call.args, scope.vocabulary)
     found = any_of(test.holds(file, scope.run.cwd, scope.workspace_if_followed) for file in files)
     return doubt if found is False and doubt is not None else found
-
-
-def patch_holding(file: str, args: Any) -> Any:
-    """The arguments, if the name was cut out of a patch in them."""
-    return None if type(args) is dict and file in args.values() else args
 
 
 def runs(regex: Regex, call: Call, scope: Scope) -> Truth:

@@ -8,12 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 from msgspec import Struct
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo
 
-from tracecheck._util.fields import MISSING, FieldPath
 from tracecheck._util.text import shorten
 from tracecheck._util.truth import Truth, all_of, any_of, is_as_wanted, negate
 from tracecheck.actions.action import KINDS, Action, Kind
-from tracecheck.actions.arguments import files_of
-from tracecheck.actions.arguments import unreadable as unreadable
 from tracecheck.predicates.keys import (
     CommandKey,
     ConditionKey,
@@ -29,15 +26,14 @@ from tracecheck.predicates.on_actions import (
     ArgvKeys,
     argv_test,
     command_test,
-    describe,
     lines_test,
     path_test,
     url_test,
 )
-from tracecheck.predicates.on_calls import args_fit, args_match, names_file, patch_holding, runs
+from tracecheck.predicates.on_calls import args_fit, args_match, names_file, runs
 from tracecheck.predicates.pick import Pick
 from tracecheck.predicates.scope import Scope
-from tracecheck.predicates.where import Mismatch, PathTestKey, TestKey, ValueTest, WhereKey
+from tracecheck.predicates.where import PathTestKey, TestKey, ValueTest, WhereKey
 from tracecheck.trace.events import Call, Result
 
 CallTest = Callable[[Call, Scope], Truth]
@@ -163,13 +159,6 @@ class Selector:
             found += [inner for inner in dict.fromkeys(one.inner) if inner not in found]
         return found
 
-    def _with_choices(self) -> "list[Selector]":
-        """As `with_inner`, without those under `except`, which say nothing of why it selects."""
-        found = [self]
-        for one in found:
-            found += [inner for inner in chain.from_iterable(one.keys.choices) if inner not in found]
-        return found
-
     def join_actions(self) -> None:
         """Beside a selector that looks at actions, `command` stands for the `run` that it matches."""
         self.looks_at_actions |= _is_about_commands(self.keys) and bool(self.kinds)
@@ -237,55 +226,6 @@ class Selector:
                 result = passed
         return result
 
-    def evidence(self, call: Call, scope: Scope, pick: Pick | None = None) -> str:
-        """The tool, and the part of its arguments that made this selector pick it."""
-        keys, args, quote = self.keys, call.args, scope.quote
-        name = quote.text(call.tool)
-        if self.looks_at_actions and pick is None:
-            pick = next((pick for pick in self.picks(call, True, scope) if pick.selected is True), None)
-        if pick is not None and pick.action is not None:
-            sides = ((side, getattr(one.keys, side)) for one in self._with_choices() for side in ("removed", "added"))
-            return describe(pick.action, call, scope, ((side, regex) for side, regex in sides if regex is not None))
-        if keys.command is not None and isinstance(found := scope.commands_of(call).find(keys.command), str):
-            return f"{name} `{quote.text(found, part_of=args)}`"
-        if keys.path is not None:
-            for file in files_of(call.tool, args, scope.vocabulary).paths:
-                if keys.path.holds(file, scope.run.cwd, scope.workspace_if_followed) is True:
-                    return f"{name} on {quote.value(file, part_of=patch_holding(file, args))}"
-        if keys.where is not None and keys.args_match is None and unreadable(args) is None:
-            values = keys.where.values(args).items()
-            return f"{name} with {', '.join(f'{key} = {quote.value(v)}' for key, v in values if v is not MISSING)}"
-        for choice in chain.from_iterable(keys.choices):
-            if choice.selects(call, scope) is True:
-                return choice.evidence(call, scope)
-        return f"{name} {quote.value(args, keys.args_match.search if keys.args_match else None)}" if args else name
-
-    def circumstances(self, call: Call, scope: Scope) -> tuple[str, ...]:
-        """The terms of `call_when`, with the values that they had."""
-        condition = self.keys.call_when
-        return () if condition is None else condition.explain(scope.state_before(call), scope.quote)
-
-    def mismatches(self, call: Call, scope: Scope) -> list[Mismatch]:
-        """Why a call with the right name is not selected. Quote each `actual` before showing it."""
-        keys, args = self.keys, call.args
-        misses = [] if keys.where is None else keys.where.mismatches(args, scope.run.cwd)
-        if keys.args_match is not None and args_match(keys.args_match, call, scope) is not True:
-            misses.append(Mismatch("arguments", f"matching {keys.args_match}", args))
-        if self.looks_at_actions or self.inner:
-            if not misses and self.selects(call, scope) is not True:
-                misses.append(Mismatch("arguments", f"of a {self.description}", args))
-            return misses
-        if keys.command is not None and runs(keys.command, call, scope) is not True:
-            command = next(iter(scope.commands_of(call).given), MISSING)
-            misses.append(Mismatch("command", f"matching {keys.command}", command))
-        if keys.path is not None and names_file(keys.path, call, scope) is not True:
-            misses.append(Mismatch("path", keys.path.description, next(iter(files_of(call.tool, args).paths), MISSING)))
-        if keys.if_ is not None and scope.memory.holds(keys.if_, call) is not True:
-            misses.append(Mismatch(keys.if_.text, "= true", False))
-        if keys.call_when is not None and keys.call_when.evaluate(scope.state_before(call)) is not True:
-            misses.append(Mismatch(keys.call_when.text, "= true", False))
-        return misses
-
     @cached_property
     def _on_actions(self) -> list[ActionTest]:
         whole_call = [
@@ -316,20 +256,6 @@ class Selector:
 
 def _of_its_call(test: CallTest, action: Action, call: Call, scope: Scope) -> Truth:
     return test(call, scope)
-
-
-class FieldUse(NamedTuple):
-    """A field that a rule reads in the calls that a selector picks, or, if it has `tables`, in order to pick them."""
-
-    selector: Selector
-    field: FieldPath
-    # Those of the selector's `where`.
-    tables: Sequence[Sequence[tuple[FieldPath, ValueTest]]] = ()
-
-    @property
-    def id(self) -> tuple[str, str]:
-        """The same in every process, and for every rule that looks for this field in these calls."""
-        return self.selector.subject if self.tables else self.selector.description, self.field.name
 
 
 class _Test(NamedTuple):

@@ -12,7 +12,7 @@ from tracecheck._util.fields import MISSING, FieldPath
 from tracecheck._util.truth import Truth, Unknown, all_of, any_of, is_as_wanted, negate
 from tracecheck._util.values import canonical, compact, kind_of
 from tracecheck.actions.paths import Glob, is_same, is_under, or_inside, spellings
-from tracecheck.predicates.keys import RegexKey, Table, from_texts
+from tracecheck.predicates.keys import RegexKey, Table, from_texts, not_empty
 from tracecheck.predicates.ordering import Compare, ordering
 
 if TYPE_CHECKING:
@@ -38,14 +38,8 @@ def _bound(value: Any) -> Any:
     return value
 
 
-def _some(texts: list[str]) -> list[str]:
-    if not texts or not all(texts):
-        raise ValueError("must not be empty")
-    return texts
-
-
 def _globs(patterns: list[str]) -> dict[str, Glob]:
-    return {pattern: Glob(pattern) for pattern in _some(patterns)}
+    return {pattern: Glob(pattern) for pattern in not_empty(patterns)}
 
 
 def _as_test_table(value: Any) -> Any:
@@ -68,7 +62,7 @@ class TestKeys(Table):
     glob: Annotated[dict[str, Glob], from_texts(_globs)] | None = Field(
         default=None, description="A path that matches this glob, or one of a list. `*` stops at `/`; `**` crosses it."
     )
-    under: Annotated[list[str], from_texts(_some)] | None = Field(
+    under: Annotated[list[str], from_texts(not_empty)] | None = Field(
         default=None, description="A path in this folder, or in one of a list."
     )
     in_workspace: bool | None = Field(

@@ -4,6 +4,7 @@ import re
 
 from rich.cells import cell_len
 
+from tracecheck.config.tables import ActionsTable, InputTable, ToolTable
 from tracecheck.output.common.page import Layout, Page
 from tracecheck.predicates.keys import Table
 from tracecheck.predicates.remember import RememberKeys
@@ -18,6 +19,8 @@ from tracecheck.rules.waivers import WaiveKeys
 
 TOPICS: dict[str, tuple[type[Table], ...]] = {
     "expressions": (),
+    "actions": (ActionsTable, ToolTable),
+    "input": (InputTable,),
     "let": (),
     "remember": (RememberKeys,),
     "test": (RuleTestTable, StepTable),

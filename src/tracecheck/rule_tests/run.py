@@ -17,7 +17,7 @@ from tracecheck.rules.ruleset import RuleSet
 from tracecheck.rules.secret_search import with_secret_search
 
 
-class Outcome(NamedTuple):
+class RuleTestResult(NamedTuple):
     """`verdict` is None if the trace could not be checked, and `errors` then says why."""
 
     test: RuleTest
@@ -34,7 +34,7 @@ class Tested(NamedTuple):
     """One rule file."""
 
     rules: list[str]
-    outcomes: list[Outcome]
+    outcomes: list[RuleTestResult]
 
     @property
     def never_failed(self) -> list[str]:
@@ -53,7 +53,7 @@ def exit_code(files: Sequence[Tested], errors: Sequence[Problem]) -> int:
     return int(not all(one.holds for one in outcomes))
 
 
-def _run(rule_set: RuleSet, test: RuleTest, options: CheckOptions) -> Outcome:
+def _run(rule_set: RuleSet, test: RuleTest, options: CheckOptions) -> RuleTestResult:
     """A test is of its rule alone, so no waiver applies."""
     table = test.table
     alone = replace(rule_set, rules=tuple(rule for rule in rule_set.rules if rule.id == table.rule), waivers=())
@@ -66,4 +66,4 @@ def _run(rule_set: RuleSet, test: RuleTest, options: CheckOptions) -> Outcome:
     report = check(with_secret_search(alone), trace, options)
     (result,) = report.rules
     verdict = None if report.errors else "fail" if result.failed else "abstain" if result.abstained else "pass"
-    return Outcome(test, verdict, report.findings, report.errors)
+    return RuleTestResult(test, verdict, report.findings, report.errors)

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 
 from tracecheck._util.truth import Truth, Unknown
+from tracecheck.predicates.evidence import evidence
 from tracecheck.predicates.pick import Pick
 from tracecheck.predicates.scope import Scope
 from tracecheck.predicates.selector import Selector
@@ -69,13 +70,13 @@ class Backing:
         if self.last is None:
             return f"the run has no {self._by.description}"
         pick = self.last[1]
-        return f"{self._by.evidence(pick.call, self._scope, pick)} failed"
+        return f"{evidence(self._by, pick.call, self._scope, pick)} failed"
 
     def _is_later(self, call: Call) -> bool:
         return self.last is None or call.index > self.last[0].call.index
 
 
-class _Held(Struct, Generic[C]):
+class _HeldClaim(Struct, Generic[C]):
     """A claim, with the calls between the claim before it and the `end`."""
 
     claim: C
@@ -89,7 +90,7 @@ class Ledger(Generic[C]):
 
     def __init__(self, by: Selector, scope: Scope) -> None:
         self._by, self._scope = by, scope
-        self._held: list[_Held[C]] = []
+        self._held: list[_HeldClaim[C]] = []
         self._told = 0
         # The calls up to the last claim that was told; from the last that is held to the mark; and from the mark on.
         self._settled, self._before, self._after = (Backing(by, scope) for _ in range(3))
@@ -108,7 +109,7 @@ class Ledger(Generic[C]):
         if self._mark > self._start:
             recent = takewhile(lambda call: call.index >= self._start, reversed(self._scope.run.open_calls.values()))
             awaited = {call for call in recent if call.index < self._mark and backing.awaits(call)}
-        self._held.append(_Held(claim, self._mark, backing, awaited))
+        self._held.append(_HeldClaim(claim, self._mark, backing, awaited))
         self._start = self._mark
 
     def add(self, result: Result) -> None:

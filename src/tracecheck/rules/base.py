@@ -10,9 +10,10 @@ from pydantic import Field, model_validator
 from tracecheck._util.fields import FieldPath
 from tracecheck._util.text import Test
 from tracecheck.predicates.conditions.condition import Condition
+from tracecheck.predicates.field_use import FieldUse
 from tracecheck.predicates.keys import ConditionKey, Table
 from tracecheck.predicates.names import Names
-from tracecheck.predicates.selector import FieldUse, Selector, SelectorKeys
+from tracecheck.predicates.selector import Selector, SelectorKeys
 from tracecheck.report.findings import OnAbstain, Severity
 from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.gaps import CALLS, EVERYTHING, NOTHING, Aspect
@@ -127,8 +128,10 @@ class Rule(Table):
         for selector in self.all_selectors():
             tables = () if selector.keys.where is None else selector.keys.where.tables
             yield from (FieldUse(selector, field, tables) for table in tables for field, _ in table)
-        holders = (selector for selector in self.selectors() if selector is not self.may_return_fields())
-        yield from (FieldUse(selector, field) for selector in holders for field in own)
+        for selector in self.selectors():
+            yield from (
+                FieldUse(selector, field, may_be_returned=selector is self.may_return_fields()) for field in own
+            )
 
     def may_return_fields(self) -> Selector | None:
         """The selector whose calls may have the rule's fields in their output instead."""

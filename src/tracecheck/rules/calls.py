@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from tracecheck._util.fields import MISSING
 from tracecheck._util.text import printable
 from tracecheck._util.truth import Unknown
+from tracecheck.predicates.evidence import mismatches
 from tracecheck.predicates.keys import NamesKey
 from tracecheck.predicates.names import Names
 from tracecheck.predicates.selector import Selector, SelectorKey
@@ -285,7 +286,7 @@ class CallsMonitor(InCallOrder[Calls]):
     def _nearest(self, entry: Selector) -> Result | None:
         named = (result for result in self.spare if entry.names(result.call.tool, result.call.alias))
         return min(
-            named, key=lambda near: (len(entry.mismatches(near.call, self.context)), near.ok is not True), default=None
+            named, key=lambda near: (len(mismatches(entry, near.call, self.context)), near.ok is not True), default=None
         )
 
     def _report(self) -> None:
@@ -320,7 +321,7 @@ class CallsMonitor(InCallOrder[Calls]):
         report(extra or self.run, message, *(link for link in links if link[1] is not extra), detail=tuple(detail))
 
     def _diff(self, entry: Selector, near: Result | None) -> Iterator[str]:
-        misses = [] if near is None else entry.mismatches(near.call, self.context)
+        misses = [] if near is None else mismatches(entry, near.call, self.context)
         if near is None or not misses:
             yield f"- {printable(entry.description)}"
         if near is None:

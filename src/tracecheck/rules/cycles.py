@@ -18,13 +18,13 @@ class _Step:
         self.call = call
         self.args = key_without_labels(call)
         self.result: Result | None = None
-        self.rows: list[_Row] = []
+        self.rows: list[_CyclicRow] = []
 
     def may_repeat(self, other: "_Step") -> bool:
         return self.call.tool == other.call.tool and (self.args == other.args or None in (self.args, other.args))
 
 
-class _Row:
+class _CyclicRow:
     """Calls whose tools and arguments come round every `period`. Their results are compared in the calls' order."""
 
     def __init__(self, times: int, period: int) -> None:
@@ -72,7 +72,7 @@ class Cycles:
         self._unanswered: dict[Call, _Step] = {}
         # By period: how many of the latest calls may repeat the one that far back, and their row.
         self._repeating = dict.fromkeys(range(2, longest + 1), 0)
-        self._rows: dict[int, _Row] = {}
+        self._rows: dict[int, _CyclicRow] = {}
 
     def called(self, call: Call) -> None:
         recent, repeating, rows = self._recent, self._repeating, self._rows
@@ -84,7 +84,7 @@ class Cycles:
                 if period in rows:
                     rows[period].add(step)
                 elif count + 2 == period:  # one call short of a second round
-                    row = rows[period] = _Row(self._times, period)
+                    row = rows[period] = _CyclicRow(self._times, period)
                     for earlier in islice(recent, len(recent) - (2 * period - 1), None):
                         row.add(earlier)
             elif count:

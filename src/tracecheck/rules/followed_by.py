@@ -1,6 +1,7 @@
 from pydantic import Field
 
 from tracecheck._util.truth import Unknown, all_of
+from tracecheck.predicates.evidence import evidence
 from tracecheck.predicates.pick import Pick
 from tracecheck.predicates.selector import SelectorKey
 from tracecheck.rules.base import Example, Rule, Traits
@@ -94,7 +95,7 @@ class FollowedByMonitor(Monitor[FollowedBy]):
             elif self.maybe_own_then is not None:
                 self.cannot_tell(first.call, self.maybe_own_then)
             else:
-                what = self.rule.first.evidence(first.call, self.context, first)
+                what = evidence(self.rule.first, first.call, self.context, first)
                 joint = " was followed by no" if first.action is None else ", followed by no"
                 self.fail(first.call, f"{what}{joint} successful {self.rule.then.description}", self._nearest(first))
         elif self.maybe_first is not None and followed_up_to < self.maybe_due:
@@ -104,7 +105,7 @@ class FollowedByMonitor(Monitor[FollowedBy]):
         if self.last_attempt is None:
             return None
         result, attempt = self.last_attempt
-        what = self.rule.then.evidence(attempt.call, self.context, attempt)
+        what = evidence(self.rule.then, attempt.call, self.context, attempt)
         if attempt.call.index < self.due and not (attempt.call is first.call and first.precedes(attempt)):
             return f"the last one started earlier: {what}", attempt.call
         if attempt.ok is False:

@@ -1,6 +1,7 @@
 from pydantic import Field
 
 from tracecheck._util.truth import Truth, all_of, is_as_wanted
+from tracecheck.predicates.evidence import circumstances, evidence
 from tracecheck.predicates.pick import Pick
 from tracecheck.rules.base import CallRule, Example, Traits
 from tracecheck.rules.in_order import pick_took_effect
@@ -29,7 +30,7 @@ class Forbids(CallRule):
         return self.each_call()
 
     def monitor(self) -> type[Monitor["Forbids"]]:
-        return ForbidsMonitor if self.ok is None and not self.selector.needs_result else OutcomeMonitor
+        return ForbidsMonitor if self.ok is None and not self.selector.needs_result else ForbidsAtResultMonitor
 
 
 class _Judging(Monitor[Forbids]):
@@ -47,8 +48,8 @@ class _Judging(Monitor[Forbids]):
         if selected is True:
             self.fail(
                 call,
-                f"forbidden call: {selector.evidence(call, self.context, pick)}",
-                detail=selector.circumstances(call, self.context),
+                f"forbidden call: {evidence(selector, call, self.context, pick)}",
+                detail=circumstances(selector, call, self.context),
             )
         elif selected is not False:
             self.cannot_tell(call, selected)
@@ -60,7 +61,7 @@ class ForbidsMonitor(_Judging):
             self._judge(call, selected)
 
 
-class OutcomeMonitor(_Judging):
+class ForbidsAtResultMonitor(_Judging):
     def on_result(self, result: Result) -> None:
         wanted, doubt = self.rule.ok, None
         for pick in self.rule.selector.picks(result.call, result.ok, self.context):

@@ -5,12 +5,11 @@ from collections import deque
 
 from msgspec import Struct
 
-from tracecheck._util.truth import Truth, Unknown
+from tracecheck._util.truth import Truth
 from tracecheck.predicates.pick import Pick
 from tracecheck.rules.monitor import Context, Monitor, R
 from tracecheck.trace.events import Call, Result
-
-MAY_HAVE_RUN = Unknown("it has no result, but may have run")
+from tracecheck.trace.outcome import MAY_HAVE_RUN
 
 
 def took_effect(result: Result) -> Truth:

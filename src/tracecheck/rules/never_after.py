@@ -5,6 +5,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from tracecheck._util.truth import Truth, Unknown, all_of, any_of
+from tracecheck.predicates.evidence import evidence
 from tracecheck.predicates.keys import FieldsKey
 from tracecheck.predicates.pick import Pick
 from tracecheck.predicates.selector import Selector, SelectorKey
@@ -112,8 +113,8 @@ class NeverAfterMonitor(InCallOrder[NeverAfter]):
                     (first.selected if then.runs_only_after(first) else starts_ban, then.selected)
                 )
                 if banned is True:
-                    earlier = rule.first.evidence(call, context, first)
-                    self.fail(call, f"{rule.then.evidence(call, context, then)} came after {earlier}")
+                    earlier = evidence(rule.first, call, context, first)
+                    self.fail(call, f"{evidence(rule.then, call, context, then)} came after {earlier}")
                     return
                 doubt = doubt if banned is False else banned
         if doubt is not None:
@@ -125,8 +126,8 @@ class NeverAfterMonitor(InCallOrder[NeverAfter]):
         rule, context = self.rule, self.context
         selected = rule.then.selects(call, context)
         if selected is True and first is not None:
-            message = f"{rule.then.evidence(call, context)} was called after {self.name(first)}"
-            self.fail(call, message, (f"{rule.first.evidence(first, context)} succeeded here", first))
+            message = f"{evidence(rule.then, call, context)} was called after {self.name(first)}"
+            self.fail(call, message, (f"{evidence(rule.first, first, context)} succeeded here", first))
         elif selected is True and maybe_first is not None:
             earlier, why = maybe_first
             message = f"{self.name(call)} follows a {self.name(earlier)} call that cannot be checked: {why.reason}"

@@ -9,11 +9,11 @@ from tracecheck._util.truth import Unknown
 from tracecheck._util.values import canonical
 from tracecheck.actions.arguments import unreadable
 from tracecheck.trace.events import Call, Result
+from tracecheck.trace.outcome import NO_OUTPUT
 from tracecheck.trace.outputs import CUT_OFF, is_cut_off, with_fields
 from tracecheck.trace.run import RunState
 
 Key = tuple[str, ...]
-NO_OUTPUT = Unknown("its output was not recorded")
 
 
 def values_of(fields: Sequence[FieldPath], call: Call) -> list[Any] | Unknown:

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from tracecheck.actions.action import Action
 from tracecheck.actions.paths import Glob
-from tracecheck.predicates.keys import from_texts
+from tracecheck.predicates.keys import from_texts, not_empty
 from tracecheck.predicates.scope import Scope
 from tracecheck.predicates.selector import Selector, SelectorKeys
 from tracecheck.report.diagnostics import Problem
@@ -35,27 +35,23 @@ def _reason(text: str) -> str:
     return text
 
 
-def _some(texts: list[str]) -> list[str]:
-    if not texts or not all(texts):
-        raise ValueError("must not be empty")
-    return texts
-
-
 class WaiveKeys(SelectorKeys):
     """Lets through a rule's findings for which all the keys hold. The selector keys test the call at the finding."""
 
-    rule: Annotated[list[str], from_texts(_some)] = Field(description="The rule's id, or a list of them.")
+    rule: Annotated[list[str], from_texts(not_empty)] = Field(description="The rule's id, or a list of them.")
     reason: Annotated[str, AfterValidator(_reason)] = Field(description="Why these findings are acceptable.")
     until: Annotated[date, PlainValidator(_date, json_schema_input_type=str)] | None = Field(
         default=None, description="The last day on which it waives anything."
     )
-    run: Annotated[list[str], from_texts(_some)] | None = Field(
+    run: Annotated[list[str], from_texts(not_empty)] | None = Field(
         default=None, description="The run's name, a glob, or a list of them."
     )
-    file: Annotated[dict[str, Glob], from_texts(lambda globs: {one: Glob(one) for one in _some(globs)})] | None = Field(
-        default=None,
-        description="A glob on the trace's path from the working directory, or a list of them. "
-        "One with no `/` goes by the file's name.",
+    file: Annotated[dict[str, Glob], from_texts(lambda globs: {one: Glob(one) for one in not_empty(globs)})] | None = (
+        Field(
+            default=None,
+            description="A glob on the trace's path from the working directory, or a list of them. "
+            "One with no `/` goes by the file's name.",
+        )
     )
 
     @model_validator(mode="after")

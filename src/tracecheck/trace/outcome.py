@@ -4,12 +4,16 @@ import re
 from typing import Any
 
 from tracecheck._util.regex import Regex
+from tracecheck._util.truth import Unknown
 from tracecheck._util.values import compact, dig
 from tracecheck.trace.denials import says_denied
 from tracecheck.trace.events import Call
 from tracecheck.trace.outputs import WRAPPER_KEYS, layers, text_of_blocks
 
 # An agent stops by calling one of these, so many formats have no result for it.
+NO_RESULT_YET = Unknown("it has no result yet")
+MAY_HAVE_RUN = Unknown("it has no result, but may have run")
+NO_OUTPUT = Unknown("its output was not recorded")
 CLOSING_TOOLS = frozenset({"done", "final_answer", "finish", "Finish", "mark_task_complete", "submit", "Submit"})
 
 _FAILURE_TEXT = re.compile(r"\s*(?:(?i:error)\b|Traceback|<tool_error>|An error occurred)").match

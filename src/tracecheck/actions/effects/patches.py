@@ -16,7 +16,7 @@ _TIMESTAMP = re.compile(r" \d{4}-\d\d-\d\d \d\d:\d\d")
 _ESCAPE = re.compile(rb'\\([0-3][0-7]{2}|["\\])')
 
 
-class Change(Struct):
+class FileChange(Struct):
     """`old` is None for a new file, and `new` for one that is deleted."""
 
     old: str | None
@@ -27,8 +27,8 @@ class Change(Struct):
     moves: bool = False
     is_binary: bool = False
 
-    def reversed(self) -> "Change":
-        return Change(self.new, self.old, self.removed, self.added, self.moves, self.is_binary)
+    def reversed(self) -> "FileChange":
+        return FileChange(self.new, self.old, self.removed, self.added, self.moves, self.is_binary)
 
     def take(self, line: str) -> None:
         if line.startswith("+"):
@@ -53,26 +53,28 @@ def unknown_changes() -> list[Action]:
     ]
 
 
-def changes_in(patch: str, strip: int | None = None) -> list[Change]:
+def changes_in(patch: str, strip: int | None = None) -> list[FileChange]:
     """`strip` is how many folders to take off a diff's names. By default, only git's `a/` and `b/` are."""
     return _codex_changes(split(patch)) if _HAS_CODEX_HEADER(patch) else _diff_changes(split(patch), strip)
 
 
-def hunks_of(path: str, hunks: str, *, is_new: bool) -> Change:
+def hunks_of(path: str, hunks: str, *, is_new: bool) -> FileChange:
     """For a patch of one file, which needs no header."""
-    change, lines = Change(None if is_new else path, path), split(hunks)
+    change, lines = FileChange(None if is_new else path, path), split(hunks)
     for line in lines[2:] if _is_header(lines, 0) else lines:
         change.take(line)
     return change
 
 
-def _codex_changes(lines: list[str]) -> list[Change]:
-    changes: list[Change] = []
+def _codex_changes(lines: list[str]) -> list[FileChange]:
+    changes: list[FileChange] = []
     for line in lines:
         if header := _CODEX_HEADER(line):
             verb, path = header[1], header[2].strip()
             if verb != "Move to":
-                changes.append(Change(None if verb == "Add File" else path, None if verb == "Delete File" else path))
+                changes.append(
+                    FileChange(None if verb == "Add File" else path, None if verb == "Delete File" else path)
+                )
             elif changes:
                 changes[-1].new, changes[-1].moves = path, True
         elif changes:
@@ -80,19 +82,19 @@ def _codex_changes(lines: list[str]) -> list[Change]:
     return changes
 
 
-def _diff_changes(lines: list[str], strip: int | None) -> list[Change]:
+def _diff_changes(lines: list[str], strip: int | None) -> list[FileChange]:
     """The counts in a hunk's header are not relied on, since models get them wrong."""
-    changes: list[Change] = []
+    changes: list[FileChange] = []
     in_git_header = in_hunks = False
     for index, line in enumerate(lines):
         if line.startswith("diff --git "):
             name = _stripped(_name_after_git(line[11:]), strip)
-            changes.append(Change(name, name))
+            changes.append(FileChange(name, name))
             in_git_header, in_hunks = True, False
         elif _is_header(lines, index):
             old, new = (_stripped(_name(header[4:]), strip) for header in lines[index : index + 2])
             if not in_git_header:
-                changes.append(Change(old, new))
+                changes.append(FileChange(old, new))
                 # Of `a.py` and `a.py.new`, or of `a.py.orig` and `a.py`, the shorter is the one that is patched.
                 old, new = (old, old) if old and new and new.startswith(f"{old}.") else (old, new)
             changes[-1].old, changes[-1].new = old, new
@@ -111,7 +113,7 @@ def _is_header(lines: list[str], index: int) -> bool:
     return len(three) == 3 and all(map(str.startswith, three, ("--- ", "+++ ", "@@")))
 
 
-def _take_git_header(change: Change, line: str) -> None:
+def _take_git_header(change: FileChange, line: str) -> None:
     if line.startswith("new file mode"):
         change.old = None
     elif line.startswith("deleted file mode"):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from tracecheck.actions.action import UNSEEN_LINES, Action, Lines
 from tracecheck.actions.argv import Argv
 from tracecheck.actions.effects.lines import may_expand, net, text_of, together, without_expansions
-from tracecheck.actions.effects.patches import Change, changes_in, unknown_changes
+from tracecheck.actions.effects.patches import FileChange, changes_in, unknown_changes
 from tracecheck.actions.effects.site import SOME_WORD, Site
 from tracecheck.actions.effects.streams import given
 from tracecheck.actions.shell.syntax import Word
@@ -50,13 +50,13 @@ def _patch_in(site: Site, source: Word) -> Word:
     return SOME_WORD if text is None else Word(text)
 
 
-def _changes(patch: Word, argv: Argv, default_strip: int) -> list[Change]:
+def _changes(patch: Word, argv: Argv, default_strip: int) -> list[FileChange]:
     strip = (argv.values_of("-p", "--strip") or [Word(str(default_strip))])[-1].text
     changes = changes_in(patch.text, int(strip)) if strip.isdecimal() and len(strip) < 4 else []
     return [change.reversed() for change in changes] if argv.has("-R", "--reverse") else changes
 
 
-def _applied(site: Site, changes: list[Change], patch: Word) -> Iterator[Action]:
+def _applied(site: Site, changes: list[FileChange], patch: Word) -> Iterator[Action]:
     for action in [one for change in changes for one in change.actions()] or unknown_changes():
         action.by = site.by
         if isinstance(action.path, str):

@@ -22,7 +22,7 @@ _LISTS = ("path", "literalpath", "value", "filter")
 _Bound = dict[str, list[Word]]
 
 
-class _Table(Struct, frozen=True, forbid_unknown_fields=True):
+class _CmdletTable(Struct, frozen=True, forbid_unknown_fields=True):
     switches: str
     parameters: dict[str, str]
     positions: dict[str, list[str]]
@@ -138,5 +138,5 @@ def _named(words: list[Word]) -> tuple[_Bound, list[tuple[Word, str]]]:
 
 
 @cache
-def _table() -> _Table:
-    return convert(tomllib.loads(Path(__file__).with_name("cmdlets.toml").read_text(encoding="utf-8")), _Table)
+def _table() -> _CmdletTable:
+    return convert(tomllib.loads(Path(__file__).with_name("cmdlets.toml").read_text(encoding="utf-8")), _CmdletTable)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from tracecheck.actions.action import Action
 from tracecheck.actions.effects.lines import may_expand
-from tracecheck.actions.effects.python_files import Content, Files, Named, Value, bounded
+from tracecheck.actions.effects.python_files import Content, DottedName, PythonFiles, Value, bounded
 from tracecheck.actions.effects.site import Site, is_exact
 from tracecheck.actions.shell.syntax import Word
 
@@ -20,7 +20,7 @@ def actions_in(site: Site, code: Word, argv: list[Word]) -> list[Action] | None:
     """None if the code cannot be read."""
     if len(code.text) > _LONGEST_CODE:
         return None
-    walker = _Walker(Files(site, tuple(word.text if is_exact(word) else None for word in argv)), code.literal)
+    walker = _Walker(PythonFiles(site, tuple(word.text if is_exact(word) else None for word in argv)), code.literal)
     try:
         with warnings.catch_warnings(action="ignore"):
             module = ast.parse(code.text)
@@ -35,7 +35,7 @@ class _TooLongError(Exception):
 
 
 class _Walker:
-    def __init__(self, files: Files, is_literal: bool) -> None:
+    def __init__(self, files: PythonFiles, is_literal: bool) -> None:
         self.files = files
         self._is_literal = is_literal
         self._names: dict[str, Value] = {}
@@ -69,9 +69,9 @@ class _Walker:
                 case ast.AugAssign(target, operator, value):
                     self._bind(target, self._combined(self._value(target), operator, self._value(value)))
                 case ast.Import(aliases):
-                    self._names |= {one.asname: Named(one.name) for one in aliases if one.asname}
+                    self._names |= {one.asname: DottedName(one.name) for one in aliases if one.asname}
                 case ast.ImportFrom(module, aliases):
-                    self._names |= {one.asname or one.name: Named(f"{module}.{one.name}") for one in aliases}
+                    self._names |= {one.asname or one.name: DottedName(f"{module}.{one.name}") for one in aliases}
                 case ast.FunctionDef() | ast.AsyncFunctionDef():
                     self._functions[node.name], self._uncalled[node] = node, None
                 case ast.For(target, items, body, otherwise):
@@ -121,7 +121,7 @@ class _Walker:
             case ast.Constant(str(text)):
                 return text if self._is_literal or not may_expand(text) else None
             case ast.Name(name):
-                return self._names.get(name, Named(name))
+                return self._names.get(name, DottedName(name))
             case ast.Attribute(owner, name):
                 return self.files.attribute(self._value(owner), name)
             case ast.Tuple(items) | ast.List(items):
@@ -173,8 +173,8 @@ class _Walker:
             self._enter(self._functions[function.id], arguments, keywords)
             return None
         if not isinstance(function, ast.Attribute):
-            return self.files.call(owner.name, arguments, keywords) if isinstance(owner, Named) else None
-        if isinstance(owner, Named) and not function.attr.startswith("write_"):
+            return self.files.call(owner.name, arguments, keywords) if isinstance(owner, DottedName) else None
+        if isinstance(owner, DottedName) and not function.attr.startswith("write_"):
             return self.files.call(f"{owner.name}.{function.attr}", arguments, keywords)
         if isinstance(owner, tuple):  # a list may have been changed
             self._bind(function.value, None)

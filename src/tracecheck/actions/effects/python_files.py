@@ -22,7 +22,7 @@ _MOVERS = frozenset({"os.rename", "os.replace", "shutil.move"})
 _COPIERS = frozenset({"shutil.copy", "shutil.copy2", "shutil.copyfile", "shutil.copytree"})
 
 
-class Named(Struct, frozen=True):
+class DottedName(Struct, frozen=True):
     """A module, or something in one, by its dotted name."""
 
     name: str
@@ -48,7 +48,7 @@ class Handle(Struct, eq=False):
 
 
 # None is any value that is not known.
-Value: TypeAlias = "str | Named | PathObject | Content | Handle | tuple[Value, ...] | None"
+Value: TypeAlias = "str | DottedName | PathObject | Content | Handle | tuple[Value, ...] | None"
 
 
 def bounded(parts: Sequence[str | None], joint: str = "") -> str | None:
@@ -56,7 +56,7 @@ def bounded(parts: Sequence[str | None], joint: str = "") -> str | None:
     return joint.join(texts) if len(texts) == len(parts) and sum(map(len, texts)) <= _LONGEST_TEXT else None
 
 
-class Files:
+class PythonFiles:
     def __init__(self, site: Site, argv: tuple[Value, ...]) -> None:
         self._site, self._argv = site, argv
         self._actions: list[Action] = []
@@ -86,9 +86,9 @@ class Files:
         return bounded([self.text(left), self.text(right)])
 
     def attribute(self, owner: Value, name: str) -> Value:
-        if not isinstance(owner, Named):
+        if not isinstance(owner, DottedName):
             return None
-        return self._argv if (owner.name, name) == ("sys", "argv") else Named(f"{owner.name}.{name}"[:100])
+        return self._argv if (owner.name, name) == ("sys", "argv") else DottedName(f"{owner.name}.{name}"[:100])
 
     def call(self, name: str, arguments: list[Value], keywords: dict[str, Value]) -> Value:
         first, second = [*arguments, None, None][:2]

@@ -19,7 +19,7 @@ _DEEPEST = 20
 _LONGEST = 20_000
 
 
-class Likeness(Struct):
+class RegexSamples(Struct):
     """Text like that which a regex matches: one for each alternative, and one for each group."""
 
     texts: list[str]
@@ -30,7 +30,7 @@ class Likeness(Struct):
         return _fragments(self.texts)
 
 
-class _Group(Struct):
+class _RegexGroup(Struct):
     number: int | None
     # What a lookaround matches is not replaced.
     is_lookaround: bool = False
@@ -42,10 +42,10 @@ class _Group(Struct):
         self.atoms = []
 
 
-def likeness(regex: str, *, is_extended: bool) -> Likeness:
+def likeness(regex: str, *, is_extended: bool) -> RegexSamples:
     if len(regex) > _LONGEST:
-        return Likeness([], [])
-    stack, groups, at = [_Group(None)], list[str](), 0
+        return RegexSamples([], [])
+    stack, groups, at = [_RegexGroup(None)], list[str](), 0
     while token := _TOKEN.match(regex, at):
         text, at, group = token[0], token.end(), stack[-1]
         if text.startswith("(?") and not is_extended:
@@ -53,7 +53,7 @@ def likeness(regex: str, *, is_extended: bool) -> Likeness:
         operator = _operator(text, is_extended)
         if operator == "(" and len(stack) < _DEEPEST:
             is_plain = "?" not in text
-            stack.append(_Group(len(groups) if is_plain else None, not is_plain and text != "(?:"))
+            stack.append(_RegexGroup(len(groups) if is_plain else None, not is_plain and text != "(?:"))
             groups += [_GAP] * is_plain
         elif operator == ")" and len(stack) > 1:
             stack.pop().end_alternative()
@@ -70,7 +70,7 @@ def likeness(regex: str, *, is_extended: bool) -> Likeness:
         elif not (text == "^" and not group.atoms) and not (text == "$" and regex[at : at + 1] in ("", "|", ")")):
             group.atoms.append(_atom(text))
     stack[0].end_alternative()
-    return Likeness(stack[0].alternatives, groups)
+    return RegexSamples(stack[0].alternatives, groups)
 
 
 def substitution(regex: str, replacement: str, *, is_extended: bool, is_perl: bool = False) -> tuple[Lines, Lines]:

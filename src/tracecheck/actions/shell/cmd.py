@@ -47,13 +47,13 @@ def parse(text: str, budget: WorkLimit, depth: int = 0) -> tuple[Block, str | No
     """The commands up to the first mistake, and why there may be others."""
     script: Block = []
     try:
-        _Parser(text, budget, depth).read_block(script)
+        _CmdParser(text, budget, depth).read_block(script)
     except ShellSyntaxError as error:
         return script, error.doubt
     return script, None
 
 
-class _Parser(Cursor):
+class _CmdParser(Cursor):
     _open_blocks = 0
 
     def read_block(self, block: Block) -> None:

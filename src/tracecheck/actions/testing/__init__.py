@@ -11,9 +11,9 @@ from tracecheck._util.truth import Truth, Unknown
 from tracecheck.actions.shell.invocation import Invocation
 from tracecheck.actions.shell.reading import find_among
 from tracecheck.actions.testing.outcomes import Outcomes
-from tracecheck.actions.testing.runners import ANY_TASK, USERS_RUNNER, Candidate, candidate_of, task_of
+from tracecheck.actions.testing.runners import ANY_TASK, USERS_RUNNER, PossibleTestRun, candidate_of, task_of
+from tracecheck.trace.outcome import NO_RESULT_YET
 
-NO_RESULT_YET = Unknown("it has no result yet")
 TOO_MANY = Unknown("its call has too many commands to tell their outputs apart")
 # Each run is compared with the call's other commands.
 _MOST_PAIRS = 20_000
@@ -31,7 +31,7 @@ def find_test_runs(
         return {run.invocation: TOO_MANY for run in runs}
     outcomes = Outcomes(invocations, ok, output)
     candidates = [
-        Candidate(one.invocation, ANY_TASK) if one.runner.may_only_lint and not outcomes.is_silent(one) else one
+        PossibleTestRun(one.invocation, ANY_TASK) if one.runner.may_only_lint and not outcomes.is_silent(one) else one
         for one in candidates
     ]
     runs = [one for one in candidates if not one.runner.needs_summary]
@@ -41,16 +41,16 @@ def find_test_runs(
     return outcomes.of_runners(runs) | outcomes.of_tasks_beside(runs, tasks)
 
 
-def _candidates(invocations: list[Invocation], more_runners: tuple[Regex, ...]) -> list[Candidate]:
+def _candidates(invocations: list[Invocation], more_runners: tuple[Regex, ...]) -> list[PossibleTestRun]:
     """Inner commands are looked at first, so that a wrapper counts only if none of them does."""
-    found: dict[Invocation, Candidate] = {}
+    found: dict[Invocation, PossibleTestRun] = {}
     for one in reversed(invocations):
         if any(inner in found and not found[inner].runner.needs_summary for inner in one.inner):
             continue
         candidate = task_of(one) if one.inner else candidate_of(one)
         is_named = any(find_among(one.forms, regex.search) for regex in more_runners)
         if is_named and (candidate is None or candidate.runner.needs_summary or candidate.runner.may_only_lint):
-            candidate = Candidate(one, USERS_RUNNER)
+            candidate = PossibleTestRun(one, USERS_RUNNER)
         if candidate is not None:
             found[one] = candidate
     return list(reversed(found.values()))

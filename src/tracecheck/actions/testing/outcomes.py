@@ -7,7 +7,7 @@ from tracecheck._util.truth import Truth, Unknown
 from tracecheck.actions.shell.invocation import Invocation
 from tracecheck.actions.shell.setting import CHANGERS
 from tracecheck.actions.testing.echoes import echoed_status, is_surely_started
-from tracecheck.actions.testing.runners import Candidate
+from tracecheck.actions.testing.runners import PossibleTestRun
 from tracecheck.actions.testing.summaries import SHARED_FAMILIES, TOTALS, Printed, Sign
 from tracecheck.actions.testing.verdicts import (
     ERRORS,
@@ -30,12 +30,12 @@ class Outcomes:
         self._invocations = invocations
         self._ok = ok
         self._output = output
-        self._views: dict[Candidate, View] = {}
+        self._views: dict[PossibleTestRun, View] = {}
 
-    def of_runners(self, runs: list[Candidate]) -> dict[Invocation, Truth]:
+    def of_runners(self, runs: list[PossibleTestRun]) -> dict[Invocation, Truth]:
         return {run.invocation: self._of(run, [one for one in runs if _print_alike(run, one)]) for run in runs}
 
-    def of_starters(self, starters: list[Candidate]) -> dict[Invocation, Truth]:
+    def of_starters(self, starters: list[PossibleTestRun]) -> dict[Invocation, Truth]:
         """At most one of these hooks, tasks and scripts is a test run: the first that may have printed a summary."""
         if not having(self._printed.signs([]), *TOTALS, *FAILURES, *SUCCESSES):
             return {}
@@ -49,7 +49,7 @@ class Outcomes:
             return {run.invocation: self._read(run, self._printed.signs([]))}
         return {run.invocation: self._of(run, [run])}
 
-    def of_tasks_beside(self, runs: list[Candidate], tasks: list[Candidate]) -> dict[Invocation, Truth]:
+    def of_tasks_beside(self, runs: list[PossibleTestRun], tasks: list[PossibleTestRun]) -> dict[Invocation, Truth]:
         """A summary that none of the runners prints is a task's, as in `pytest; make test-api`."""
         shown = [one for one in tasks if one.sounds_like_tests and not self._view(one).is_hidden]
         if not shown or not all(run.runner.prints for run in runs):
@@ -61,10 +61,10 @@ class Outcomes:
         task = shown[0]
         return {task.invocation: WHOSE_SUMMARY if shows_other_logs(self._invocations) else self._read(task, signs)}
 
-    def is_silent(self, run: Candidate) -> bool:
+    def is_silent(self, run: PossibleTestRun) -> bool:
         return not self._printed.lines and self._view(run).is_whole
 
-    def _of(self, run: Candidate, alike: list[Candidate]) -> Truth:
+    def _of(self, run: PossibleTestRun, alike: list[PossibleTestRun]) -> Truth:
         if self._own_status(run) is False:
             return False
         if self._printed.says("launched") or (run.invocation.is_detached and shows_other_logs(self._invocations)):
@@ -87,7 +87,7 @@ class Outcomes:
         may_be_old = outcome is not NO_SUMMARY and not view.would_show(()) and shows_other_logs(self._invocations)
         return WHOSE_SUMMARY if may_be_old else outcome
 
-    def _read(self, run: Candidate, signs: list[Sign]) -> Truth:
+    def _read(self, run: PossibleTestRun, signs: list[Sign]) -> Truth:
         command = run.invocation
         stages = set(command.downstream())
         is_alone = all(
@@ -95,7 +95,7 @@ class Outcomes:
         )
         return by_summary(run, signs, self._view(run), is_alone=is_alone)
 
-    def _read_together(self, run: Candidate, runs: list[Candidate], signs: list[Sign]) -> Truth:
+    def _read_together(self, run: PossibleTestRun, runs: list[PossibleTestRun], signs: list[Sign]) -> Truth:
         """For runs whose lines cannot be told apart."""
         if not signs:
             return NO_SUMMARY
@@ -111,12 +111,12 @@ class Outcomes:
             return WHOSE_SUMMARY
         return self._read(run, signs) if self._view(run).would_show(()) and not self._view(run).greps else WHOSE_SUMMARY
 
-    def _own_status(self, run: Candidate) -> bool | None:
+    def _own_status(self, run: PossibleTestRun) -> bool | None:
         if self._ok is True and run.invocation.succeeds_with_call:
             return True
         return False if self._ok is False and run.invocation.fails_with_call else None
 
-    def _view(self, run: Candidate) -> View:
+    def _view(self, run: PossibleTestRun) -> View:
         if run not in self._views:
             view = self._views[run] = view_of(run.invocation, self._invocations, self._printed)
             view.has_end &= not isinstance(self._ok, Unknown)
@@ -127,12 +127,12 @@ class Outcomes:
         return Printed(self._output() or "")
 
 
-def _print_alike(one: Candidate, other: Candidate) -> bool:
+def _print_alike(one: PossibleTestRun, other: PossibleTestRun) -> bool:
     families, others = one.runner.prints.split(), other.runner.prints.split()
     return not families or not others or not set(families).isdisjoint(others)
 
 
-def _share_of(run: Candidate, runs: list[Candidate], signs: list[Sign]) -> list[Sign] | None:
+def _share_of(run: PossibleTestRun, runs: list[PossibleTestRun], signs: list[Sign]) -> list[Sign] | None:
     """The signs that are this run's, if it is the only one, or if each run ended with one total."""
     if len(runs) == 1 or not signs:
         return signs

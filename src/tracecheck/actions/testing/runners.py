@@ -59,14 +59,14 @@ class Launcher(Struct, frozen=True, forbid_unknown_fields=True):
     only_runners: bool = False
 
 
-class _Table(Struct, frozen=True, forbid_unknown_fields=True):
+class _RunnerTable(Struct, frozen=True, forbid_unknown_fields=True):
     idle: str
     suffixes: str
     runners: list[Runner]
     launchers: list[Launcher]
 
 
-class Candidate(Struct, frozen=True, eq=False):
+class PossibleTestRun(Struct, frozen=True, eq=False):
     invocation: Invocation
     runner: Runner
     has_one_part: bool = False
@@ -81,7 +81,7 @@ ANY_TASK = Runner(needs_summary=True)
 _ANY_SCRIPT = Runner(kind="script", needs_summary=True)
 
 
-def candidate_of(invocation: Invocation) -> Candidate | None:
+def candidate_of(invocation: Invocation) -> PossibleTestRun | None:
     """None if it runs no tests, whatever its output holds."""
     if not invocation.words:
         return None
@@ -96,7 +96,7 @@ def candidate_of(invocation: Invocation) -> Candidate | None:
             if _is_idle(runner, arguments):
                 return None
             if not runner.needs_summary:
-                return Candidate(invocation, runner, not _regex(runner.several_parts).search(_joined(arguments)))
+                return PossibleTestRun(invocation, runner, not _regex(runner.several_parts).search(_joined(arguments)))
             fallback = runner
         launcher = _launcher_of(name)
         if launcher is None:
@@ -109,15 +109,15 @@ def candidate_of(invocation: Invocation) -> Candidate | None:
         name = path.removesuffix(".__main__") if is_module else _program_in(path)
         if not launcher.only_runners:
             fallback = _ANY_SCRIPT if not is_module or "test" in name else None
-    return None if fallback is None or _is_idle(fallback, arguments) else Candidate(invocation, fallback)
+    return None if fallback is None or _is_idle(fallback, arguments) else PossibleTestRun(invocation, fallback)
 
 
-def task_of(wrapper: Invocation) -> Candidate | None:
+def task_of(wrapper: Invocation) -> PossibleTestRun | None:
     """`hatch run test` looks like a wrapper, but names a task and not the shell's `test`."""
     is_task_runner = wrapper.program in ("hatch", "pdm", "pixi", "rye", "pipenv")
     if not is_task_runner or len(wrapper.inner) != 1 or not _STARTS_LIKE_TESTS(task := wrapper.inner[0].program):
         return None
-    return Candidate(wrapper, USERS_RUNNER if _regex("^TEST_TASK$").search(task) else ANY_TASK)
+    return PossibleTestRun(wrapper, USERS_RUNNER if _regex("^TEST_TASK$").search(task) else ANY_TASK)
 
 
 def _runner_of(name: str, path: str, arguments: list[str]) -> Runner | None:
@@ -189,5 +189,5 @@ def _index() -> tuple[dict[str, list[Runner]], list[Runner]]:
 
 
 @cache
-def _table() -> _Table:
-    return convert(tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")), _Table)
+def _table() -> _RunnerTable:
+    return convert(tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")), _RunnerTable)

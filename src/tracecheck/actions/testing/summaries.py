@@ -43,7 +43,7 @@ class Family(Struct, frozen=True, forbid_unknown_fields=True):
     failure_samples: tuple[str, ...] = ()
 
 
-class _Table(Struct, frozen=True, forbid_unknown_fields=True):
+class _SummaryTable(Struct, frozen=True, forbid_unknown_fields=True):
     label: str
     notices: dict[str, str]
     families: dict[str, Family]
@@ -108,5 +108,5 @@ def _compiled(regex: str) -> re.Pattern[str]:
 
 
 @cache
-def _table() -> _Table:
-    return convert(tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")), _Table)
+def _table() -> _SummaryTable:
+    return convert(tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")), _SummaryTable)

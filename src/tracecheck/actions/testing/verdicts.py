@@ -1,7 +1,7 @@
 """What the signs in an output prove of one test run."""
 
 from tracecheck._util.truth import Truth, Unknown
-from tracecheck.actions.testing.runners import Candidate
+from tracecheck.actions.testing.runners import PossibleTestRun
 from tracecheck.actions.testing.summaries import Sign, family_named
 from tracecheck.actions.testing.views import View
 
@@ -18,7 +18,7 @@ def having(signs: list[Sign], *meanings: str) -> list[Sign]:
     return [sign for sign in signs if sign.meaning in meanings]
 
 
-def by_summary(run: Candidate, signs: list[Sign], view: View, *, is_alone: bool) -> Truth:
+def by_summary(run: PossibleTestRun, signs: list[Sign], view: View, *, is_alone: bool) -> Truth:
     """It `is_alone` if no other command of the call is likely to have printed an error."""
     totals = having(signs, "passed")
     if failures := having(signs, *FAILURES):
@@ -38,7 +38,7 @@ def by_summary(run: Candidate, signs: list[Sign], view: View, *, is_alone: bool)
     return any(_is_proof(run, sign, signs, view) for sign in successes) or MAY_BE_CUT
 
 
-def despite_success(run: Candidate, signs: list[Sign], view: View, *, trusts_status: bool) -> Truth:
+def despite_success(run: PossibleTestRun, signs: list[Sign], view: View, *, trusts_status: bool) -> Truth:
     """The outcome of a run whose own status is 0."""
     if ran_nothing(signs, view):
         return False
@@ -52,13 +52,13 @@ def ran_nothing(signs: list[Sign], view: View) -> bool:
     return bool(having(signs, "empty") or (view.is_whole and having(signs, "part_empty")))
 
 
-def _is_overruled(run: Candidate, failure: Sign, totals: list[Sign]) -> bool:
+def _is_overruled(run: PossibleTestRun, failure: Sign, totals: list[Sign]) -> bool:
     """A test may print another run's failure, and a flaky one may pass at last."""
     is_followed = bool(totals) and totals[-1].family == failure.family and totals[-1] > failure
     return is_followed and (bool(run.runner.prints) or failure.meaning != "failed")
 
 
-def _is_proof(run: Candidate, sign: Sign, signs: list[Sign], view: View) -> bool:
+def _is_proof(run: PossibleTestRun, sign: Sign, signs: list[Sign], view: View) -> bool:
     if run.runner.keeps_going and not view.is_whole:
         return False
     if sign.meaning == "passed":

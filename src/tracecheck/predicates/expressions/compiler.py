@@ -14,7 +14,7 @@ from tracecheck._util.regex import Regex
 from tracecheck._util.text import did_you_mean
 from tracecheck.predicates.expressions.frame import Frame
 from tracecheck.predicates.expressions.functions import FUNCTIONS, METHODS, Function, as_set, text
-from tracecheck.predicates.expressions.loops import Clause, bindings, holds_for_some
+from tracecheck.predicates.expressions.loops import LoopClause, bindings, holds_for_some
 from tracecheck.predicates.expressions.operators import ARITHMETIC, COMPARISONS, item_at, negated, sliced, some
 from tracecheck.predicates.expressions.operators import members as members_of
 from tracecheck.predicates.expressions.syntax import Parsed
@@ -43,7 +43,7 @@ class Compiler:
     def __init__(self, parsed: Parsed, resolve: Resolver) -> None:
         self.parts: dict[ast.expr, Part] = {}
         self.tests: dict[ast.expr, Part] = {}
-        self.loops: dict[ast.expr, list[Clause]] = {}
+        self.loops: dict[ast.expr, list[LoopClause]] = {}
         # The names that stand for a comprehension's variable.
         self.variables: set[ast.expr] = set()
         self._parsed = parsed
@@ -163,7 +163,7 @@ class Compiler:
             self._bound += names
             unpacks = not isinstance(loop.target, ast.Name)
             clauses.append(
-                Clause(names, unpacks, _located(partial(_members, values), loop.iter), [*map(self.test, loop.ifs)])
+                LoopClause(names, unpacks, _located(partial(_members, values), loop.iter), [*map(self.test, loop.ifs)])
             )
         self.loops[node] = clauses
         if isinstance(node, ast.DictComp):

@@ -13,10 +13,10 @@ from tracecheck._util.text import Quoter, counted, shorten
 from tracecheck.predicates.expressions.compiler import CONSTANTS
 from tracecheck.predicates.expressions.expression import Expression
 from tracecheck.predicates.expressions.frame import Frame
-from tracecheck.predicates.expressions.loops import Clause, bindings
+from tracecheck.predicates.expressions.loops import LoopClause, bindings
 from tracecheck.predicates.expressions.memory import Memory
 from tracecheck.predicates.expressions.operators import some
-from tracecheck.predicates.expressions.table import Entry, TableView
+from tracecheck.predicates.expressions.table import TableEntry, TableView
 from tracecheck.predicates.expressions.values import (
     Duration,
     OverBudgetError,
@@ -50,7 +50,7 @@ class Explainer:
         self._expression, self._frame, self._memory, self._quote = expression, frame, memory, quote
         # The variables that stand for the item on which `all` failed.
         self._items: list[str] = []
-        self._sources: dict[str, tuple[Entry, ...]] = {}
+        self._sources: dict[str, tuple[TableEntry, ...]] = {}
         self._reads_cut_text = memory.cuts_text_in(expression.names)
 
     def false_part(self) -> str:
@@ -98,7 +98,7 @@ class Explainer:
         except UndecidedError:
             return False
 
-    def _bind_to_failure(self, clauses: list[Clause], test: Callable[[Frame], bool]) -> bool:
+    def _bind_to_failure(self, clauses: list[LoopClause], test: Callable[[Frame], bool]) -> bool:
         if not clauses:
             return self._is_false(test)
         frame, clause = self._frame, clauses[0]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tracecheck._util.values import compact
-from tracecheck.predicates.expressions.table import Entry
+from tracecheck.predicates.expressions.table import TableEntry
 from tracecheck.predicates.expressions.values import Budget
 from tracecheck.trace.events import Call
 
@@ -18,8 +18,8 @@ class Frame(Budget):
         super().__init__()
         self.look_up = look_up
         self.variables: dict[str, Any] = {}
-        self.lets: dict[tuple[str, bool], tuple[Any, list[Entry]]] = {}
-        self.read: list[Entry] = []
+        self.lets: dict[tuple[str, bool], tuple[Any, list[TableEntry]]] = {}
+        self.read: list[TableEntry] = []
         self._arguments: Any = None
 
     def arguments_of(self, call: Call) -> Any:

@@ -10,7 +10,7 @@ from tracecheck.predicates.expressions.values import UndecidedError
 Test = Callable[[Frame], bool]
 
 
-class Clause(NamedTuple):
+class LoopClause(NamedTuple):
     names: tuple[str, ...]
     unpacks: bool
     values: Callable[[Frame], Iterator[Any]]
@@ -26,7 +26,7 @@ class Clause(NamedTuple):
             raise UndecidedError(f"an item is no list of {len(self.names)} values")
 
 
-def bindings(clauses: Sequence[Clause], frame: Frame) -> Iterator[None]:
+def bindings(clauses: Sequence[LoopClause], frame: Frame) -> Iterator[None]:
     """Yields once for each round, with its variables set. If the caller raises, it must set the outer ones again."""
     clause, rest, outer = clauses[0], clauses[1:], frame.variables
     for value in clause.values(frame):
@@ -36,7 +36,7 @@ def bindings(clauses: Sequence[Clause], frame: Frame) -> Iterator[None]:
     frame.variables = outer
 
 
-def holds_for_some(clauses: Sequence[Clause], test: Test, wanted: bool, frame: Frame) -> bool:
+def holds_for_some(clauses: Sequence[LoopClause], test: Test, wanted: bool, frame: Frame) -> bool:
     """A round whose filter is unknown matters only if its test may give `wanted`."""
     clause, rest, outer = clauses[0], clauses[1:], frame.variables
 

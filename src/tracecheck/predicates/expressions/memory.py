@@ -16,17 +16,17 @@ from tracecheck.actions.arguments import unreadable
 from tracecheck.predicates.expressions.expression import Expression
 from tracecheck.predicates.expressions.frame import Frame
 from tracecheck.predicates.expressions.recipes import TOO_MUCH, TableRecipe, reason_of, updates
-from tracecheck.predicates.expressions.table import Entry, Remembered, TableView
+from tracecheck.predicates.expressions.table import Remembered, TableEntry, TableView
 from tracecheck.predicates.expressions.values import OverBudgetError, UndecidedError
 from tracecheck.trace.events import Call, Message, Result, Turn
 from tracecheck.trace.gaps import Aspect
+from tracecheck.trace.outcome import MAY_HAVE_RUN, NO_OUTPUT, NO_RESULT_YET
 from tracecheck.trace.outputs import CUT_OFF, as_data, is_cut_off
 from tracecheck.trace.run import RunState
 
 if TYPE_CHECKING:
     from tracecheck.trace.origin import Place
 
-NO_RESULT_YET = Unknown("it has no result yet")
 _TIMELESS = frozenset({"tool", "args"})
 _NEEDS: dict[str, tuple[Aspect, ...]] = {
     "user_said": ("user",),
@@ -37,7 +37,7 @@ _NEEDS: dict[str, tuple[Aspect, ...]] = {
 _SCALAR = re.compile(r"\s*(?:true|false|null|-?\d[\d.eE+-]{0,17})\s*").fullmatch
 
 
-class Said(NamedTuple):
+class EarlierTexts(NamedTuple):
     texts: list[str]
     places: "list[Place]"
 
@@ -53,7 +53,7 @@ class _Moment(Struct):
 
 class Memory:
     def __init__(self, run: RunState, names: frozenset[str], tables: Mapping[str, TableRecipe]) -> None:
-        self.said = {name: Said([], []) for name in ("user_said", "agent_said") if name in names}
+        self.said = {name: EarlierTexts([], []) for name in ("user_said", "agent_said") if name in names}
         self.tables = {name: Remembered(name) for name in tables}
         self._run, self._recipes = run, tables
         self._moments: WeakKeyDictionary[Call, _Moment] = WeakKeyDictionary()
@@ -110,9 +110,9 @@ class Memory:
         doubt = UndecidedError(selected.reason) if isinstance(selected, Unknown) else None
         for key, value in list(updates(self._recipes[name], partial(self.frame, None, result.call, result))):
             if type(key) is not UndecidedError:
-                table.add(key, Entry(doubt or value, result.place, since), latest_open)
+                table.add(key, TableEntry(doubt or value, result.place, since), latest_open)
             elif key.is_unrecorded:
-                table.add_doubt(Entry(key, result.place, since), latest_open)
+                table.add_doubt(TableEntry(key, result.place, since), latest_open)
             else:
                 table.lapse = key.reason
 
@@ -189,12 +189,11 @@ class Memory:
 
     def _outcome(self, name: str, result: Result | None) -> Any:
         if result is None or not result.answered:
-            reason = NO_RESULT_YET.reason if result is None else "it has no result, but may have run"
-            raise UndecidedError(reason, is_unrecorded=True)
+            raise UndecidedError((NO_RESULT_YET if result is None else MAY_HAVE_RUN).reason, is_unrecorded=True)
         if isinstance(result.ok, Unknown):
             raise UndecidedError(result.ok.reason, is_unrecorded=True)
         if name == "result" and result.output is None:
-            raise UndecidedError("its output was not recorded", is_unrecorded=True)
+            raise UndecidedError(NO_OUTPUT.reason, is_unrecorded=True)
         if name == "result" and is_cut_off(self._data_of(result)):
             raise UndecidedError(CUT_OFF.reason, is_unrecorded=True)
         return result.ok if name == "ok" else self._data_of(result)

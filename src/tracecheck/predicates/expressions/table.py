@@ -9,7 +9,7 @@ from tracecheck.predicates.expressions.values import Shape, UndecidedError, shap
 from tracecheck.trace.origin import Place
 
 
-class Entry(Struct, gc=False):
+class TableEntry(Struct, gc=False):
     """`value` is an UndecidedError if it may or may not have been learnt. Calls from the index `since` on see it."""
 
     value: Any
@@ -18,7 +18,7 @@ class Entry(Struct, gc=False):
     # Its position among all that the table has learnt.
     serial: int = 0
     # What it replaced, while a call that started before it is still open.
-    earlier: "Entry | None" = None
+    earlier: "TableEntry | None" = None
 
 
 class Remembered:
@@ -26,39 +26,39 @@ class Remembered:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.entries: dict[Any, Entry] = {}
+        self.entries: dict[Any, TableEntry] = {}
         self.key_shapes: set[Shape] = set()
-        self.latest: Entry | None = None
+        self.latest: TableEntry | None = None
         # No entry was ever in doubt.
         self.is_plain = True
         # The latest result that the trace does not show, and which may have set any key.
-        self.doubt: Entry | None = None
+        self.doubt: TableEntry | None = None
         # Why the latest result that gave no key gave none.
         self.lapse: str | None = None
 
-    def add(self, key: Any, entry: Entry, latest_open: int | None) -> None:
+    def add(self, key: Any, entry: TableEntry, latest_open: int | None) -> None:
         """`latest_open` is the index of the latest call that may yet ask how things stood at its start."""
         self.entries[key] = _on_top(self._numbered(entry), self.entries.get(key), latest_open)
         self.key_shapes.add(shape_of(key))
 
-    def add_doubt(self, entry: Entry, latest_open: int | None) -> None:
+    def add_doubt(self, entry: TableEntry, latest_open: int | None) -> None:
         self.doubt = _on_top(self._numbered(entry), self.doubt, latest_open)
 
     def inherit(self, earlier: "Remembered") -> None:
         """Take what was learnt before this run's first call."""
         for key, entry in earlier.entries.items():
-            self.add(key, Entry(entry.value, entry.place, 0), None)
+            self.add(key, TableEntry(entry.value, entry.place, 0), None)
         self.lapse = earlier.lapse
         if earlier.doubt is not None:
-            self.add_doubt(Entry(earlier.doubt.value, earlier.doubt.place, 0), None)
+            self.add_doubt(TableEntry(earlier.doubt.value, earlier.doubt.place, 0), None)
 
-    def _numbered(self, entry: Entry) -> Entry:
+    def _numbered(self, entry: TableEntry) -> TableEntry:
         entry.serial, self.latest = 0 if self.latest is None else self.latest.serial + 1, entry
         self.is_plain &= type(entry.value) is not UndecidedError
         return entry
 
 
-def _on_top(entry: Entry, replaced: Entry | None, latest_open: int | None) -> Entry:
+def _on_top(entry: TableEntry, replaced: TableEntry | None, latest_open: int | None) -> TableEntry:
     if replaced is not None and latest_open is not None:
         entry.earlier = replaced if replaced.since <= latest_open else replaced.earlier
     return entry
@@ -69,7 +69,7 @@ class TableView(Mapping[Any, Any]):
 
     __slots__ = ("_index", "_read", "table")
 
-    def __init__(self, table: Remembered, index: int, read: list[Entry]) -> None:
+    def __init__(self, table: Remembered, index: int, read: list[TableEntry]) -> None:
         self.table = table
         self._index = index
         self._read = read
@@ -104,12 +104,12 @@ class TableView(Mapping[Any, Any]):
     def __bool__(self) -> bool:
         return any(True for _ in self)
 
-    def _seen(self, entry: Entry | None) -> Entry | None:
+    def _seen(self, entry: TableEntry | None) -> TableEntry | None:
         while entry is not None and entry.since > self._index:
             entry = entry.earlier
         return entry
 
-    def _in_doubt(self, entry: Entry) -> UndecidedError:
+    def _in_doubt(self, entry: TableEntry) -> UndecidedError:
         root_cause = entry.value.reason.rpartition(" is in doubt: ")[2]
         return UndecidedError(f"an earlier result for {self.table.name} is in doubt: {root_cause}", is_unrecorded=True)
 

@@ -2,10 +2,10 @@ from msgspec import Struct
 
 from tracecheck._util.truth import Truth, Unknown
 from tracecheck.rules.count.keys import CountKeys
-from tracecheck.rules.in_order import MAY_HAVE_RUN
 from tracecheck.rules.monitor import Context, Monitor
 from tracecheck.rules.same import Key, described, key_of, values_of
 from tracecheck.trace.events import Call, Result
+from tracecheck.trace.outcome import MAY_HAVE_RUN
 
 
 class _Group(Struct):

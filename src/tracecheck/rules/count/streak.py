@@ -1,7 +1,8 @@
 from tracecheck._util.truth import Unknown
 from tracecheck.rules.count.keys import CountKeys
-from tracecheck.rules.in_order import MAY_HAVE_RUN, InCallOrder, QueuedCall
+from tracecheck.rules.in_order import InCallOrder, QueuedCall
 from tracecheck.trace.events import Call, Result
+from tracecheck.trace.outcome import MAY_HAVE_RUN
 
 
 class StreakMonitor(InCallOrder[CountKeys]):

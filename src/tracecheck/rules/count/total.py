@@ -1,8 +1,8 @@
 from tracecheck._util.truth import Truth, Unknown
 from tracecheck.rules.count.keys import CountKeys
-from tracecheck.rules.in_order import MAY_HAVE_RUN
 from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call, Result
+from tracecheck.trace.outcome import MAY_HAVE_RUN
 
 
 class CountMonitor(Monitor[CountKeys]):

@@ -1,6 +1,7 @@
 from math import inf
 
 from tracecheck._util.truth import Unknown, all_of, any_of
+from tracecheck.predicates.evidence import evidence
 from tracecheck.predicates.pick import Pick
 from tracecheck.rules.monitor import Link, Monitor
 from tracecheck.rules.order.keys import OrderKeys, is_guarded
@@ -94,7 +95,7 @@ class FirstCallMonitor(Monitor[OrderKeys]):
         what = (
             f"{self.name(call)} was called"
             if after.action is None
-            else self.rule.after.evidence(call, self.context, after)
+            else evidence(self.rule.after, call, self.context, after)
         )
         self.fail(
             call, f"{what} with no successful {self.rule.before.description} before it", self._nearest_miss(after)

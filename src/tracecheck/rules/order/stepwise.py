@@ -5,6 +5,7 @@ from math import inf
 from operator import itemgetter
 
 from tracecheck._util.truth import Truth, Unknown, all_of
+from tracecheck.predicates.evidence import evidence
 from tracecheck.predicates.pick import Pick
 from tracecheck.rules.in_order import QueuedCall, pick_took_effect
 from tracecheck.rules.monitor import Context, Link
@@ -115,10 +116,10 @@ class StepwiseMonitor(EachCallMonitor):
     def _report(self, call: Call, problem: str, related: Link | None, after: Pick | None) -> None:
         rule, context, since, failed = self.rule, self.context, self.since, self.failed_before
         has_action = after is not None and after.action is not None and not rule.same
-        subject = rule.after.evidence(call, context, after) if has_action else self._subject(call)
+        subject = evidence(rule.after, call, context, after) if has_action else self._subject(call)
         links = [related]
         if rule.since is not None and since is not None:
-            links.append((f"since {rule.since.evidence(since.call, context, since)}", since.call))
+            links.append((f"since {evidence(rule.since, since.call, context, since)}", since.call))
         if failed is not None and related is None and not self.fields:
             links.append((f"{self.name(failed[1].call)} failed here: {self.why_it_failed(*failed)}", failed[1].call))
         self.fail(call, f"{subject} {problem}", *links)

@@ -36,14 +36,14 @@ def parse(text: str, budget: WorkLimit) -> tuple[Block, str | None]:
     """The statements up to the first mistake, and why there may be others."""
     script: Block = []
     try:
-        parser = _Parser(text, budget)
+        parser = _PowerShellParser(text, budget)
         parser.read_block(script, "")
     except ShellSyntaxError as error:
         return script, error.doubt
     return script, parser.doubt
 
 
-class _Parser(KeywordReader):
+class _PowerShellParser(KeywordReader):
     def read_block(self, block: Block, closer: str) -> None:
         self.depth = deeper(self.depth)
         while self._take(LINES) and not (self._skip(closer) if closer else self.at >= len(self.text)):

@@ -5,7 +5,7 @@ from typing import Any
 from tracecheck._util.values import decoded, dig
 from tracecheck.formats.codex.code_mode.cell import Cell, Inner
 from tracecheck.formats.codex.code_mode.printed import Shown, shown_by
-from tracecheck.formats.codex.code_mode.records import COMMAND, Key, Record, key_of
+from tracecheck.formats.codex.code_mode.records import COMMAND, InnerRecord, Key, key_of
 from tracecheck.formats.codex.code_mode.script import read_script
 from tracecheck.formats.codex.outputs import read_output
 from tracecheck.formats.codex.tools import Tools
@@ -40,7 +40,7 @@ class ScriptCalls:
         else:  # js_repl's scripts are Node's, which can do anything without a tool
             self._keep(call_id, Cell(at, read_script(dig(decoded(args), "input") if tool == "exec" else None)))
 
-    def record(self, at: Origin, record: Record) -> None:
+    def record(self, at: Origin, record: InnerRecord) -> None:
         key = key_of(record.tool, record.args)
         self._recorded_families.add(key[0])
         if (call_id := self._open_call_for(at, key, record)) is not None:
@@ -76,7 +76,7 @@ class ScriptCalls:
             self._abandon(self._cells.pop(name if name in self._cells else next(iter(self._cells))))
         self._cells[name] = cell
 
-    def _open_call_for(self, at: Origin, key: Key, record: Record) -> str | None:
+    def _open_call_for(self, at: Origin, key: Key, record: InnerRecord) -> str | None:
         """None if the record only gives the end of a call that has had its result."""
         for cell in self._cells.values():
             if inner := cell.take(key):

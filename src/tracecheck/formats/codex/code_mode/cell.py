@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 
 from tracecheck.formats.codex.code_mode.records import Key, family_of, key_of
-from tracecheck.formats.codex.code_mode.script import Script, Site
+from tracecheck.formats.codex.code_mode.script import CallSite, Script
 from tracecheck.trace.origin import Origin
 
 
@@ -12,7 +12,7 @@ class Inner:
 
     __slots__ = ("id", "index", "is_recorded", "key", "site")
 
-    def __init__(self, index: int, site: Site) -> None:
+    def __init__(self, index: int, site: CallSite) -> None:
         self.index = index
         self.site = site
         self.key = key_of(site.tool, site.args)

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from tracecheck._util.values import decoded, dig
-from tracecheck.formats.codex.code_mode.script import Script, Site
+from tracecheck.formats.codex.code_mode.script import CallSite, Script
 from tracecheck.formats.codex.outputs import EXITED
 
 _PROCESS_TOOLS = frozenset({"exec_command", "write_stdin"})
@@ -52,7 +52,7 @@ def _prints_its_result(script: Script) -> bool:
     return "text" in script.words and (script.sites[0].tool != "exec_command" or "output" in script.words)
 
 
-def _would_throw(site: Site, output: str | None) -> bool:
+def _would_throw(site: CallSite, output: str | None) -> bool:
     """Polls whose output is not shown would look like one call that is repeated."""
     only_polls = site.tool == "write_stdin" and output is not None and not dig(site.args, "chars")
     return site.is_awaited and (site.tool in _THROWING_TOOLS or only_polls)

@@ -20,7 +20,7 @@ _SCRIPT_FLAGS = ("-c", "-lc", "-Command", "/c")
 Key = tuple[str, Any]
 
 
-class Record(NamedTuple):
+class InnerRecord(NamedTuple):
     tool: str
     args: Any
     output: str
@@ -46,7 +46,7 @@ def key_of(tool: str, args: Any) -> Key:
     return family, canonical(args) if family == MCP else ""
 
 
-def record_in(event: dict[str, Any]) -> Record | None:
+def record_in(event: dict[str, Any]) -> InnerRecord | None:
     kind, args = event.get("type"), None
     if kind in ("CommandExecution", "exec_command_end") and event.get("source") != "unified_exec_interaction":
         tool, output = COMMAND, text_of(event.get("aggregated_output"))
@@ -68,7 +68,7 @@ def record_in(event: dict[str, Any]) -> Record | None:
         tool, args, output = "view_image", {"path": _path(event.get("path"))}, ""
     else:
         return None
-    return Record(tool, args, output, reported_outcome(event) is not False, event.get("status") == "declined")
+    return InnerRecord(tool, args, output, reported_outcome(event) is not False, event.get("status") == "declined")
 
 
 def _script_of(command: Any) -> str:

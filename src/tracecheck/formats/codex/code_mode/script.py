@@ -15,7 +15,7 @@ _OTHER_WAYS_TO_TOOLS = frozenset({"globalThis", "eval", "Function", "constructor
 _CLOSING = {"(": ")", "[": "]", "{": "}", "${": "}"}
 
 
-class Site(NamedTuple):
+class CallSite(NamedTuple):
     """`args` is None unless they are literal. `follows_print`: something was printed since the site before."""
 
     tool: str
@@ -28,7 +28,7 @@ class Site(NamedTuple):
 class Script(NamedTuple):
     """It `is_opaque` if it may call tools elsewhere than at its sites. `words` are the names in its code."""
 
-    sites: list[Site]
+    sites: list[CallSite]
     is_opaque: bool
     words: frozenset[str]
 
@@ -57,7 +57,7 @@ class _Scan:
         self._tokens = tokens
         self._literals = Literals(tokens)
         self._brackets = [_Bracket("", False)]
-        self._sites: list[Site] = []
+        self._sites: list[CallSite] = []
         self._is_opaque = self._may_have_stopped = self._has_printed = False
 
     def script(self) -> Script:
@@ -111,7 +111,7 @@ class _Scan:
         runs_once = not (self._brackets[-1].has_branched or self._may_have_stopped)
         is_awaited = self._at(position - 1) == Token("name", "await")
         args = self._arguments(argument) if runs_once else None
-        self._sites.append(Site(tool, args, runs_once, is_awaited, self._has_printed))
+        self._sites.append(CallSite(tool, args, runs_once, is_awaited, self._has_printed))
         self._has_printed = False
 
     def _arguments(self, position: int) -> Any:
