@@ -5,7 +5,7 @@ import json
 import pytest
 
 from helpers import ROOT, rule
-from tracecheck.formats.long_lists import LONG_LISTS
+from tracecheck.formats.files.long_lists import LONG_LISTS
 from tracecheck.inputs import documents, limits, records
 from tracecheck.report.diagnostics import FileDiagnostics
 

@@ -3,7 +3,7 @@
 import pytest
 
 from helpers import ROOT, call, rule
-from tracecheck.formats.lookalikes import SAVED_WITH
+from tracecheck.formats.files.lookalikes import SAVED_WITH
 
 MISTAKES = [
     (b"[ModelRequest(parts=[UserPromptPart(content='Go')])]", "pydantic-ai"),

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tracecheck.cli import local_sessions
-from tracecheck.formats.folders import find_traces
+from tracecheck.formats.finding.folders import find_traces
 from tracecheck.formats.options import ReadOptions
 from tracecheck.inputs.sources import Source
 from tracecheck.report.commits import CommitRange

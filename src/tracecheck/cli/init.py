@@ -57,7 +57,7 @@ def init(
 
 def _learn(traces: list[str], input_format: str | None) -> tuple[str, str]:
     """The rule file, and a few words on what it holds."""
-    from tracecheck.formats.folders import find_traces
+    from tracecheck.formats.finding.folders import find_traces
     from tracecheck.learning.evidence import gather
     from tracecheck.learning.proposals import propose
     from tracecheck.learning.rule_file import render

@@ -9,7 +9,7 @@ from contextlib import suppress
 from tracecheck.cli.terminal import stop
 from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.config.toml_file import RuleFileError
-from tracecheck.formats.families import is_subagents_file
+from tracecheck.formats.finding.families import is_subagents_file
 from tracecheck.inputs.find import find_sources
 from tracecheck.inputs.own_files import is_own_file
 from tracecheck.inputs.remote import local_path

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from tracecheck._util.values import dig, parse_json
 from tracecheck.commits.git import AbsentObjectError, GitObjects, TreeEntry, git
 from tracecheck.commits.history import IS_CHECKPOINT_ID
-from tracecheck.formats.neighbours import plain_name
+from tracecheck.formats.files.neighbours import plain_name
 
 BRANCH = "entire/checkpoints/v1"
 _OWN_REFS = "refs/entire/checkpoints"

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from tracecheck.engine.engine import Engine
 from tracecheck.engine.options import CheckOptions
 from tracecheck.engine.unchecked import NO_MEMORY, report_unchecked
-from tracecheck.formats.folders import find_traces
+from tracecheck.formats.finding.folders import find_traces
 from tracecheck.formats.read import Progress
 from tracecheck.inputs.sources import Source
 from tracecheck.report.report import CheckReport

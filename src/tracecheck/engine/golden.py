@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from tracecheck.engine.timelines import read_timelines
-from tracecheck.formats.folders import find_traces
+from tracecheck.formats.finding.folders import find_traces
 from tracecheck.report.diagnostics import Diagnostics
 from tracecheck.rules.golden import Golden
 from tracecheck.rules.ruleset import RuleSet

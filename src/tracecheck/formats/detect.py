@@ -5,8 +5,8 @@ from typing import Any
 
 from tracecheck._util.values import kind_of, leaves
 from tracecheck.formats.base import Format, Match
+from tracecheck.formats.files.lookalikes import advice_on, shape_of
 from tracecheck.formats.lists.shapes import is_row
-from tracecheck.formats.lookalikes import advice_on, shape_of
 from tracecheck.formats.mapped import InputMap
 from tracecheck.formats.registry import FORMATS
 from tracecheck.inputs.documents import Record

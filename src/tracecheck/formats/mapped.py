@@ -9,9 +9,9 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from tracecheck._util.fields import MISSING, FieldPath
-from tracecheck.formats.announced import Announced
 from tracecheck.formats.base import Format, Match, Reader
 from tracecheck.formats.messages.content import text_of
+from tracecheck.formats.shared.announced import Announced
 from tracecheck.inputs.encoding import UnreadableError
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.gaps import CONTENT, Aspect

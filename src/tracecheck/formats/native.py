@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 from tracecheck._util.text import did_you_mean
 from tracecheck._util.values import first
-from tracecheck.formats.announced import Announced
 from tracecheck.formats.base import Format, Match, Reader
 from tracecheck.formats.messages.parts import outcome_of, tell_note, unread_keys
 from tracecheck.formats.messages.stops import STOP_KEYS, is_cut_short, is_for_calls
+from tracecheck.formats.shared.announced import Announced
 from tracecheck.trace.events import TODO_STATUSES, Todo
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.gaps import CONTENT, EVERYTHING, Aspect

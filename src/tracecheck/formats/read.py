@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from tracecheck.formats.base import Reader
 from tracecheck.formats.detect import detect, explain_no_format, forced_format, is_plainly_no_trace
-from tracecheck.formats.folders import is_ignored, refuse_steps
-from tracecheck.formats.long_lists import LONG_LISTS
-from tracecheck.formats.lookalikes import refusing_other_text
+from tracecheck.formats.files.long_lists import LONG_LISTS
+from tracecheck.formats.files.lookalikes import refusing_other_text
+from tracecheck.formats.finding.folders import is_ignored, refuse_steps
 from tracecheck.formats.options import ReadOptions
 from tracecheck.inputs.banners import without_banners
 from tracecheck.inputs.compression import decompressed

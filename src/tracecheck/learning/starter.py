@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tracecheck.formats.lookalikes import SAVED_WITH
+from tracecheck.formats.files.lookalikes import SAVED_WITH
 from tracecheck.learning.rule_file import STARTER
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tracecheck._util.values import dig, parse_json
-from tracecheck.formats.neighbours import first_record, matches_in, unpacked
+from tracecheck.formats.files.neighbours import first_record, matches_in, unpacked
 from tracecheck.local.checkouts import Checkouts
 
 _TEXT = rb'("(?:[^"\\]|\\.)*")'

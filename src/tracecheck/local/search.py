@@ -9,7 +9,7 @@ from math import inf
 from typing import NamedTuple
 
 from tracecheck._util.text import counted
-from tracecheck.formats.neighbours import matches_in
+from tracecheck.formats.files.neighbours import matches_in
 from tracecheck.local.agents import LOCAL_AGENTS, LocalAgent
 from tracecheck.local.checkouts import Checkouts, was_on
 from tracecheck.report.diagnostics import Problem

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tracecheck.formats.spawning import spawns
+from tracecheck.formats.messages.spawning import spawns
 from tracecheck.trace.events import Call, Event, Message, Turn
 from tracecheck.trace.gaps import Aspect
 from tracecheck.trace.origin import Origin

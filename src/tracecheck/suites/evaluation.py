@@ -18,7 +18,7 @@ from tracecheck.engine.engine import Engine
 from tracecheck.engine.options import CheckOptions
 from tracecheck.engine.sightings import Sightings
 from tracecheck.engine.timelines import read_timelines
-from tracecheck.formats.folders import find_traces
+from tracecheck.formats.finding.folders import find_traces
 from tracecheck.inputs.sources import Source
 from tracecheck.report.diagnostics import Diagnostics, Problem
 from tracecheck.rules.gates.runner import GateRunner

@@ -13,7 +13,7 @@ import orjson
 
 from tracecheck.formats.base import Format, Reader
 from tracecheck.formats.detect import detect, forced_format
-from tracecheck.formats.long_lists import LONG_LISTS
+from tracecheck.formats.files.long_lists import LONG_LISTS
 from tracecheck.formats.options import ReadOptions
 from tracecheck.formats.read import events_of, last_events
 from tracecheck.formats.registry import FORMATS

@@ -4,11 +4,11 @@ from typing import Any
 
 from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.agent_framework import RESPONSES
-from tracecheck.formats.leftovers import account_quietly
 from tracecheck.formats.lists.reader import MessageReader
 from tracecheck.formats.messages.conversation import Conversation
 from tracecheck.formats.messages.stops import is_cut_short
 from tracecheck.formats.messages.usage import cached_in, tokens_of
+from tracecheck.formats.shared.leftovers import account_quietly
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import MalformedError, amount, list_at
 from tracecheck.trace.origin import Origin

@@ -10,7 +10,7 @@ from tracecheck.formats.codex.code_mode.calls import SCRIPT_TOOLS
 from tracecheck.formats.codex.outputs import EXITED, read_output
 from tracecheck.formats.codex.session import INJECTED as CODEX_INJECTED
 from tracecheck.formats.gemini import tools as gemini
-from tracecheck.formats.spawning import spawns
+from tracecheck.formats.messages.spawning import spawns
 from tracecheck.trace.events import Call
 from tracecheck.trace.outcome import launched_task
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from tracecheck.formats.neighbours import file_at, first_record, matches_in
+from tracecheck.formats.files.neighbours import file_at, first_record, matches_in
 
 _REFERENCE = re.compile(rb'"trajectory_path"\s*:\s*("(?:[^"\\]|\\.){1,2000}")')
 

@@ -5,9 +5,9 @@ from typing import Any
 from tracecheck._util.values import dig
 from tracecheck.formats.atif import agents
 from tracecheck.formats.codex.code_mode.calls import ScriptCalls
-from tracecheck.formats.exit_codes import ok_by_header
-from tracecheck.formats.launched import LaunchedCalls
-from tracecheck.formats.leftovers import returned
+from tracecheck.formats.shared.exit_codes import ok_by_header
+from tracecheck.formats.shared.launched import LaunchedCalls
+from tracecheck.formats.shared.leftovers import returned
 from tracecheck.trace.events import Call
 from tracecheck.trace.malformed import MalformedError
 from tracecheck.trace.origin import Origin

@@ -10,9 +10,9 @@ from tracecheck.formats.atif import agents, keys
 from tracecheck.formats.atif.files import subagent_file
 from tracecheck.formats.atif.results import StepResults
 from tracecheck.formats.claude.subagents import SPAWN_TOOLS, type_asked_for
-from tracecheck.formats.leftovers import account_quietly, returned
 from tracecheck.formats.messages.content import THOUGHT, text_of
 from tracecheck.formats.messages.stops import is_cut_short, is_for_calls
+from tracecheck.formats.shared.leftovers import account_quietly, returned
 from tracecheck.trace.events import Call
 from tracecheck.trace.malformed import SHAPE_ERRORS, expect, list_at, token_count
 from tracecheck.trace.origin import UNNAMED_AGENT, Origin

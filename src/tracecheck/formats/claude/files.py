@@ -5,8 +5,16 @@ import re
 from typing import Any
 
 from tracecheck._util.values import dig
+from tracecheck.formats.files.neighbours import (
+    file_at,
+    files_in,
+    first_record,
+    matches_in,
+    plain_name,
+    stem_of,
+    unpacked,
+)
 from tracecheck.formats.messages.content import text_of
-from tracecheck.formats.neighbours import file_at, files_in, first_record, matches_in, plain_name, stem_of, unpacked
 from tracecheck.trace.times import seconds_of
 
 _STARTED = re.compile(rb'"agentId": ?"([\w-]+)"')

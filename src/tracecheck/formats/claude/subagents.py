@@ -9,9 +9,9 @@ from msgspec import Struct
 from tracecheck._util.values import dig
 from tracecheck.formats.claude.backlog import Backlog, Response
 from tracecheck.formats.claude.files import SubagentFiles, noted_type
+from tracecheck.formats.files.neighbours import stem_of
 from tracecheck.formats.messages.content import text_of
 from tracecheck.formats.messages.parts import Request
-from tracecheck.formats.neighbours import stem_of
 from tracecheck.trace.origin import UNNAMED_AGENT, Origin
 from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.subagents import Subagent

@@ -9,9 +9,9 @@ from tracecheck.formats.base import Reader
 from tracecheck.formats.cline import is_for_display
 from tracecheck.formats.cline.markup import between, calls_in
 from tracecheck.formats.cline.results import HEADER, SKIPPED, SPEAKING, outcome_of, users_words
-from tracecheck.formats.leftovers import returned, spoken
 from tracecheck.formats.messages.content import parts_of, request_of
 from tracecheck.formats.messages.parts import Answer, Part, Request, Unread, Unspoken, spoken_by, tell_note
+from tracecheck.formats.shared.leftovers import returned, spoken
 from tracecheck.trace.events import Call
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import token_count

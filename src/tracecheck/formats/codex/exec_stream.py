@@ -7,8 +7,8 @@ from tracecheck._util.values import first
 from tracecheck.formats.base import Reader
 from tracecheck.formats.codex import keys
 from tracecheck.formats.codex.tools import SUBAGENT_TOOLS, full_name, lacks_hosted_output
-from tracecheck.formats.leftovers import returned, spoken
 from tracecheck.formats.messages.content import text_of
+from tracecheck.formats.shared.leftovers import returned, spoken
 from tracecheck.trace.events import Call, Todo
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import expect

@@ -6,7 +6,7 @@ from tracecheck.formats.base import Reader
 from tracecheck.formats.codex import keys
 from tracecheck.formats.codex.session import Rollout
 from tracecheck.formats.codex.subagents import Replay, role_of
-from tracecheck.formats.leftovers import account_quietly
+from tracecheck.formats.shared.leftovers import account_quietly
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.origin import Origin
 

@@ -12,8 +12,8 @@ from tracecheck.formats.codex.outputs import reported_outcome
 from tracecheck.formats.codex.responses import Responses
 from tracecheck.formats.codex.subagents import Threads
 from tracecheck.formats.codex.tools import Tools, declared, full_name
-from tracecheck.formats.leftovers import account_quietly, returned, spoken
 from tracecheck.formats.messages.content import THOUGHT, call_in, text_of
+from tracecheck.formats.shared.leftovers import account_quietly, returned, spoken
 from tracecheck.trace.malformed import MalformedError
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder

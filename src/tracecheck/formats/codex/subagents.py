@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from tracecheck._util.values import decoded, dig, first
-from tracecheck.formats.neighbours import files_in, first_record, plain_name
+from tracecheck.formats.files.neighbours import files_in, first_record, plain_name
 from tracecheck.trace.origin import UNNAMED_AGENT, Origin
 from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.subagents import Subagent

@@ -6,8 +6,8 @@ from typing import Any
 from tracecheck._util.values import decoded, dig
 from tracecheck.formats.codex.outputs import EXITED, read_output
 from tracecheck.formats.codex.subagents import Threads
-from tracecheck.formats.launched import LaunchedCalls
 from tracecheck.formats.messages.parts import Answer, Request
+from tracecheck.formats.shared.launched import LaunchedCalls
 from tracecheck.trace.events import Call
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder

@@ -4,8 +4,8 @@ from typing import Any
 
 from tracecheck._util.values import dig, first
 from tracecheck.formats.copilot import tools
-from tracecheck.formats.launched import LaunchedCalls
-from tracecheck.formats.leftovers import returned
+from tracecheck.formats.shared.launched import LaunchedCalls
+from tracecheck.formats.shared.leftovers import returned
 from tracecheck.trace.events import Call
 from tracecheck.trace.malformed import expect
 from tracecheck.trace.origin import UNNAMED_AGENT, Origin

@@ -7,7 +7,7 @@ from tracecheck.formats.base import Reader
 from tracecheck.formats.copilot import keys
 from tracecheck.formats.copilot.calls import CopilotCalls
 from tracecheck.formats.copilot.replies import CopilotReplies
-from tracecheck.formats.leftovers import account_quietly, spoken
+from tracecheck.formats.shared.leftovers import account_quietly, spoken
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder

@@ -4,8 +4,8 @@ from typing import Any
 
 from tracecheck._util.values import dig, first
 from tracecheck.formats.copilot.calls import CopilotCalls
-from tracecheck.formats.leftovers import spoken
 from tracecheck.formats.messages.stops import is_cut_short
+from tracecheck.formats.shared.leftovers import spoken
 from tracecheck.trace.malformed import expect, token_count
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder

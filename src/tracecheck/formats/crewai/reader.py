@@ -4,10 +4,10 @@ from typing import Any
 
 from tracecheck._util.values import decoded, dig, first, other_keys, same_json
 from tracecheck.formats.base import Reader
-from tracecheck.formats.leftovers import account_quietly
 from tracecheck.formats.messages.content import request_of
 from tracecheck.formats.messages.conversation import Conversation
 from tracecheck.formats.messages.usage import cached_in, tokens_of
+from tracecheck.formats.shared.leftovers import account_quietly
 from tracecheck.trace.gaps import CONTENT
 from tracecheck.trace.malformed import list_at
 from tracecheck.trace.origin import Origin

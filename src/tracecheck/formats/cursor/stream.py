@@ -4,8 +4,8 @@ from typing import Any
 
 from tracecheck._util.values import dig, first, other_keys
 from tracecheck.formats.cursor.tools import SHELL, CursorCalls
-from tracecheck.formats.leftovers import account_quietly, spoken
 from tracecheck.formats.messages.content import text_of
+from tracecheck.formats.shared.leftovers import account_quietly, spoken
 from tracecheck.trace.events import Call
 from tracecheck.trace.malformed import MalformedError, amount, token_count
 from tracecheck.trace.origin import Origin

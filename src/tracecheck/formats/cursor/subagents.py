@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from tracecheck._util.values import dig
+from tracecheck.formats.files.neighbours import files_in, first_record, stem_of
 from tracecheck.formats.messages.content import text_of
-from tracecheck.formats.neighbours import files_in, first_record, stem_of
 from tracecheck.trace.events import Call
 from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.subagents import Subagent

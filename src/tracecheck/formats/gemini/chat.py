@@ -7,7 +7,7 @@ from tracecheck._util.values import other_keys
 from tracecheck.formats.base import Reader
 from tracecheck.formats.gemini import keys
 from tracecheck.formats.gemini.session import MESSAGE_TYPES, Session
-from tracecheck.formats.leftovers import account_quietly
+from tracecheck.formats.shared.leftovers import account_quietly
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import SHAPE_ERRORS, list_at
 from tracecheck.trace.origin import UNNAMED_AGENT, Origin

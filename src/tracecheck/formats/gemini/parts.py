@@ -5,9 +5,9 @@ from typing import Any
 
 from tracecheck._util.values import compact
 from tracecheck.formats.gemini import keys
-from tracecheck.formats.leftovers import account_quietly, returned, spoken
 from tracecheck.formats.messages.content import ATTACHMENT, parts_of, text_of
 from tracecheck.formats.messages.parts import said
+from tracecheck.formats.shared.leftovers import account_quietly, returned, spoken
 from tracecheck.trace.malformed import token_count
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder

@@ -9,9 +9,9 @@ from tracecheck.formats.gemini import keys
 from tracecheck.formats.gemini.parts import is_step, outcome_of, spoken_text, typed_text, usage_of, workspace_in
 from tracecheck.formats.gemini.subagents import take_in_subagent
 from tracecheck.formats.gemini.tools import QUESTION_TOOL, answer, chosen_labels, ran_subagent
-from tracecheck.formats.launched import LaunchedCalls
-from tracecheck.formats.leftovers import account_quietly, spoken
 from tracecheck.formats.messages.content import THOUGHT
+from tracecheck.formats.shared.launched import LaunchedCalls
+from tracecheck.formats.shared.leftovers import account_quietly, spoken
 from tracecheck.trace.malformed import SHAPE_ERRORS
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder

@@ -8,8 +8,8 @@ from tracecheck.formats.base import Reader
 from tracecheck.formats.gemini import keys
 from tracecheck.formats.gemini.parts import typed_text
 from tracecheck.formats.gemini.tools import SHELL, answer, background_process, ran_subagent, says_it_failed
-from tracecheck.formats.launched import LaunchedCalls
-from tracecheck.formats.leftovers import returned, spoken
+from tracecheck.formats.shared.launched import LaunchedCalls
+from tracecheck.formats.shared.leftovers import returned, spoken
 from tracecheck.trace.events import Call
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import token_count

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from tracecheck._util.values import dig
-from tracecheck.formats.neighbours import file_at, first_record, plain_name
+from tracecheck.formats.files.neighbours import file_at, first_record, plain_name
 from tracecheck.trace.events import Call
 from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.subagents import Subagent

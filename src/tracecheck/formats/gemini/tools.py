@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracecheck._util.values import decoded, dig
-from tracecheck.formats.exit_codes import gemini_shell_failed
-from tracecheck.formats.launched import LaunchedCalls
+from tracecheck.formats.shared.exit_codes import gemini_shell_failed
+from tracecheck.formats.shared.launched import LaunchedCalls
 from tracecheck.trace.events import Call
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder

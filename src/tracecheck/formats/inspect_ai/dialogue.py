@@ -8,7 +8,7 @@ from typing import Any
 from tracecheck._util.values import dig, map_strings
 from tracecheck.formats.inspect_ai import keys
 from tracecheck.formats.inspect_ai.usage import InspectUsage
-from tracecheck.formats.leftovers import account_quietly, returned, spoken
+from tracecheck.formats.shared.leftovers import account_quietly, returned, spoken
 from tracecheck.trace.events import Call
 from tracecheck.trace.gaps import Aspect
 from tracecheck.trace.origin import Origin

@@ -9,8 +9,8 @@ from tracecheck._util.values import dig
 from tracecheck.formats.inspect_ai import keys
 from tracecheck.formats.inspect_ai.dialogue import Placed, SampleDialogue
 from tracecheck.formats.inspect_ai.usage import InspectUsage, total_of, usage_of
-from tracecheck.formats.leftovers import account_quietly
 from tracecheck.formats.messages.stops import is_cut_short, is_for_calls
+from tracecheck.formats.shared.leftovers import account_quietly
 from tracecheck.trace.events import Call
 from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect
 from tracecheck.trace.origin import UNNAMED_AGENT, Origin

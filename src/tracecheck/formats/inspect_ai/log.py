@@ -6,7 +6,7 @@ from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.base import Reader
 from tracecheck.formats.inspect_ai import keys
 from tracecheck.formats.inspect_ai.events import SampleEvents
-from tracecheck.formats.leftovers import account_quietly
+from tracecheck.formats.shared.leftovers import account_quietly
 from tracecheck.inputs.eval_archive import FAULT
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect

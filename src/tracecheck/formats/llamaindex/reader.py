@@ -3,11 +3,11 @@
 from typing import Any
 
 from tracecheck._util.values import dig, first
-from tracecheck.formats.leftovers import account_quietly, spoken
 from tracecheck.formats.lists.reader import MessageReader
 from tracecheck.formats.llamaindex import is_output, store_in
 from tracecheck.formats.messages.content import output_of
 from tracecheck.formats.messages.conversation import Conversation
+from tracecheck.formats.shared.leftovers import account_quietly, spoken
 from tracecheck.trace.malformed import MalformedError
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder

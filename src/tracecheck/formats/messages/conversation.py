@@ -26,8 +26,8 @@ from tracecheck.formats.messages.parts import (
     unread_keys,
 )
 from tracecheck.formats.messages.reply import ModelReply, add_parts, joined, reply_in
+from tracecheck.formats.messages.spawning import MAY_SPAWN, spawns
 from tracecheck.formats.messages.stops import is_cut_short, is_for_calls
-from tracecheck.formats.spawning import MAY_SPAWN, spawns
 from tracecheck.trace.gaps import CONTENT
 from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError
 from tracecheck.trace.origin import Origin

@@ -6,10 +6,10 @@ from typing import Any
 
 from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.base import Reader
-from tracecheck.formats.leftovers import account_quietly
 from tracecheck.formats.opencode import is_flat_message, keys
 from tracecheck.formats.opencode.session import OpenCodeSession, Placed
 from tracecheck.formats.opencode.tools import subagent_of
+from tracecheck.formats.shared.leftovers import account_quietly
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect, list_at
 from tracecheck.trace.origin import UNNAMED_AGENT, Origin

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from tracecheck._util.values import dig, other_keys
-from tracecheck.formats.leftovers import spoken
 from tracecheck.formats.openhands.session import OpenHandsSession, usage_in
+from tracecheck.formats.shared.leftovers import spoken
 from tracecheck.trace.events import Call
 from tracecheck.trace.origin import UNNAMED_AGENT, Origin
 from tracecheck.trace.recorder import Recorder

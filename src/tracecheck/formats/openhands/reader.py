@@ -4,11 +4,11 @@ from typing import Any
 
 from tracecheck._util.values import dig, first, other_keys
 from tracecheck.formats.base import Reader
-from tracecheck.formats.leftovers import account_quietly
 from tracecheck.formats.openhands import events_key, is_evaluation
 from tracecheck.formats.openhands.classic import ClassicSession
 from tracecheck.formats.openhands.sdk import SdkSession
 from tracecheck.formats.openhands.session import OpenHandsSession
+from tracecheck.formats.shared.leftovers import account_quietly
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.gaps import CONTENT
 from tracecheck.trace.malformed import SHAPE_ERRORS

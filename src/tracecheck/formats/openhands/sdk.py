@@ -4,8 +4,8 @@ from math import inf
 from typing import Any
 
 from tracecheck._util.values import dig, first, other_keys
-from tracecheck.formats.leftovers import returned, spoken
 from tracecheck.formats.openhands.session import OpenHandsSession
+from tracecheck.formats.shared.leftovers import returned, spoken
 from tracecheck.trace.events import Call
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import UNNAMED_TOOL, Recorder

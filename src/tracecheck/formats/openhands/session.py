@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from tracecheck._util.values import dig
-from tracecheck.formats.launched import LaunchedCalls
+from tracecheck.formats.shared.launched import LaunchedCalls
 from tracecheck.trace.events import Call
 from tracecheck.trace.malformed import token_count
 from tracecheck.trace.origin import Origin

@@ -5,8 +5,8 @@ from typing import Any
 
 from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.base import Reader
-from tracecheck.formats.leftovers import account_quietly, returned
 from tracecheck.formats.messages.conversation import Conversation
+from tracecheck.formats.shared.leftovers import account_quietly, returned
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder

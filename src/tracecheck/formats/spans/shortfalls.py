@@ -1,9 +1,9 @@
 """What the spans of a trace fail to record, and what would make them record it."""
 
+from tracecheck.formats.messages.spawning import spawns
 from tracecheck.formats.spans.nesting import Nesting
 from tracecheck.formats.spans.requests import Pairs, is_handoff, ran_otherwise
 from tracecheck.formats.spans.span import Span
-from tracecheck.formats.spawning import spawns
 from tracecheck.trace.gaps import Aspect
 from tracecheck.trace.recorder import Recorder
 

@@ -4,12 +4,12 @@ import re
 from typing import Any
 
 from tracecheck._util.values import dig
-from tracecheck.formats.exit_codes import ok_by_header
-from tracecheck.formats.leftovers import account_quietly, returned, spoken
 from tracecheck.formats.messages.content import THOUGHT, request_of, text_of
 from tracecheck.formats.messages.parts import Request
 from tracecheck.formats.messages.stops import is_cut_short, is_for_calls
 from tracecheck.formats.messages.usage import cached_in, cost_in, tokens_of
+from tracecheck.formats.shared.exit_codes import ok_by_header
+from tracecheck.formats.shared.leftovers import account_quietly, returned, spoken
 from tracecheck.formats.swe_agent import keys
 from tracecheck.trace.events import Call
 from tracecheck.trace.origin import Origin

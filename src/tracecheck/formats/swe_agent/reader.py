@@ -4,7 +4,7 @@ from typing import Any
 
 from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.base import Reader
-from tracecheck.formats.leftovers import account_quietly
+from tracecheck.formats.shared.leftovers import account_quietly
 from tracecheck.formats.swe_agent import keys
 from tracecheck.formats.swe_agent.mini import MiniRun
 from tracecheck.formats.swe_agent.trajectory import read_trajectory

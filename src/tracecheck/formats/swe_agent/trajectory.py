@@ -5,8 +5,8 @@ from collections import defaultdict, deque
 from typing import Any
 
 from tracecheck._util.values import decoded, dig, other_keys
-from tracecheck.formats.leftovers import account_quietly, returned
 from tracecheck.formats.messages.content import THOUGHT, request_of, text_of
+from tracecheck.formats.shared.leftovers import account_quietly, returned
 from tracecheck.formats.swe_agent import keys
 from tracecheck.formats.swe_agent.mini import thoughts_in
 from tracecheck.trace.file import TraceFile

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tracecheck._util.values import dig, other_keys
-from tracecheck.formats.leftovers import account_quietly
 from tracecheck.formats.lists.beside import note_edited_calls
 from tracecheck.formats.lists.graph.run import GraphRun, Namespace
 from tracecheck.formats.lists.graph.shapes import MODES, is_stream_part, mode_of, writes_in
 from tracecheck.formats.lists.reader import MessageReader
+from tracecheck.formats.shared.leftovers import account_quietly
 from tracecheck.inputs.documents import Record
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.origin import Origin

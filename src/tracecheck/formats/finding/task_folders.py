@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Container
 
-from tracecheck.formats.neighbours import first_record
+from tracecheck.formats.files.neighbours import first_record
 from tracecheck.formats.openhands import is_event
 from tracecheck.inputs.sources import Source
 

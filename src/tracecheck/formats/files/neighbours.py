@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from tracecheck.formats.long_lists import LONG_LISTS
+from tracecheck.formats.files.long_lists import LONG_LISTS
 from tracecheck.inputs.compression import decompressed
 from tracecheck.inputs.encoding import UnreadableError, as_utf8
 from tracecheck.inputs.records import Records

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from tracecheck._util.values import dig
-from tracecheck.formats.neighbours import files_in, first_bytes, first_record, matches_in, stem_of, unpacked
+from tracecheck.formats.files.neighbours import files_in, first_bytes, first_record, matches_in, stem_of, unpacked
 from tracecheck.inputs.sources import Source
 from tracecheck.trace.times import seconds_of
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
-from tracecheck.formats.families import subagents_last
+from tracecheck.formats.finding.families import subagents_last
+from tracecheck.formats.finding.task_folders import with_tasks_joined
 from tracecheck.formats.options import ReadOptions
-from tracecheck.formats.task_folders import with_tasks_joined
 from tracecheck.inputs.compression import decompressed
 from tracecheck.inputs.encoding import UnreadableError, as_utf8
 from tracecheck.inputs.find import find_sources, with_folders_joined
