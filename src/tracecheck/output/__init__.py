@@ -1,1 +1,1 @@
-"""One renderer for each output format."""
+"""A folder for each kind of report, and in it a module for each output format."""

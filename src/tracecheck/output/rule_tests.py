@@ -26,9 +26,8 @@ def render_table(files: Sequence[Tested], errors: list[Problem], layout: Layout)
         page.problems([Problem(f"no test makes these rules fail: {', '.join(never_failed)}")], "warning")
     page.problems(errors, "error", cap=False)
     code, held = exit_code(files, errors), sum(one.holds for one in outcomes)
-    page.gap()
     summary = f"{held:,} of {counted(len(outcomes), 'test')} held" if outcomes else "no test was run"
-    page.line((f"{_VERDICTS[code].upper()}:", "bold red" if code else "bold green"), f" {summary}")
+    page.verdict(_VERDICTS[code], summary)
     return page.text()
 
 

@@ -53,6 +53,10 @@ class Failure(Record):
     run: str
     message: str
 
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.exact_line or self.line} {self.pointer}".rstrip()
+
 
 class Criterion(Record):
     """A judge's grade from 1 to 5, as the mean over the samples that got one. It never enters a pass rate."""
@@ -88,6 +92,9 @@ class ItemReport(Record):
     @property
     def rate(self) -> Fraction:
         return Fraction(self.passed, self.samples or 1)
+
+    def is_below(self, min_pass_rate: float) -> bool:
+        return self.samples > 0 and self.rate < Fraction(str(min_pass_rate))
 
 
 class Note(Record):

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice, zip_longest
 
-from tracecheck._util.text import counted, printable, shorten
-from tracecheck.output.check.table import verdict_sentence
-from tracecheck.output.common.page import inert
+from tracecheck._util.text import counted, shorten
+from tracecheck.output.check.wording import verdict_sentence
+from tracecheck.output.common.page import plain
 from tracecheck.output.common.places import names_a_git_object, names_a_url, repository_path
 from tracecheck.report.diagnostics import Problem
 from tracecheck.report.findings import Finding, place_of, within
@@ -70,7 +70,7 @@ def _annotation(level: str, one: Problem | Finding) -> str:
         *(f"see {related.where}: {related.label}" for related in one.related),
         *one.detail,
     ]
-    return _command(level, {**_place(one.file, one.exact_line), "title": shorten(_text(one.id), TITLE_LENGTH)}, lines)
+    return _command(level, {**_place(one.file, one.exact_line), "title": shorten(plain(one.id), TITLE_LENGTH)}, lines)
 
 
 def _place(file: str | None, line: int | None) -> dict[str, str]:
@@ -78,18 +78,14 @@ def _place(file: str | None, line: int | None) -> dict[str, str]:
         return {}
     path = repository_path(file)
     # Made safe, such a name would point at another file.
-    if _text(path) != path:
+    if plain(path) != path:
         return {}
     return {"file": path, "line": str(line), "endLine": str(line)} if line else {"file": path}
 
 
 def _command(level: str, properties: dict[str, str], lines: Iterable[str]) -> str:
-    message = "\n".join(map(_text, lines))
+    message = "\n".join(map(plain, lines))
     if len(units := message.encode("utf-16-le")) > 2 * MESSAGE_UNITS:
         message = units[: 2 * MESSAGE_UNITS].decode("utf-16-le", errors="ignore") + "…"
     written = ",".join(f"{name}={value.translate(_IN_PROPERTY)}" for name, value in properties.items())
     return f"::{level} {written}::{message.translate(_IN_MESSAGE)}"
-
-
-def _text(line: str) -> str:
-    return inert(printable(line))

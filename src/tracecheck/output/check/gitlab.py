@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from tracecheck.output.common.ci_entries import CiEntry, Weight, errors_of, finding_entries, plain, problem_entries
+from tracecheck.output.common.ci_entries import CiEntry, Weight, errors_of, finding_entries, problem_entries
 from tracecheck.output.common.json_text import dump
 from tracecheck.output.common.markdown_text import escape
+from tracecheck.output.common.page import plain
 from tracecheck.report.report import CheckReport
 
 _SEVERITIES: dict[Weight, str] = {

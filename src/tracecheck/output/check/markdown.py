@@ -4,9 +4,15 @@ import re
 from collections.abc import Sequence
 
 from tracecheck._util.text import counted
-from tracecheck.output.check.columns import checked_column, group_rows, rare_columns
 from tracecheck.output.check.gaps import ENTRIES_SHOWN, PLACES_SHOWN, GapEntry, gap_entries
-from tracecheck.output.check.table import FINDINGS_ON_A_PAGE, FINDINGS_PER_RULE, failed_of, verdict_sentence
+from tracecheck.output.check.wording import (
+    checked_column,
+    failed_of,
+    failures_by_rule,
+    group_rows,
+    rare_columns,
+    verdict_sentence,
+)
 from tracecheck.output.common.markdown_blocks import (
     FINDING_BYTES,
     capped_table,
@@ -33,10 +39,6 @@ GAP_BYTES = 10_000
 def render(report: CheckReport) -> str:
     blocks = [f"### {report.verdict.upper()}: {verdict_sentence(report)}"]
     blocks += problem_blocks(report.errors, report.warnings)
-    by_rule: dict[str, list[Finding]] = {}
-    for finding in report.findings:
-        if finding.verdict == "fail":
-            by_rule.setdefault(finding.id, []).append(finding)
     blocking = {finding.id for finding in report.findings if finding.blocking}
     rules = sorted(report.rules, key=lambda rule: (rule.id not in blocking, not rule.findings))
     if report.runs:
@@ -44,8 +46,8 @@ def render(report: CheckReport) -> str:
     if report.groups:
         rows = [[name(value), *figures] for value, *figures in group_rows(report)]
         blocks += capped_table((name(str(report.group_by)), "Runs", "Failed", "Share"), rows, "value")
+    by_rule, each = failures_by_rule(report)
     with_findings = [rule for rule in rules if rule.id in by_rule]
-    each = max(1, min(FINDINGS_PER_RULE, FINDINGS_ON_A_PAGE // max(len(by_rule), 1)))
     entries = gap_entries(report)
     gaps = fitting(map(_gap, entries[:ENTRIES_SHOWN]), GAP_BYTES)
     budget = FINDING_BYTES - sum(len(gap.encode()) for gap in gaps)

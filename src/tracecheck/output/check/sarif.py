@@ -14,10 +14,10 @@ from tracecheck.output.common.ci_entries import (
     Weight,
     errors_of,
     finding_entries,
-    plain,
     problem_entries,
 )
 from tracecheck.output.common.json_text import dump
+from tracecheck.output.common.page import plain
 from tracecheck.output.common.places import repository_path
 from tracecheck.report.diagnostics import Problem
 from tracecheck.report.report import CheckReport, RuleResult

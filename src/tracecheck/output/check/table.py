@@ -1,29 +1,29 @@
 """The report for people: what broke, what could not be told, then one row a rule, then the verdict."""
 
 from collections.abc import Sequence
-from itertools import starmap
 
 from tracecheck._util.text import counted
-from tracecheck.output.check.columns import NEVER_APPLIED, checked_column, group_rows, rare_columns
 from tracecheck.output.check.gaps import ENTRIES_SHOWN, PLACES_SHOWN, GapEntry, gap_entries
+from tracecheck.output.check.wording import (
+    NEVER_APPLIED,
+    checked_column,
+    failed_of,
+    failures_by_rule,
+    gate_figures,
+    group_rows,
+    rare_columns,
+    verdict_sentence,
+)
 from tracecheck.output.common.page import Layout, Page, Span
-from tracecheck.report.commits import REQUIRE_SESSIONS
 from tracecheck.report.findings import Finding, place_of, within
-from tracecheck.report.report import CheckReport, GateTotals, RuleResult
+from tracecheck.report.report import CheckReport, RuleResult
 
-FINDINGS_PER_RULE = 5
-FINDINGS_ON_A_PAGE = 25
 GROUPS_SHOWN = 60
-_VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold red"}
 
 
 def render(report: CheckReport, layout: Layout) -> str:
     page = Page(layout)
-    by_rule: dict[str, list[Finding]] = {}
-    for finding in report.findings:
-        if finding.verdict == "fail":
-            by_rule.setdefault(finding.id, []).append(finding)
-    each = max(1, min(FINDINGS_PER_RULE, FINDINGS_ON_A_PAGE // max(len(by_rule), 1)))
+    by_rule, each = failures_by_rule(report)
     for rule in report.rules:
         if rule.id in by_rule:
             _add_group(page, rule, by_rule[rule.id], None if layout.show_all else each)
@@ -35,48 +35,12 @@ def render(report: CheckReport, layout: Layout) -> str:
         _add_groups(page, report)
     if any(totals.scored or totals.tokens for totals in report.gate_totals.values()):
         page.gap()
-        page.table(("gate", "checked", "mean score", "tokens"), starmap(_gate_row, report.gate_totals.items()))
+        rows = ([rule_id, *gate_figures(totals)] for rule_id, totals in report.gate_totals.items())
+        page.table(("gate", "checked", "mean score", "tokens"), rows)
     page.problems(report.warnings, "warning")
     page.problems(report.errors, "error", cap=bool(report.files))
-    page.gap()
-    page.line((f"{report.verdict.upper()}:", _VERDICT_STYLES[report.verdict]), " ", verdict_sentence(report))
+    page.verdict(report.verdict, verdict_sentence(report))
     return page.text()
-
-
-def verdict_sentence(report: CheckReport) -> str:
-    runs = counted(report.runs, "run")
-    if report.exit_code == 2:
-        parts = [
-            f"could not check {'everything' if report.runs else 'anything'} ({counted(len(report.errors), 'error')})"
-        ]
-        if report.failed_runs:
-            parts.append(f"{report.failed_runs:,} of {runs} failed")
-    elif report.failed_runs:
-        in_runs = report.blocking_findings - report.failed_commits
-        parts = [f"{report.failed_runs:,} of {runs} failed, with {counted(in_runs, 'finding')}"]
-    else:
-        parts = [f"{runs} in {counted(report.files, 'file')}, {counted(len(report.rules), 'rule')}"]
-    if report.commits is not None and (commits := report.commits.commits):
-        lacking = sum(commit.lacks_session for commit in commits)
-        of_all = counted(len(commits), "commit")
-        sentence = f"{lacking:,} of {of_all} {'has' if lacking == 1 else 'have'} no session" if lacking else of_all
-        parts.insert(0 if report.exit_code == 1 and not report.failed_runs else len(parts), sentence)
-    let_through = [
-        counted(count, noun)
-        for count, noun in ((report.warnings_let_through, "warning"), (report.abstains_let_through, "abstain"))
-        if count
-    ]
-    if let_through:
-        parts.append(f"{' and '.join(let_through)} let through")
-    if report.known_findings:
-        parts.append(f"{counted(report.known_findings, 'known finding')} in the baseline")
-    if report.waived_findings:
-        parts.append(f"{counted(report.waived_findings, 'finding')} waived")
-    return "; ".join(parts)
-
-
-def failed_of(rule: RuleResult) -> str:
-    return counted(rule.failed, "commit" if rule.id == REQUIRE_SESSIONS else "run")
 
 
 def _add_group(page: Page, rule: RuleResult, failures: list[Finding], cap: int | None) -> None:
@@ -174,13 +138,7 @@ def _add_groups(page: Page, report: CheckReport) -> None:
     shown = rows if page.layout.show_all else rows[:GROUPS_SHOWN]
     page.gap()
     page.table((str(report.group_by), "runs", "failed", "share"), shown)
-    if len(shown) < len(rows):
-        page.line((f"… and {counted(len(rows) - len(shown), 'more value')}; --all shows them", "dim"))
-
-
-def _gate_row(rule_id: str, totals: GateTotals) -> list[Span]:
-    score = f"{totals.score_sum / totals.scored:.2f}" if totals.scored else "-"
-    return [rule_id, f"{totals.checked:,}", score, f"{totals.tokens:,}" if totals.tokens else "-"]
+    page.left_out(len(rows) - len(shown), "more value")
 
 
 def _figure(count: int, style: str) -> Span:

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tracecheck._util.text import printable
-from tracecheck.output.common.page import inert
 from tracecheck.output.common.places import repository_path
 from tracecheck.report.diagnostics import Problem
 from tracecheck.report.findings import Finding, identity_of, within
@@ -30,11 +28,6 @@ class CiEntry:
     text: str
     fingerprint: str
     finding: Finding | None = None
-
-
-def plain(text: str) -> str:
-    """One line that neither a terminal nor a CI runner acts on, and that is legal in XML."""
-    return inert(printable(text))
 
 
 def errors_of(report: CheckReport) -> list[Problem]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from tracecheck.output.common.ci_entries import plain
+from tracecheck.output.common.page import plain
 from tracecheck.report.diagnostics import Problem
 
 # GitLab takes no file of 30 MB or more.

@@ -7,8 +7,7 @@ an entity stops them. They do leave code alone, so any word that is not plainly 
 import re
 from collections.abc import Iterable, Sequence
 
-from tracecheck._util.text import printable
-from tracecheck.output.common.page import inert
+from tracecheck.output.common.page import plain
 
 _ACTIVE = re.compile(
     r"""
@@ -26,7 +25,7 @@ _OPENS_BLOCK = re.compile(r"[-+=:/]|\d+[.)]$")
 
 def escape(text: str) -> str:
     """One line of prose, without the spaces around it. Keep a space or punctuation between two such pieces."""
-    words = inert(printable(text)).strip().split(" ")
+    words = plain(text).strip().split(" ")
     return " ".join(
         _word_as_code(word) if _ACTIVE.search(word) or (index == 0 and _OPENS_BLOCK.match(word)) else word
         for index, word in enumerate(words)
@@ -35,7 +34,7 @@ def escape(text: str) -> str:
 
 def code(text: str) -> str:
     """One line set as code."""
-    return _spans(inert(printable(text)))
+    return _spans(plain(text))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

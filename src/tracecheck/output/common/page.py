@@ -32,6 +32,11 @@ def inert(line: str) -> str:
     return line.replace("::", ": :", 1) if line.lstrip().startswith("::") else line
 
 
+def plain(text: str) -> str:
+    """One line that neither a terminal nor a CI runner acts on, and that is legal in XML."""
+    return inert(printable(text))
+
+
 class Page:
     """A span is plain text, or (text, style) with a Rich style. Markup in text is never read."""
 
@@ -129,8 +134,16 @@ class Page:
             )
             for line in excerpt:  # a caret must stay under its place
                 self.line(printable(line))
-        if len(shown) < len(problems):
-            self.line((f"… and {counted(len(problems) - len(shown), f'more {kind}')}; --all shows them", "dim"))
+        self.left_out(len(problems) - len(shown), f"more {kind}")
+
+    def left_out(self, count: int, noun: str, indent: int = 0) -> None:
+        """Says how many rows were not shown, if any."""
+        if count > 0:
+            self.line((f"… and {counted(count, noun)}; --all shows them", "dim"), indent=indent)
+
+    def verdict(self, verdict: str, sentence: str) -> None:
+        self.gap()
+        self.line((f"{verdict.upper()}:", "bold green" if verdict == "pass" else "bold red"), " ", sentence)
 
     def text(self) -> str:
         return self._out.getvalue()
@@ -156,7 +169,7 @@ class Page:
 
     def _styled(self, span: Span) -> str:
         text, style = (span, "") if isinstance(span, str) else span
-        text = inert(printable(text))
+        text = plain(text)
         if not style or not self.layout.colour:
             return text
         from rich.style import Style
@@ -168,7 +181,7 @@ def _text(span: Span) -> "Text":
     from rich.text import Text
 
     text, style = (span, "") if isinstance(span, str) else span
-    return Text.assemble((inert(printable(text)), style))
+    return Text.assemble((plain(text), style))
 
 
 def cell_len(text: str) -> int:

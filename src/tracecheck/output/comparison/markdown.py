@@ -49,7 +49,7 @@ def _sections(comparison: Comparison) -> Iterator[tuple[str, Sequence[str], list
             [
                 code(change.item),
                 f"{code(failure.id)}, {how}",
-                code(f"{failure.file}:{failure.exact_line or failure.line} {failure.pointer}".rstrip()),
+                code(failure.place),
                 escape(failure.message),
             ]
             for change in changes

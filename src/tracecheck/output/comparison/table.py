@@ -12,17 +12,19 @@ RULES_SHOWN = 3
 def render(comparison: Comparison, layout: Layout) -> str:
     page = Page(layout)
     rows = None if layout.show_all else ROWS_SHOWN
-    for change in wording.by_importance(comparison)[:rows]:
+    changes = wording.by_importance(comparison)[:rows]
+    for change in changes:
         _add_change(page, change)
-    _add_rest(page, len(comparison.changes), rows, "more change")
+    page.left_out(len(comparison.changes) - len(changes), "more change")
     if comparison.excluded:
         page.gap()
-    for exclusion in sorted(comparison.excluded, key=lambda one: not one.blocking)[:rows]:
+    excluded = sorted(comparison.excluded, key=lambda one: not one.blocking)[:rows]
+    for exclusion in excluded:
         label = f"{wording.exclusion_label(exclusion)}[{exclusion.item}]"
         page.paragraph(
             wording.exclusion_cause(exclusion), label=(label, "bold red" if exclusion.blocking else "bold yellow")
         )
-    _add_rest(page, len(comparison.excluded), rows, "more exclusion")
+    page.left_out(len(comparison.excluded) - len(excluded), "more exclusion")
     page.problems(comparison.warnings, "warning")
     page.problems(comparison.errors, "error")
     page.gap()
@@ -42,15 +44,10 @@ def _add_change(page: Page, change: Change) -> None:
         label=(f"{wording.LABELS[change.kind]}[{change.item}]", f"bold {colour}"),
     )
     rules = list(wording.worse_rules(change))
-    cap = None if page.layout.show_all else RULES_SHOWN
-    for how, failure in rules[:cap]:
+    shown = rules if page.layout.show_all else rules[:RULES_SHOWN]
+    for how, failure in shown:
         page.paragraph(f"{how}: {failure.id}, in {counted(failure.samples, 'sample')}", 2)
         within = "  ".join(filter(None, (failure.pointer, f"run {failure.run}")))
         page.line((f"{failure.file}:{failure.exact_line or failure.line}", "cyan"), "  ", (within, "dim"), indent=4)
         page.paragraph(failure.message, 4)
-    _add_rest(page, len(rules), cap, "more rule", indent=2)
-
-
-def _add_rest(page: Page, total: int, cap: int | None, noun: str, indent: int = 0) -> None:
-    if cap is not None and total > cap:
-        page.line((f"… and {counted(total - cap, noun)}; --all shows them", "dim"), indent=indent)
+    page.left_out(len(rules) - len(shown), "more rule", indent=2)

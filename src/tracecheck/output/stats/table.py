@@ -38,8 +38,7 @@ def render(
             page.paragraph("behind " + ", ".join(one[:SHORT_ID] for one in commits.commits_of(file)), style="dim")
         rows = ([run.run, *(_total(name, [run]) for name in columns), "yes" if run.ended else "no"] for run in group)
         page.table(("run", *columns, "ended"), rows)
-    if len(shown) < len(runs):
-        page.line((f"… and {counted(len(runs) - len(shown), 'more run')}; --all shows them", "dim"))
+    page.left_out(len(runs) - len(shown), "more run")
     if len(runs) > 1:
         page.gap()
         totals = (_total(name, runs) for name in columns)
@@ -65,8 +64,7 @@ def _add_calls(page: Page, noun: str, by_run: Sequence[dict[str, int]]) -> None:
         shown = calls.most_common(None if page.layout.show_all else TOOLS_SHOWN)
         page.gap()
         page.table((noun, "calls", "runs"), ([name, f"{count:,}", f"{in_runs[name]:,}"] for name, count in shown))
-        if len(shown) < len(calls):
-            page.line((f"… and {counted(len(calls) - len(shown), f'more {noun}')}; --all shows them", "dim"))
+        page.left_out(len(calls) - len(shown), f"more {noun}")
 
 
 def _known(column: str, runs: Sequence[RunStats]) -> list[float]:

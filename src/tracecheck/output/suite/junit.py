@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tracecheck._util.text import counted
 from tracecheck.output.common.junit_xml import Case, Outcome, document, fits, problem_suites
-from tracecheck.output.suite.wording import failure_place, failure_title, is_below, judge_summary, problems
+from tracecheck.output.suite.wording import failure_title, judge_summary, problems
 from tracecheck.report.diagnostics import Problem
 from tracecheck.suites.report import ItemReport, SuiteReport
 
@@ -26,7 +26,7 @@ def _document(report: SuiteReport, cases: list[Case], errors: list[Problem], not
 
 
 def _case(item: ItemReport, report: SuiteReport) -> Case:
-    below = is_below(item, report)
+    below = item.is_below(report.min_pass_rate)
     parts = [f"{item.passed:,} of {counted(item.samples, 'sample')} passed" if item.samples else "no sample to check"]
     if below:
         parts.append(f"below a pass rate of {report.min_pass_rate * 100:g}%")
@@ -37,7 +37,7 @@ def _case(item: ItemReport, report: SuiteReport) -> Case:
     message = "; ".join(parts)
     lines = [f"{item.name}: {message}" if item.name and item.name != item.id else message]
     for failure in item.failures:
-        lines += [failure_title(failure), f"  {failure_place(failure)}: {failure.message}"]
+        lines += [failure_title(failure), f"  {failure.place}: {failure.message}"]
     if item.judge:
         lines.append(f"judge, from 1 to 5: {judge_summary(item)}")
     outcome: Outcome = "failure" if below else "error" if item.crashed or not item.samples else "passed"

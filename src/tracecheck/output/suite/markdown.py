@@ -17,7 +17,7 @@ from tracecheck.output.suite.wording import (
     ITEMS_EXPLAINED,
     KS_SHOWN,
     failure_title,
-    is_below,
+    item_rate,
     judge_summary,
     problems,
     rate_sentence,
@@ -33,7 +33,9 @@ def render(report: SuiteReport) -> str:
     blocks = [f"### {report.verdict.upper()}: {verdict_sentence(report)}", f"Suite {name(report.suite)}{rate}"]
     blocks += _by_k(report)
     blocks += problem_blocks(problems(report.errors), problems(report.warnings))
-    items = sorted(report.items, key=lambda item: (not is_below(item, report), not item.crashed, item.rate))
+    items = sorted(
+        report.items, key=lambda item: (not item.is_below(report.min_pass_rate), not item.crashed, item.rate)
+    )
     if items:
         blocks += ["#### Items", *_item_table(items, report)]
     with_findings = [item for item in items if item.failures]
@@ -58,7 +60,7 @@ def _item_table(items: Sequence[ItemReport], report: SuiteReport) -> list[str]:
             name(item.id),
             _state(item, report),
             f"{item.passed:,}/{item.samples:,}",
-            "?" if item.pass_rate is None else f"{item.pass_rate:.0%}",
+            item_rate(item),
             f"{len(item.behaviours):,}",
             *([prose(judge_summary(item))] if judged else []),
         ]
@@ -70,7 +72,7 @@ def _item_table(items: Sequence[ItemReport], report: SuiteReport) -> list[str]:
 
 def _state(item: ItemReport, report: SuiteReport) -> str:
     states = (
-        ("**blocks**", is_below(item, report)),
+        ("**blocks**", item.is_below(report.min_pass_rate)),
         ("**no sample**", not item.samples),
         (f"**{item.crashed:,} crashed**", item.crashed),
         ("flaky", item.flaky),

@@ -1,13 +1,11 @@
 """A suite's report for people."""
 
-from tracecheck._util.text import counted
 from tracecheck.output.common.page import Layout, Page, Span
 from tracecheck.output.suite.wording import (
     ITEMS_EXPLAINED,
     KS_SHOWN,
-    failure_place,
     failure_title,
-    is_below,
+    item_rate,
     judge_summary,
     problems,
     rate_sentence,
@@ -21,13 +19,12 @@ ROWS_SHOWN = 60
 def render(report: SuiteReport, layout: Layout) -> str:
     page = Page(layout)
     with_findings = sorted(
-        (item for item in report.items if item.failures), key=lambda item: not is_below(item, report)
+        (item for item in report.items if item.failures), key=lambda item: not item.is_below(report.min_pass_rate)
     )
     explained = with_findings if layout.show_all else with_findings[:ITEMS_EXPLAINED]
     for item in explained:
         _add_item(page, item, report)
-    if len(explained) < len(with_findings):
-        page.line((f"… and {counted(len(with_findings) - len(explained), 'more item')}; --all shows them", "dim"))
+    page.left_out(len(with_findings) - len(explained), "more item")
     if report.items:
         _add_rows(page, report)
     if report.pass_rate is not None:
@@ -39,19 +36,17 @@ def render(report: SuiteReport, layout: Layout) -> str:
             page.table(("k", *ks), ([name, *(f"{by_k[k]:.3f}" for k in ks)] for name, by_k in figures))
     page.problems(problems(report.warnings), "warning")
     page.problems(problems(report.errors), "error", cap=bool(report.items))
-    page.gap()
-    style = "bold green" if report.verdict == "pass" else "bold red"
-    page.line((f"{report.verdict.upper()}:", style), " ", verdict_sentence(report))
+    page.verdict(report.verdict, verdict_sentence(report))
     return page.text()
 
 
 def _add_item(page: Page, item: ItemReport, report: SuiteReport) -> None:
     page.gap()
-    style = "bold red" if is_below(item, report) else "bold yellow"
+    style = "bold red" if item.is_below(report.min_pass_rate) else "bold yellow"
     page.paragraph(f"{item.name} ({item.passed:,} of {item.samples:,} passed)", label=(f"item[{item.id}]", style))
     for failure in item.failures:
         page.line(failure_title(failure), indent=2)
-        page.line((failure_place(failure), "cyan"), indent=4)
+        page.line((failure.place, "cyan"), indent=4)
         page.paragraph(failure.message, 4)
 
 
@@ -61,8 +56,7 @@ def _add_rows(page: Page, report: SuiteReport) -> None:
         items = sorted(items, key=lambda item: item.rate)[:ROWS_SHOWN]
     page.gap()
     page.table(("item", "", "passed", "rate", "behaviours"), (_row(item, report) for item in items), left=2)
-    if len(items) < len(report.items):
-        page.line((f"… and {counted(len(report.items) - len(items), 'better item')}; --all shows them", "dim"))
+    page.left_out(len(report.items) - len(items), "better item")
     judged = [item for item in items if item.judge]
     if judged:
         page.gap()
@@ -71,6 +65,6 @@ def _add_rows(page: Page, report: SuiteReport) -> None:
 
 def _row(item: ItemReport, report: SuiteReport) -> list[Span]:
     state = f"{item.crashed:,} crashed" if item.crashed else "flaky" if item.flaky else ""
-    rate = "?" if item.pass_rate is None else f"{item.pass_rate:.0%}"
-    style = "bold red" if is_below(item, report) else "green"
+    rate = item_rate(item)
+    style = "bold red" if item.is_below(report.min_pass_rate) else "green"
     return [item.id, (state, "yellow"), f"{item.passed:,}/{item.samples:,}", (rate, style), f"{len(item.behaviours):,}"]

@@ -1,17 +1,11 @@
 """What every format says of a suite's report."""
 
-from fractions import Fraction
-
 from tracecheck._util.text import counted
 from tracecheck.report.diagnostics import Problem
 from tracecheck.suites.report import Failure, ItemReport, Note, SuiteReport
 
 ITEMS_EXPLAINED = 8
 KS_SHOWN = 6
-
-
-def is_below(item: ItemReport, report: SuiteReport) -> bool:
-    return item.samples > 0 and item.rate < Fraction(str(report.min_pass_rate))
 
 
 def rate_sentence(report: SuiteReport) -> str:
@@ -22,7 +16,7 @@ def rate_sentence(report: SuiteReport) -> str:
 
 def verdict_sentence(report: SuiteReport) -> str:
     items, bar = counted(len(report.items), "item"), f"a pass rate of {report.min_pass_rate * 100:g}%"
-    below = sum(is_below(item, report) for item in report.items)
+    below = sum(item.is_below(report.min_pass_rate) for item in report.items)
     parts = [f"could not check everything ({counted(len(report.errors), 'error')})"] if report.errors else []
     if below or not report.errors:
         parts.append(f"{below:,} of {items} below {bar}" if below else f"{items} at or above {bar}")
@@ -36,13 +30,13 @@ def verdict_sentence(report: SuiteReport) -> str:
     return "; ".join(parts)
 
 
+def item_rate(item: ItemReport) -> str:
+    return "?" if item.pass_rate is None else f"{item.pass_rate:.0%}"
+
+
 def failure_title(failure: Failure) -> str:
     word = "abstained" if failure.verdict == "abstain" else "failed" if failure.blocking else "warned"
     return f"{failure.id} {word} in {counted(failure.samples, 'sample')}"
-
-
-def failure_place(failure: Failure) -> str:
-    return f"{failure.file}:{failure.exact_line or failure.line} {failure.pointer}".rstrip()
 
 
 def judge_summary(item: ItemReport) -> str:

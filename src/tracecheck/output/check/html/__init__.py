@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from tracecheck.output.check.html import entries, runs, summary
 from tracecheck.output.check.html.markup import Markup, tag
-from tracecheck.output.check.table import verdict_sentence
+from tracecheck.output.check.wording import verdict_sentence
 from tracecheck.report.report import CheckReport
 
 _SCRIPTS = ("search.js", "timeline.js", "list.js")

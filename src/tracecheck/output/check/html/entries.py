@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from tracecheck.output.check.columns import group_rows
+from tracecheck.output.check.wording import group_rows
 from tracecheck.report.detail import RunDetail
 from tracecheck.report.findings import Finding, identity_of
 from tracecheck.report.report import CheckReport

@@ -21,14 +21,15 @@ _VERDICTS = {"blocking": "Blocking", "through": "Let through", "fail": "Failed",
 
 
 def pieces(report: CheckReport, entries: list[RunEntry]) -> Iterator[str]:
+    notice = tag("p", id="notice", class_="problems warn", tabindex=-1, hidden=True)
     if not entries:
-        yield tag("p", id="notice", class_="problems warn", tabindex=-1, hidden=True)
+        yield notice
         return
     yield '<section id="runs">'
     yield tag("h2", f"Runs {'' if noun_for(entries) == 'run' else 'and commits '}with findings", tabindex=-1)
     yield from (tag("p", words, class_="dim") for words in _left_out(report, entries))
     yield _filters(report, entries)
-    yield tag("p", id="notice", class_="problems warn", tabindex=-1, hidden=True)
+    yield notice
     yield f'<div id="list" data-page="{RUNS_ON_A_PAGE}" data-noun="{noun_for(entries)}">'
     yield from (f"{_run(entry, index)}\n" for index, entry in enumerate(entries))
     yield f"</div>{tag('button', 'Show more runs', id='more', type='button', hidden=True)}</section>"

@@ -3,11 +3,10 @@
 from urllib.parse import urlencode
 
 from tracecheck._util.text import counted
-from tracecheck.output.check.columns import group_rows, rare_columns
 from tracecheck.output.check.gaps import PLACES_SHOWN, GapEntry, gap_entries
 from tracecheck.output.check.html.entries import RunEntry, group_names, noun_for
 from tracecheck.output.check.html.markup import Markup, folded, join, tag
-from tracecheck.output.check.table import verdict_sentence
+from tracecheck.output.check.wording import gate_figures, group_rows, rare_columns, verdict_sentence
 from tracecheck.report.diagnostics import Problem
 from tracecheck.report.report import CheckReport, GateTotals, RuleResult
 
@@ -137,13 +136,7 @@ def _filter_link(value: str, key: str) -> Markup:
 
 def _gates(gates: dict[str, GateTotals]) -> str:
     rows = [
-        tag(
-            "tr",
-            tag("th", rule_id, scope="row"),
-            tag("td", f"{totals.checked:,}"),
-            tag("td", f"{totals.score_sum / totals.scored:.2f}" if totals.scored else "-"),
-            tag("td", f"{totals.tokens:,}" if totals.tokens else "-"),
-        )
+        tag("tr", tag("th", rule_id, scope="row"), *(tag("td", figure) for figure in gate_figures(totals)))
         for rule_id, totals in gates.items()
         if totals.scored or totals.tokens
     ]
