@@ -8,7 +8,7 @@ from tracecheck.config.toml_file import RuleFileError
 from tracecheck.engine.check import check
 from tracecheck.engine.options import CheckOptions
 from tracecheck.suites.load import load_suite, select
-from tracecheck.suites.suite import Agent, Judging
+from tracecheck.suites.tables import AgentTable
 
 AGENT = '[agent]\ncmd = ["agent"]\n'
 JUDGING = '[judging]\nmodel = "anthropic/m"\n'
@@ -152,17 +152,21 @@ def test_a_mistake_in_a_suite(project, files, says):
 
 def test_the_agent_needs_permission_only_to_run(project):
     assert "nothing to run" in mistakes(project, {"a.toml": item()}, runs_agent=True)[0]
-    assert load(project, {"suite.toml": AGENT}).agent == Agent(("agent",), 300)
+    assert load(project, {"suite.toml": AGENT}).agent == AgentTable(cmd=["agent"], timeout_ms=300_000)
     assert "--allow-exec" in mistakes(project, {}, runs_agent=True)[0]
-    assert load(project, {}, runs_agent=True, allow_exec=True).agent == Agent(("agent",), 300)
+    assert load(project, {}, runs_agent=True, allow_exec=True).agent == AgentTable(cmd=["agent"], timeout_ms=300_000)
 
 
 def test_the_judge_needs_access_only_with_criteria(project, monkeypatch):
     for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
-    assert load(project, {"suite.toml": JUDGING, "a.toml": item()}).judging == Judging(
-        "anthropic/m", 1, False, 8192, 30
-    )
+    assert load(project, {"suite.toml": JUDGING, "a.toml": item()}).judging.model_dump() == {
+        "model": "anthropic/m",
+        "votes_per_sample": 1,
+        "judge_every_sample": False,
+        "max_tokens": 8192,
+        "timeout_ms": 30_000,
+    }
     assert "ANTHROPIC_API_KEY" in mistakes(project, {"a.toml": item('judge.criteria = ["tone"]')})[0]
     assert load(project, {}, offline=True).items[0].criteria == ("tone",)
 

@@ -8,7 +8,7 @@ from tracecheck._util.text import Quoter
 from tracecheck.llm.client import Models
 from tracecheck.llm.fence import fenced
 from tracecheck.llm.settings import ModelSettings
-from tracecheck.suites.suite import Judging
+from tracecheck.suites.tables import JudgingTable
 from tracecheck.suites.votes import Grade, Vote, grade, summarise
 
 CLAIMS = "operational_claim_integrity"
@@ -24,7 +24,8 @@ def server():
 def ask(server, tmp_path):
     def ask(criterion="tone", question="Book it", reply="Booked.", events=(), votes=1, model=MODELS[0], offline=False):
         models = Models(ModelSettings(offline=offline, cache_dir=str(tmp_path), concurrency=1))
-        return grade(models, Judging(model, votes, False, 100, 30), criterion, question, reply, events)
+        judging = JudgingTable.model_construct(model=model, votes_per_sample=votes, max_tokens=100)
+        return grade(models, judging, criterion, question, reply, events)
 
     return ask
 

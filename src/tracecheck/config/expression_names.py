@@ -29,7 +29,7 @@ class NameDefinitions:
     """A file may define again a name of a file that it includes. Any other clash would change a rule unseen."""
 
     def __init__(self, problems: list[Problem]) -> None:
-        self.names = ExpressionNames({}, set())
+        self.names = ExpressionNames()
         self.tables: dict[str, RememberKeys] = {}
         self._problems = problems
         self._written: dict[str, _Definition] = {}

@@ -112,7 +112,7 @@ class Loader:
         self._entries: list[Entry] = []
         self._overriding: list[TomlFile] = []
         self._included: set[str] = set()
-        self.definitions = Definitions(self.problems, lambda folder: self._context(folder, WrittenTable({}, {})))
+        self.definitions = Definitions(self.problems, self._context)
 
     def add(self, file: TomlFile, folder: Path, chain: tuple[str, ...], other_keys: tuple[str, ...] = ()) -> None:
         """Take in one file, after those that it includes.
@@ -230,9 +230,13 @@ class Loader:
         has_gates = self.gate_sources or any(entry.rule and entry.rule.traits().gate for entry in entries)
         return self._gate_loader.join(entries) if has_gates else entries
 
-    def _context(self, folder: Path, source: WrittenTable) -> LoadContext:
+    def _context(self, folder: Path, source: WrittenTable | None = None) -> LoadContext:
+        """The text of each file that is read through it is added to `source`."""
+
         def read(name: str) -> str:
-            source.files[name] = text = _read_beside(folder, name)
+            text = _read_beside(folder, name)
+            if source is not None:
+                source.files[name] = text
             self.files_used.add(os.path.realpath(folder / name))
             return text
 
@@ -306,7 +310,7 @@ class Loader:
         from tracecheck.rules.waivers import WaiveKeys, Waiver
 
         for index, table in enumerate(self.tables_at(file, ("waive",), file.data)):
-            path, context = ("waive", index), self._context(folder, WrittenTable({}, {}))
+            path, context = ("waive", index), self._context(folder)
             keys = validate(WaiveKeys, table, file, path, f"waiver {index + 1}", self.problems, context)
             if keys is not None:
                 self._waivers.append(Waiver(keys, file.problem(path, "")))
@@ -318,7 +322,7 @@ class Loader:
         if settings is not None:
             self.guard_keys |= settings.model_dump(exclude_unset=True)
         for index, table in enumerate(self.tables_at(file, ("inject",), file.data)):
-            path, context = ("inject", index), self._context(folder, WrittenTable({}, {}))
+            path, context = ("inject", index), self._context(folder)
             if keys := validate(InjectTable, table, file, path, f"inject {index + 1}", self.problems, context):
                 self._injections.append(keys)
 

@@ -13,9 +13,9 @@ from functools import partial
 from tracecheck._util.workers import Workers
 from tracecheck.llm import wire
 from tracecheck.llm.cache import ReplyCache, cache_key
-from tracecheck.llm.fence import without_thinking
 from tracecheck.llm.messages import NoReply, Prompt, Reply
 from tracecheck.llm.providers import Provider, check_model, hide_access, split_model
+from tracecheck.llm.replies import without_thinking
 from tracecheck.llm.settings import ModelSettings
 
 # Timers overflow on much more.

@@ -9,15 +9,14 @@ from tracecheck.predicates.keys import TestExpressionKey
 from tracecheck.rules.base import CallRule, Example, Traits
 from tracecheck.rules.monitor import Link, Monitor
 from tracecheck.trace.events import Call, Result
-from tracecheck.trace.origin import Place
 
 
 class Check(CallRule):
     """The expression `that` is true of every selected call.
 
     It can compare the call with earlier results, through `[remember]`. Where it is unknown, as on a missing key or a
-    wrong type, the rule abstains. With `result` or `ok` in it, the call is checked when its result comes. One finding
-    per call, which shows the part that was false, its values, and the lines that they came from.
+    wrong type, the rule abstains. With `result`, `ok` or `seconds` in it, the call is checked when its result comes.
+    One finding per call, which shows the part that was false, its values, and the lines that they came from.
     """
 
     takes_results = frozenset({"selector"})
@@ -45,11 +44,6 @@ class Check(CallRule):
 
     def monitor(self) -> type[Monitor["Check"]]:
         return ResultCheckMonitor if self.waits else CallCheckMonitor
-
-
-class _Learnt:
-    def __init__(self, place: Place) -> None:
-        self.place = place
 
 
 class _Checking(Monitor[Check]):
@@ -89,5 +83,5 @@ class ResultCheckMonitor(_Checking):
 def _told(explainer: Explainer) -> tuple[tuple[str, ...], list[Link]]:
     """A link has the very words of its line, so that an output can join the two."""
     facts = explainer.facts.values()
-    links: list[Link] = [(fact.text, _Learnt(place)) for fact in facts for place in fact.places]
+    links: list[Link] = [(fact.text, place) for fact in facts for place in fact.places]
     return tuple(f"  {fact.text}" for fact in facts), links

@@ -77,7 +77,7 @@ class GateMonitor(Monitor[Gate]):
         self.before_last_turn = 0
         self.held: list[tuple[Located, str, str, int]] = []
         self.jobs: deque[_Job] = deque()
-        self.gate_log = self.outcomes = GateLog([], GateTotals())
+        self.gate_log: GateLog = GateLog([], GateTotals())
 
     def on_message(self, message: Message) -> None:
         if message.role == "user":
@@ -101,7 +101,7 @@ class GateMonitor(Monitor[Gate]):
         if self.keeps_request and result.answered:
             block = {
                 "tool_use_id": str(result.call.index + 1),
-                "content": _as_text(result.output),
+                "content": "" if result.output is None else _as_text(result.output),
                 "is_error": result.ok is False,
             }
             self._remember("user", [{"type": "tool_result", **block}])
@@ -139,9 +139,8 @@ class GateMonitor(Monitor[Gate]):
         elif value is MISSING:
             self.fail(call, f"{rule.field} is missing from {self.show(call)}")
         else:
-            text = value if isinstance(value, str) else compact(value)
             asked = self.before_last_turn if self.run.model_calls else len(self.messages)
-            job = (call, f"{rule.field or 'the arguments'} of {self.name(call)}", text, asked)
+            job = (call, f"{rule.field or 'the arguments'} of {self.name(call)}", _as_text(value), asked)
             if rule.when is None:
                 self._submit(*job)
             else:  # the rule may yet be skipped, and then nothing must have been run
@@ -176,9 +175,9 @@ class GateMonitor(Monitor[Gate]):
             pointer=job.at.pointer,
             run=run.label,
         )
-        self.outcomes.totals.count(result)
-        if len(self.outcomes.results) < self.context.services.max_hits:
-            self.outcomes.results.append(result)
+        self.gate_log.totals.count(result)
+        if len(self.gate_log.results) < self.context.services.max_hits:
+            self.gate_log.results.append(result)
         if outcome.verdict == "pass":
             return
         score = "" if outcome.score is None else f" with score {outcome.score:.2f}"
@@ -195,8 +194,7 @@ class GateMonitor(Monitor[Gate]):
         if not text:
             return None
         quote = self.context.quote
-        is_a_code = text in _CODES
-        if quote.holds_secret(text) or (not is_a_code and quote.holds_secret(job.text)):
+        if quote.holds_secret(text) or (text not in _CODES and quote.holds_secret(job.text)):
             return REDACTED
         text = " ".join(text.split())
         if keep_end and len(text) > TEXT_LENGTH:
@@ -204,5 +202,5 @@ class GateMonitor(Monitor[Gate]):
         return quote.text(text, TEXT_LENGTH)
 
 
-def _as_text(output: Any) -> str:
-    return "" if output is None else output if isinstance(output, str) else compact(output)
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else compact(value)

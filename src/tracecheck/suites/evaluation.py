@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future
-from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
@@ -27,6 +26,7 @@ from tracecheck.suites.report import VERSION, ItemReport, Note, SuiteReport
 from tracecheck.suites.sampling import Sample, set_aside
 from tracecheck.suites.scoring import ItemScore
 from tracecheck.suites.suite import Item, Suite
+from tracecheck.suites.turns import stops_in_earlier_turn
 from tracecheck.trace.run import RunState
 from tracecheck.trace.timeline import Timeline
 
@@ -61,7 +61,7 @@ class Evaluation:
                 self._diagnostics.warn(
                     run.file, run.place.line, f"a run matches no item by {item_key}, file name or folder"
                 )
-            elif item_id in self._scores and self._scores[item_id].lacks_the_turn(timeline):
+            elif item_id in self._scores and stops_in_earlier_turn(self._scores[item_id].item, timeline):
                 self._diagnostics.warn(
                     run.file, run.place.line, "a run stops in one of its item's earlier turns, and is no sample"
                 )
@@ -81,7 +81,7 @@ class Evaluation:
             read_timelines([Source(str(path))], self._read_options, diagnostics, runs.append)
             if len(runs) > 1 and not sample.item.before:  # else each earlier turn may be a run of its own
                 diagnostics.error(None, None, f"it holds {len(runs)} runs, not one")
-            elif runs and score.lacks_the_turn(runs[-1]):
+            elif runs and stops_in_earlier_turn(sample.item, runs[-1]):
                 diagnostics.error(None, None, "it stops in one of the earlier turns")
             if not diagnostics.errors:
                 self._diagnostics.merge(diagnostics)
@@ -106,7 +106,7 @@ class Evaluation:
             concealer = Concealer(self._diagnostics.secrets)
             items = [_concealed(item, concealer) for item in items]
         errors = self._diagnostics.all_errors()
-        below = any(item.rate < Fraction(str(min_pass_rate)) for item in items)
+        below = any(item.is_below(min_pass_rate) for item in items)
         counts = [(item.passed, item.samples) for item in items if item.samples]
         return SuiteReport(
             version=VERSION,

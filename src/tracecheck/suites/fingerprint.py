@@ -56,14 +56,17 @@ class Fingerprinter:
         for part in PARTS:
             inherited = getattr(self._provenance, part) if item.carries(part) else None
             provenance: Provenance = getattr(item.provenance, part) or inherited or "authored"
-            parts.append(PartDigest(part=part, digest=digest(forms[part]), provenance=provenance))
+            parts.append(PartDigest(part=part, digest=_digest(forms[part]), provenance=provenance))
         return Fingerprint(parts=parts)
 
 
-def digest(value: Any) -> str:
-    # The standard library's encoder, since it spells numbers alike in every release.
-    text = json.dumps(_whole_numbers(as_json(value)), sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(text.encode()).hexdigest()
+def _digest(value: Any) -> str:
+    return hashlib.sha256(_json_text(as_json(value)).encode()).hexdigest()
+
+
+def _json_text(value: Any) -> str:
+    """By the standard library's encoder, since it spells numbers alike in every release."""
+    return json.dumps(_whole_numbers(value), sort_keys=True, separators=(",", ":"))
 
 
 def _whole_numbers(value: Any) -> Any:
@@ -89,13 +92,13 @@ def _rule_digests(rules: dict[str, Entry]) -> dict[str, str]:
 
 def _source_digest(table: BaseModel, source: WrittenTable) -> str:
     keys = {key: value for key, value in _keys(table, source.table).items() if key not in _NO_VERDICT}
-    return digest(_filled({"keys": keys, "files": {name: _content(text) for name, text in source.files.items()}}))
+    return _digest(_filled({"keys": keys, "files": {name: _content(text) for name, text in source.files.items()}}))
 
 
 def _content(text: str) -> Any:
     """A schema's layout does not count, nor do the line endings that a checkout gives a file."""
     try:
-        return {"json": json.dumps(_whole_numbers(json.loads(text)), sort_keys=True, separators=(",", ":"))}
+        return {"json": _json_text(json.loads(text))}
     except (ValueError, RecursionError):
         return {"text": text.removeprefix("\ufeff").replace("\r\n", "\n")}
 

@@ -17,7 +17,7 @@ from tracecheck.suites.expectations import expectations
 from tracecheck.suites.fingerprint import Fingerprinter
 from tracecheck.suites.item_files import read_file
 from tracecheck.suites.report import PARTS
-from tracecheck.suites.suite import Agent, Item, Judging, Suite
+from tracecheck.suites.suite import Item, Suite
 from tracecheck.suites.tables import AgentTable, ItemTable, JudgingTable, ProvenanceTable, take_foreign_keys
 
 MANIFESTS = ("suite.toml", "suite.json")
@@ -177,7 +177,7 @@ class _SuiteLoader:
             return None
         return validate(model, self._manifest.data[key], self._manifest, (key,), f"[{key}]", self._problems, context)
 
-    def _agent(self, runs_agent: bool) -> Agent | None:
+    def _agent(self, runs_agent: bool) -> AgentTable | None:
         table = self._section(AgentTable, "agent")
         if runs_agent and (manifest := self._manifest) is not None:
             if "agent" not in manifest.data:
@@ -186,16 +186,12 @@ class _SuiteLoader:
             elif not (self._options.allow_exec or self._options.dry):
                 message = "[agent]: cmd: this runs code; pass --allow-exec if you trust the suite"
                 self._problems.append(manifest.problem(("agent", "cmd"), message))
-        return None if table is None else Agent(tuple(table.cmd), table.timeout_ms / 1000)
+        return table
 
-    def _judging(self, judged: list[TomlFile]) -> Judging | None:
+    def _judging(self, judged: list[TomlFile]) -> JudgingTable | None:
         context = LoadContext(self._folder, str, dry=self._options.dry or not judged, offline=self._options.offline)
         table = self._section(JudgingTable, "judging", context)
         if self._manifest is not None and "judging" not in self._manifest.data:
             message = "judge: criteria need a judge; set model under [judging] in suite.toml"
             self._problems += [file.problem(("judge",), message) for file in judged]
-        if table is None:
-            return None
-        return Judging(
-            table.model, table.votes_per_sample, table.judge_every_sample, table.max_tokens, table.timeout_ms / 1000
-        )
+        return table

@@ -11,7 +11,8 @@ from urllib.parse import quote
 from tracecheck._util.files import write_atomically
 from tracecheck._util.process import run_child
 from tracecheck._util.workers import Workers
-from tracecheck.suites.suite import Agent, Item
+from tracecheck.suites.suite import Item
+from tracecheck.suites.tables import AgentTable
 
 MAX_TRACE = 256 << 20
 
@@ -33,7 +34,7 @@ class Sampling(NamedTuple):
 
 
 def take_samples(
-    agent: Agent, items: Sequence[Item], how: Sampling, progress: Callable[[int], None] | None
+    agent: AgentTable, items: Sequence[Item], how: Sampling, progress: Callable[[int], None] | None
 ) -> list[Sample]:
     """Raises OSError if the folder cannot be written. A sample is on disk as soon as it has finished."""
     folders = [_prepare(agent, item, how) for item in items]
@@ -56,7 +57,7 @@ def take_samples(
     return samples
 
 
-def _prepare(agent: Agent, item: Item, how: Sampling) -> Path:
+def _prepare(agent: AgentTable, item: Item, how: Sampling) -> Path:
     """The item's folder, holding only samples that may be reused: those of the same request and command."""
     digest = hashlib.sha256(json.dumps([agent.cmd, _request(item, 0)], sort_keys=True).encode()).hexdigest()
     folder = how.folder / _folder_name(item.id)
@@ -80,17 +81,18 @@ def _request(item: Item, number: int) -> dict[str, object]:
     return {"id": item.id, "setup": item.setup, "before": item.before, "turn": item.turn, "sample": number}
 
 
-def _take(agent: Agent, item: Item, number: int, folder: Path) -> Sample:
+def _take(agent: AgentTable, item: Item, number: int, folder: Path) -> Sample:
     trace, errors = folder / f"sample-{number}.jsonl", folder / f"sample-{number}.stderr"
     if trace.is_file():
         return Sample(item, number, trace)
     request = json.dumps(_request(item, number)).encode() + b"\n"
+    timeout = agent.timeout_ms / 1000
     try:
-        done = run_child(agent.cmd, stdin=request, timeout=agent.timeout, max_output=MAX_TRACE)
+        done = run_child(agent.cmd, stdin=request, timeout=timeout, max_output=MAX_TRACE)
     except OSError as error:
         return Sample(item, number, folder, f"the agent cannot start: {agent.cmd[0]}: {error.strerror or error}")
     if done.timed_out:
-        crash = f"the agent timed out after {agent.timeout:g} s"
+        crash = f"the agent timed out after {timeout:g} s"
     elif done.exit_code:
         crash = f"the agent crashed with exit code {done.exit_code}"
     elif done.overflowed:

@@ -1,18 +1,16 @@
 """Checks the samples of one item, through the same engine as `run`."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
-from itertools import pairwise
-
-from msgspec import structs
 
 from tracecheck.engine.engine import Engine
 from tracecheck.report.report import RuleResult
 from tracecheck.suites.report import Behaviour, Failure, ItemReport
 from tracecheck.suites.suite import Item
+from tracecheck.suites.turns import as_own_run, own_message
 from tracecheck.suites.votes import Grade, summarise
-from tracecheck.trace.events import Call, Event, Gap, Message, Metadata, Result, Todos, Totals, Turn, WorkingFolder
+from tracecheck.trace.events import Call, Event, Result
 from tracecheck.trace.run import RunState
 from tracecheck.trace.timeline import Timeline
 
@@ -36,9 +34,7 @@ class ItemScore:
     def add(self, timeline: Timeline) -> None:
         self.samples += 1
         run = timeline.run
-        seen = self._own_turn(timeline) if self.item.before else timeline.events
-        message = _own_message(self.item, _turns_of_user(timeline)) if self.item.before else None
-        earlier = [] if message is None else timeline.events[: timeline.events.index(message)]
+        earlier, seen = self._split(timeline)
         checked = (self._check_damaged if run.is_damaged else self._check)(run, earlier, seen)
         calls = [event for event in seen if isinstance(event, Call)]
         good = {event.call for event in seen if isinstance(event, Result) and event.ok is True}
@@ -57,11 +53,6 @@ class ItemScore:
             ]
             for criterion, grades in self._grades.items():
                 grades.append(self._grader(criterion, question, reply, None if "tool_calls" in run.gaps else done))
-
-    def lacks_the_turn(self, timeline: Timeline) -> bool:
-        """Whether the run stops in one of the earlier turns, which are not observed."""
-        said = _turns_of_user(timeline) if self.item.before else []
-        return bool(said) and _own_message(self.item, said) is None
 
     def report(self) -> ItemReport:
         self.engine.wait_for_gates()
@@ -88,6 +79,18 @@ class ItemScore:
                 for criterion, grades in self._grades.items()
             ],
         )
+
+    def _split(self, timeline: Timeline) -> tuple[list[Event], list[Event]]:
+        """The events of the item's earlier turns, and those that are checked."""
+        events = timeline.events
+        if not self.item.before:
+            return [], events
+        if (message := own_message(self.item, timeline)) is None:
+            warning = "an item has earlier turns, but its trace shows no user message, so the whole run was checked"
+            self.engine.diagnostics.warn(timeline.run.file, timeline.run.place.line, warning)
+            return [], events
+        start = events.index(message)
+        return events[:start], list(as_own_run(events, start))
 
     def _check(self, run: RunState, earlier: list[Event], events: list[Event]) -> RunState:
         check = self.engine.begin(RunState(run.start))
@@ -121,63 +124,3 @@ class ItemScore:
             run=first.run,
             message=first.message,
         )
-
-    def _own_turn(self, timeline: Timeline) -> list[Event]:
-        message = _own_message(self.item, _turns_of_user(timeline))
-        if message is None:
-            warning = "an item has earlier turns, but its trace shows no user message, so the whole run was checked"
-            self.engine.diagnostics.warn(timeline.run.file, timeline.run.place.line, warning)
-            return timeline.events
-        return list(_from_message(message, timeline.events))
-
-
-def _turns_of_user(timeline: Timeline) -> list[Message]:
-    """An answer by button opens no turn, nor does text that rides along with a tool result."""
-    steps = timeline.steps
-    launches = {result.place for result in timeline.run.unfinished}
-    return [
-        step
-        for before, step in pairwise([None, *steps])
-        if isinstance(step, Message)
-        and step.role == "user"
-        and not step.by_button
-        and not (isinstance(before, Result) and before.at == step.at)
-        and not (isinstance(before, Call | Result) and step.place in launches)
-    ]
-
-
-def _own_message(item: Item, said: list[Message]) -> Message | None:
-    """The message after the item's earlier turns. Texts settle it where the run holds more or fewer than those."""
-    own, earlier = item.turn.get("text"), [turn.get("text") for turn in item.before]
-    texts, count = [message.text for message in said], len(earlier)
-    for index in range(count, len(said)):
-        if texts[index - count : index + 1] == [*earlier, own]:
-            return said[index]
-    if len(said) > count and (own in earlier or own not in texts[:count]):
-        return said[count]
-    return next((message for message in said if message.text == own), None) or next(
-        (message for message in said if message.text not in earlier and texts[-1] not in earlier), None
-    )
-
-
-def _from_message(message: Message, events: list[Event]) -> Iterator[Event]:
-    """This message and what follows it, as a run of its own, with what still stands from before."""
-    start = events.index(message)
-    for event in events[:start]:
-        if isinstance(event, Todos | Gap | Metadata | WorkingFolder) or (
-            type(event) is Message and event.role == "system"
-        ):
-            yield event
-    earlier_calls = sum(isinstance(event, Call) for event in events[:start])
-    renumbered: dict[Call, Call] = {}
-    for event in events[start:]:
-        if isinstance(event, Call):
-            renumbered[event] = structs.replace(event, index=event.index - earlier_calls)
-            yield renumbered[event]
-        elif isinstance(event, Result):
-            if event.call in renumbered:
-                yield structs.replace(event, call=renumbered[event.call])
-        elif isinstance(event, Turn):
-            yield structs.replace(event, calls_before=event.calls_before - earlier_calls)
-        elif not isinstance(event, Totals):
-            yield event

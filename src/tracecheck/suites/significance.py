@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 # Old passed, old samples, new passed, new samples.
-Pair = tuple[int, int, int, int]
+PairCounts = tuple[int, int, int, int]
 # Tails below this are cut off, which keeps a suite of thousands of items quick.
 _NEGLIGIBLE = 1e-22
 
@@ -26,7 +26,7 @@ class Significance:
     significant_items: frozenset[str]
 
 
-def significant_drops(pairs: Mapping[str, Pair], alpha: float) -> Significance:
+def significant_drops(pairs: Mapping[str, PairCounts], alpha: float) -> Significance:
     """An unchanged agent has a chance of at most `alpha` that anything is found significant."""
     corrected = {pair: min(float(_fisher_p(pair) * len(pairs)), 1.0) for pair in set(pairs.values())}
     item_p = {item: corrected[pair] for item, pair in pairs.items()}
@@ -39,20 +39,20 @@ def significant_drops(pairs: Mapping[str, Pair], alpha: float) -> Significance:
     )
 
 
-def _deals(pair: Pair) -> list[int]:
+def _deals(pair: PairCounts) -> list[int]:
     """In how many ways the new samples can hold 0, 1, 2, … of the item's passes."""
     old_passed, old_samples, new_passed, new_samples = pair
     passed = old_passed + new_passed
     return [math.comb(new_samples, k) * math.comb(old_samples, passed - k) for k in range(min(passed, new_samples) + 1)]
 
 
-def _fisher_p(pair: Pair) -> Fraction:
+def _fisher_p(pair: PairCounts) -> Fraction:
     _, _, new_passed, _ = pair
     deals = _deals(pair)
     return Fraction(sum(deals[: new_passed + 1]), sum(deals))
 
 
-def _stratified_p(pairs: Iterable[Pair]) -> float:
+def _stratified_p(pairs: Iterable[PairCounts]) -> float:
     """The exact Cochran-Mantel-Haenszel test: the chance of so few new passes in all, each item dealt on its own."""
     # `chances[at_observed]` is the chance of just as many new passes as the items so far had.
     chances, at_observed = [1.0], 0

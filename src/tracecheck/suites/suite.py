@@ -5,6 +5,7 @@ from typing import Any
 
 from tracecheck.rules.ruleset import RuleSet
 from tracecheck.suites.report import Fingerprint
+from tracecheck.suites.tables import AgentTable, JudgingTable
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,25 +26,10 @@ class Item:
 
 
 @dataclass(frozen=True, slots=True)
-class Agent:
-    cmd: tuple[str, ...]
-    timeout: float
-
-
-@dataclass(frozen=True, slots=True)
-class Judging:
-    model: str
-    votes_per_sample: int
-    judge_every_sample: bool
-    max_tokens: int
-    timeout: float
-
-
-@dataclass(frozen=True, slots=True)
 class Suite:
     name: str
     items: tuple[Item, ...]
     # The manifest alone: how traces are read, and the gates.
     settings: RuleSet
-    agent: Agent | None
-    judging: Judging | None
+    agent: AgentTable | None
+    judging: JudgingTable | None

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tracecheck._util.text import Quoter
 from tracecheck._util.values import compact
-from tracecheck.llm.fence import REASON_LENGTH, fenced, grade_schema, json_object_in
+from tracecheck.llm.fence import REASON_LENGTH, fenced, grade_schema
 from tracecheck.llm.messages import NoReply, Prompt, PromptMessage, Reply
+from tracecheck.llm.replies import json_object_in
 from tracecheck.suites.report import Criterion
-from tracecheck.suites.suite import Judging
+from tracecheck.suites.tables import JudgingTable
 
 if TYPE_CHECKING:
     from tracecheck.llm.client import Models
@@ -54,7 +55,7 @@ class Grade(NamedTuple):
 
 
 def grade(
-    models: "Models", judging: Judging, criterion: str, question: str, reply: str, events: Sequence[str] | None
+    models: "Models", judging: JudgingTable, criterion: str, question: str, reply: str, events: Sequence[str] | None
 ) -> Grade:
     """`events` are the calls that succeeded, or None if the trace hides them."""
     if not reply.strip():
@@ -69,7 +70,8 @@ def grade(
         for vote in range(1, judging.votes_per_sample + 1)
     ]
     material = f"{question}\n{reply}"
-    answers = models.ask_all(prompts, judging.timeout, usable=lambda answer: isinstance(_read(answer, material), Vote))
+    timeout = judging.timeout_ms / 1000
+    answers = models.ask_all(prompts, timeout, usable=lambda answer: isinstance(_read(answer, material), Vote))
     read = [_read(answer, material) for answer in answers]
     return Grade(
         votes=tuple(vote for vote in read if isinstance(vote, Vote)),

@@ -15,8 +15,7 @@ from tracecheck._util.text import did_you_mean
 from tracecheck.predicates.expressions.frame import Frame
 from tracecheck.predicates.expressions.functions import FUNCTIONS, METHODS, Function, as_set, text
 from tracecheck.predicates.expressions.loops import LoopClause, bindings, holds_for_some
-from tracecheck.predicates.expressions.operators import ARITHMETIC, COMPARISONS, item_at, negated, sliced, some
-from tracecheck.predicates.expressions.operators import members as members_of
+from tracecheck.predicates.expressions.operators import ARITHMETIC, COMPARISONS, item_at, members, negated, sliced, some
 from tracecheck.predicates.expressions.syntax import Parsed
 from tracecheck.predicates.expressions.values import UndecidedError, as_key, is_true
 
@@ -63,8 +62,7 @@ class Compiler:
     def _test(self, node: ast.expr) -> Part:
         value = self.value(node)
         if isinstance(node, ast.BoolOp):
-            tests, decides = list(map(self.test, node.values)), isinstance(node.op, ast.Or)
-            return lambda frame: some(tests, lambda test: test(frame), decides) is decides
+            return self._joined(node.values, isinstance(node.op, ast.Or))
         if isinstance(node, ast.IfExp):
             condition, then, otherwise = map(self.test, (node.test, node.body, node.orelse))
             return lambda frame: (then if condition(frame) else otherwise)(frame)
@@ -123,8 +121,7 @@ class Compiler:
             case ast.BoolOp():
                 parts, decides = list(map(self.value, node.values)), isinstance(node.op, ast.Or)
                 if all(map(_is_boolean, node.values)):
-                    tests = list(map(self.test, node.values))
-                    return lambda frame: some(tests, lambda one: one(frame), decides) is decides
+                    return self._joined(node.values, decides)
                 for one in node.values:
                     self.test(one)
                 return partial(_first_deciding, parts, decides)
@@ -229,9 +226,13 @@ class Compiler:
             clauses, test = self.loops[node], self.test(node.elt)
             return lambda frame: holds_for_some(clauses, test, wanted, frame) is wanted
         if isinstance(node, ast.List | ast.Tuple):
-            tests = list(map(self.test, node.elts))
-            return lambda frame: some(tests, lambda one: one(frame), wanted) is wanted
-        return lambda frame: some(members_of(values(frame), frame), is_true, wanted) is wanted
+            return self._joined(node.elts, wanted)
+        return lambda frame: some(members(values(frame), frame), is_true, wanted) is wanted
+
+    def _joined(self, nodes: list[ast.expr], decides: bool) -> Part:
+        """`any` of these tests if a true one `decides`, and else `all`."""
+        tests = list(map(self.test, nodes))
+        return lambda frame: some(tests, lambda test: test(frame), decides) is decides
 
     def _regex(self, node: ast.expr) -> Regex:
         if not isinstance(node, ast.Constant) or not isinstance(node.value, str):
@@ -281,7 +282,7 @@ def _key_of(holder: Part, key: str, frame: Frame) -> Any:
 
 
 def _members(values: Part, frame: Frame) -> Iterator[Any]:
-    return members_of(values(frame), frame)
+    return members(values(frame), frame)
 
 
 def _collected(node: ast.expr, items: Part) -> Part:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from msgspec import Struct
@@ -20,12 +20,10 @@ from tracecheck.predicates.expressions.table import Remembered, TableEntry, Tabl
 from tracecheck.predicates.expressions.values import OverBudgetError, UndecidedError
 from tracecheck.trace.events import Call, Message, Result, Turn
 from tracecheck.trace.gaps import Aspect
+from tracecheck.trace.origin import Place
 from tracecheck.trace.outcome import MAY_HAVE_RUN, NO_OUTPUT, NO_RESULT_YET
 from tracecheck.trace.outputs import CUT_OFF, as_data, is_cut_off
 from tracecheck.trace.run import RunState
-
-if TYPE_CHECKING:
-    from tracecheck.trace.origin import Place
 
 _TIMELESS = frozenset({"tool", "args"})
 NAME_NEEDS: dict[str, tuple[Aspect, ...]] = {
@@ -41,7 +39,7 @@ _AgentKey = tuple[str, str] | None
 
 class EarlierTexts(NamedTuple):
     texts: list[str]
-    places: "list[Place]"
+    places: list[Place]
 
 
 class _Moment(Struct):
@@ -139,8 +137,7 @@ class Memory:
 
     def cuts_text_in(self, names: set[str]) -> bool:
         """Whether a table among these may hold a piece or another form of a string. One table may copy from another."""
-        parts = (one for recipe in self._recipes.values() for one in (recipe.key, recipe.each, recipe.value))
-        return not names.isdisjoint(self.tables) and any(one is not None and one.may_cut_text for one in parts)
+        return not names.isdisjoint(self.tables) and any(one.may_cut_text for one in self._recipe_parts())
 
     def late_doubts(self, expressions: Sequence[Expression]) -> tuple[frozenset[Aspect], str | None]:
         """What these relied on, of which a gap may have shown only later; and a key of `meta` that came too late."""
@@ -153,12 +150,14 @@ class Memory:
                 by_recipes, recipes_meta = self._read.get(None, ((), meta))
                 names = {*names, *by_recipes}
                 if "meta" in by_recipes:
-                    parts = [one for it in self._recipes.values() for one in (it.key, it.each, it.value) if one]
-                    late_key = late_key or _late_key(parts, recipes_meta, meta)
+                    late_key = late_key or _late_key(self._recipe_parts(), recipes_meta, meta)
             aspects.update(aspect for name in names for aspect in NAME_NEEDS.get(name, ()))
             if "meta" in names:
                 late_key = late_key or _late_key([expression], meta_then, meta)
         return frozenset(aspects), late_key
+
+    def _recipe_parts(self) -> list[Expression]:
+        return [one for recipe in self._recipes.values() for one in (recipe.key, recipe.each, recipe.value) if one]
 
     def _now(self, call: Call) -> _Moment:
         run, said = self._run, self.said

@@ -158,9 +158,7 @@ def from_key(key: Any, budget: Budget) -> Any:
 
 
 def is_true(value: Any) -> bool:
-    if type(value) is Duration:
-        return bool(value.seconds)
-    return bool(value)
+    return bool(value.seconds if type(value) is Duration else value)
 
 
 def time_text(time: Time) -> str:

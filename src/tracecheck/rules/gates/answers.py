@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tracecheck._util.values import canonical
-from tracecheck.llm.fence import without_thinking
+from tracecheck.llm.replies import without_thinking
 from tracecheck.rules.gates.clauses import Clause, Term, clauses_of
 
 _CODE_BLOCK = re.compile(r"```(?:json)?[ \t]*\n(.*?)```", re.DOTALL | re.IGNORECASE)

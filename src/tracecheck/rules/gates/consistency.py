@@ -6,8 +6,8 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from tracecheck._util.secrets import REDACTED
-from tracecheck.llm.fence import without_thinking
 from tracecheck.llm.messages import NoReply, Prompt, Reply
+from tracecheck.llm.replies import without_thinking
 from tracecheck.rules.gates.answers import agreement
 from tracecheck.rules.gates.base import Candidate, Outcome
 

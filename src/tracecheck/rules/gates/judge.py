@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from tracecheck._util.text import shorten
 from tracecheck._util.values import compact
-from tracecheck.llm.fence import fenced, grade_schema, json_object_in, without_thinking
+from tracecheck.llm.fence import fenced, grade_schema
 from tracecheck.llm.messages import NoReply, Prompt, PromptMessage, Reply
+from tracecheck.llm.replies import json_object_in, without_thinking
 from tracecheck.rules.gates.base import Candidate, Outcome
 
 if TYPE_CHECKING:

@@ -33,7 +33,7 @@ def _runnable(argv: list[str], info: ValidationInfo) -> list[str]:
 
 
 ModelKey = Annotated[str, AfterValidator(_usable_model)]
-CommandKey = Annotated[list[str], AfterValidator(_runnable)]
+_ProgramKey = Annotated[list[str], AfterValidator(_runnable)]
 Threshold = Annotated[float, AfterValidator(_in_unit_range)]
 Milliseconds = Annotated[int, Field(gt=0, le=86_400_000)]
 
@@ -60,7 +60,7 @@ class GateTable(Table):
     """A check on each run's final text, or on what `gate` rules select. It sets one of the four kinds."""
 
     id: str = Field(description="A unique name, by which a `gate` rule may use it.")
-    cmd: CommandKey = Field(default=[], description="A program and its arguments, run without a shell.")
+    cmd: _ProgramKey = Field(default=[], description="A program and its arguments, run without a shell.")
     schema_: SchemaKey | None = Field(default=None, alias="schema", description="A JSON Schema: a table or a file.")
     judge: JudgeTable | None = Field(default=None, description="A model grades the text.")
     consistency: ConsistencyTable | None = Field(
