@@ -122,3 +122,20 @@ def test_the_manifests_provenance_applies_to_parts_that_are_carried_and_unset(pr
         "a.toml": 'id = "a"\nname = "n"\nturn.text = "x"\nsetup.x = 1\nprovenance.turn = "authored"',
     }
     assert [part.provenance for part in parts(project, files)] == ["derived", "authored", "authored", "authored"]
+
+
+@pytest.mark.parametrize(
+    "user",
+    [
+        '[[rules]]\nrule = "forbids"\nis = "lookup"',
+        '[remember.orders]\nis = "lookup"\nkey = "result.id"',
+        '[remember.orders]\nany = [{ except.is = "lookup" }]\nkey = "result.id"',
+    ],
+)
+def test_a_named_selector_counts_wherever_it_is_used(project, user):
+    item = {"a.toml": 'id = "a"\nname = "n"\nturn.text = "x"'}
+    before, after = (
+        digests(project, {**item, "suite.toml": f'[selectors.lookup]\ntool = "{tool}"\n{user}'})["expect"]
+        for tool in ("get_order", "find_order")
+    )
+    assert before != after

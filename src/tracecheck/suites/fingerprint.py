@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from tracecheck.config.definitions import Definitions
 from tracecheck.config.load import Loader
 from tracecheck.config.naming import Entry, WrittenTable
 from tracecheck.config.tables import InputTable
@@ -36,7 +37,7 @@ class Fingerprinter:
             "gates": {name: _source_digest(gate, manifest.gate_sources[name]) for name, gate in manifest.gates.items()},
             "input": _keys(InputTable.model_construct(**manifest.input), manifest.written_input),
             "actions": manifest.definitions.written_actions,
-            "names": manifest.definitions.for_expressions.written if manifest.definitions.has_expressions else {},
+            "names": _names(manifest.definitions),
             "models": {name: table.model_dump(exclude_defaults=True) for name, table in manifest.models.items()},
         }
 
@@ -79,6 +80,15 @@ def _whole_numbers(value: Any) -> Any:
 
 def _filled(table: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in table.items() if value}
+
+
+def _names(definitions: Definitions) -> dict[str, Any]:
+    """`[let]` and `[remember]`. A table's selector may stand for named ones, which then count too."""
+    if not definitions.has_expressions:
+        return {}
+    names = definitions.for_expressions
+    written = names.written
+    return written | {name: _keys(table, written[name]) for name, table in names.tables.items()}
 
 
 def _rule_digests(rules: dict[str, Entry]) -> dict[str, str]:
