@@ -8,14 +8,15 @@ from jsonpointer import JsonPointer
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from tracecheck._util.fields import MISSING, FieldPath
+from tracecheck._util.fields import MISSING, FieldPath, pointer_step
 from tracecheck.formats.base import Format, Match, Reader
 from tracecheck.formats.messages.content import text_of
 from tracecheck.formats.shared.announced import Announced
+from tracecheck.formats.shared.each import read_each
 from tracecheck.inputs.encoding import UnreadableError
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.gaps import CONTENT, Aspect
-from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect
+from tracecheck.trace.malformed import MalformedError, expect
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.unread import HIDES, Sighting, sightings
@@ -123,11 +124,7 @@ class MappedReader(Reader):
             raise MalformedError(f"this record has no list at {self._map.events}")
         meta = {key: value for key, value in record.items() if value is not events}
         self._open(at, name, meta)
-        for inner, event in at.each(self._map.events.pointer, events):
-            try:
-                self._read_event(inner, event, name, meta)
-            except SHAPE_ERRORS as error:
-                self.file.reject(inner, event, error)
+        read_each(self.file, at.each(self._map.events.pointer, events), partial(self._read_event, name=name, meta=meta))
         self._close_runs()
 
     def finish(self) -> None:
@@ -210,7 +207,7 @@ def _unmapped_keys(
     for key, item in value.items():
         below = [path[1:] for path in paths if path[0] == key]
         if below and type(item) is dict and all(below):
-            yield from _unmapped_keys(at.inside(JsonPointer.from_parts([key]).path), item, below, mapped)
+            yield from _unmapped_keys(at.inside(pointer_step(key)), item, below, mapped)
         elif below:
             mapped.append(item)
         elif type(item) in (dict, list) or (type(item) is str and item[:1] in ("{", "[")):

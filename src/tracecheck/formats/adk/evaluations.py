@@ -6,9 +6,9 @@ from typing import Any
 from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.adk.events import AdkRun, Fields
 from tracecheck.formats.adk.spelling import in_snake_case
+from tracecheck.formats.shared.each import read_each
 from tracecheck.formats.steps.reader import StepReader
 from tracecheck.inputs.documents import Record
-from tracecheck.trace.malformed import SHAPE_ERRORS
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.unread import KnownKeys
@@ -30,11 +30,7 @@ class AdkReader(StepReader):
             super().read(at, record)
             return
         self.finish()
-        for case_at, case in cases:
-            try:
-                self._read_case(case_at, case)
-            except SHAPE_ERRORS as error:
-                self.file.reject(case_at, case, error)
+        read_each(self.file, cases, self._read_case)
 
     def _read_case(self, at: Origin, case: Fields) -> None:
         meta = other_keys(in_snake_case(case), _BODY)

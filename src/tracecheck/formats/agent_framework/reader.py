@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tracecheck._util.fields import pointer_step
 from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.agent_framework import RESPONSES
 from tracecheck.formats.lists.reader import MessageReader
@@ -85,7 +86,7 @@ class AgentFrameworkReader(MessageReader):
             raise MalformedError("this session holds no messages; where the service keeps them, save each response")
         conversation = Conversation(run := self.file.open_run(at, session["session_id"]))
         try:
-            conversation.read(at.each(f"/state/{key}/messages", list_at(state[key], "messages")))
+            conversation.read(at.each(f"/state{pointer_step(key)}/messages", list_at(state[key], "messages")))
             account_quietly(run, at.inside("/state"), state, KnownKeys("", **{key: _HISTORY_KEYS}))
         finally:
             conversation.close(run)

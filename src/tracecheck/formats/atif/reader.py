@@ -10,7 +10,7 @@ from tracecheck.inputs.encoding import UnreadableError
 from tracecheck.trace.malformed import list_at
 from tracecheck.trace.origin import Origin
 
-CONTINUES = "this run continues in another file, which is checked apart from it"
+_CONTINUES = "this run continues in another file, which is checked apart from it"
 _BODY = ("steps", "subagent_trajectories")
 _VERSION_1 = re.compile(r"(?:ATIF-)?v?1(?:\.|$)").match
 
@@ -31,7 +31,7 @@ class AtifReader(Reader):
             meta.setdefault("cwd", cwd)
         continues = record.get("continued_trajectory_ref")
         if continues:
-            self.file.warn(at.line, CONTINUES)
+            self.file.warn(at.line, _CONTINUES)
         list_at(record, "steps")
         if is_subagent := self.file.started_by is not None:
             at = at.by(name_of(record))

@@ -19,9 +19,9 @@ from tracecheck.trace.origin import UNNAMED_AGENT, Origin
 from tracecheck.trace.recorder import UNNAMED_TOOL, Recorder
 from tracecheck.trace.subagents import Subagent
 
-SUMMARISED_ELSEWHERE = "the model calls that summarised the history are in other files, and are not counted"
-COPIED = "this trajectory continues an earlier one, whose copied steps are not counted"
-CALLS_IN_TEXT = "this trajectory keeps its commands in message text, not in tool_calls"
+_SUMMARISED_ELSEWHERE = "the model calls that summarised the history are in other files, and are not counted"
+_COPIED = "this trajectory continues an earlier one, whose copied steps are not counted"
+_CALLS_IN_TEXT = "this trajectory keeps its commands in message text, not in tool_calls"
 _RECORD_CALLS = "Record them in each step's tool_calls. For Terminus, turn raw_content off."
 _COMMAND_IN_TEXT = re.compile(r'"keystrokes"|<keystrokes|<function=|```mswea_bash_command').search
 
@@ -51,8 +51,8 @@ class Steps:
         self._continuations.update(strays)
         has_calls = any(dig(step, "tool_calls") for step in steps)
         if any(_acts_in_text(step, all if has_calls else any) for step in steps):
-            self._run.lacks("tool_calls", CALLS_IN_TEXT, _RECORD_CALLS)
-            self._run.file.warn(self._at.line, CALLS_IN_TEXT)
+            self._run.lacks("tool_calls", _CALLS_IN_TEXT, _RECORD_CALLS)
+            self._run.file.warn(self._at.line, _CALLS_IN_TEXT)
         embedded = len(self._children)
         # Subagents that no call places go before the closing answer, so that the last turn is the main agent's.
         end = len(steps) - len(strays)
@@ -110,7 +110,7 @@ class Steps:
         if copied:
             self.totals_overcount = True
             if run.file.started_by is None:
-                (run.file.doubt if step.get("tool_calls") and not self._nested else run.file.warn)(at.line, COPIED)
+                (run.file.doubt if step.get("tool_calls") and not self._nested else run.file.warn)(at.line, _COPIED)
             return
         if source == "system" and not self._nested and not _is_sidechain(step):
             change = dig(step, "extra", "context_management", "type")
@@ -193,7 +193,7 @@ class Steps:
             if source != "system":
                 self._in_own_files.add(path)
         elif source == "system" and "summarization" in str(reference.get("trajectory_path")):
-            self._run.file.warn(self._at.line, SUMMARISED_ELSEWHERE)  # Terminus gives those helpers no tools
+            self._run.file.warn(self._at.line, _SUMMARISED_ELSEWHERE)  # Terminus gives those helpers no tools
         else:
             self._run.lacks_subagent()
 

@@ -5,7 +5,7 @@ from typing import Any
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
 
-CODE_TOOL = "code_execution"
+_CODE_TOOL = "code_execution"
 _SHELLS = ("sh", "bash", "shell")
 
 
@@ -20,4 +20,4 @@ def record_execution(run: Recorder, at: Origin, blocks: list[dict[str, Any]], ou
     for block in blocks:
         key = "command" if block.get("language") in _SHELLS else "code"
         args[key] = f"{args[key]}\n{block['code']}" if key in args else block["code"]
-    run.result(at, run.call(at, CODE_TOOL, args or None), output, ok)
+    run.result(at, run.call(at, _CODE_TOOL, args or None), output, ok)

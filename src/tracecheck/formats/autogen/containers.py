@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tracecheck._util.fields import pointer_step
 from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.autogen.chats import read_chat_result
 from tracecheck.formats.steps.reader import StepReader
@@ -37,7 +38,7 @@ class AutoGenReader(StepReader):
         name = next((name for name, state in states.items() if dig(state, "message_thread")), None)
         if name is None:
             raise MalformedError("this team's state holds no messages; save the result of its run")
-        pointer = "/agent_states/" + name.replace("~", "~0").replace("/", "~1") + "/message_thread"
+        pointer = f"/agent_states{pointer_step(name)}/message_thread"
         team_run = self.read_list(at.each(pointer, states[name]["message_thread"]), other_keys(team, ("agent_states",)))
         if team_run is not None:
             team_run.run.account(at, team, _TEAM_KEYS)

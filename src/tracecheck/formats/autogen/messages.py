@@ -108,8 +108,10 @@ class AutoGenRun(FrameworkRun):
         elif kind == "SystemMessage":
             self.say(at, "system", content)
         elif kind == "UserMessage" or (is_person and kind in (*_SAID, "HandoffMessage")):
+            if is_person:
+                self._note_inner_step()
             # While a call is open, it is the task of an agent that runs as a tool.
-            is_user = (is_person and not self._is_inside_call()) or not self._has_begun
+            is_user = (is_person and not self._open) or not self._has_begun
             self.say(at, "user" if is_user else "system", _text(content))
         elif kind == "ToolCallSummaryMessage":
             self._summary(at, step)
@@ -122,13 +124,13 @@ class AutoGenRun(FrameworkRun):
             return False
         return True
 
-    def _is_inside_call(self) -> bool:
+    def _note_inner_step(self) -> None:
+        """A step while calls are open is that of an agent which runs as their tool, so its work is not missing."""
         self._open = dict.fromkeys(self._open)
-        return bool(self._open)
 
     def _said(self, at: Origin, kind: str, step: dict[str, Any]) -> None:
         self._tell_thought()
-        self._is_inside_call()
+        self._note_inner_step()
         self.run.aside(at, THOUGHT, step.get("thought"))
         text, usage = _text(step["content"]), step.get("models_usage")
         if self._follows_code and usage is None and kind == "TextMessage":
@@ -143,7 +145,7 @@ class AutoGenRun(FrameworkRun):
     def _calls(self, at: Origin, step: dict[str, Any], calls: list[Any]) -> None:
         """The text that a model sends with its calls is saved as a thought."""
         thought, self._thought = self._thought, None
-        self._is_inside_call()
+        self._note_inner_step()
         self.run.account(at, calls, _CALL_KEYS)
         blocks = [call_block(call["name"], call.get("arguments"), call.get("id")) for call in calls]
         self.reply(at, [thought[1] if thought else step.get("thought") or "", *blocks], None, step.get("models_usage"))
@@ -162,10 +164,8 @@ class AutoGenRun(FrameworkRun):
     def _summary(self, at: Origin, step: dict[str, Any]) -> None:
         """An agent's reply that only repeats its results. A list of replies alone has the calls nowhere else."""
         if not self._has_results:
-            self.run.lacks(
-                "model_calls", "only the summary of some calls was saved", "Save all the run's messages.", at
-            )
-            self.run.lacks("tool_calls", "only the summary of some calls was saved", "Save all the run's messages.", at)
+            for aspect in ("model_calls", "tool_calls"):
+                self.run.lacks(aspect, "only the summary of some calls was saved", "Save all the run's messages.", at)
             if step.get("tool_calls"):
                 self._calls(at, step, list_at(step, "tool_calls"))
                 self._results(at, "/results", list_at(step, "results"))

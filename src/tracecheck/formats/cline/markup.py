@@ -3,6 +3,8 @@
 import re
 from typing import Any, NamedTuple
 
+from tracecheck._util.values import other_keys
+
 _TOOLS = (
     "access_mcp_resource act_mode_respond apply_diff apply_patch ask_followup_question attempt_completion"
     " browser_action codebase_search condense delete_file edit_file execute_command fast_edit_file fetch_instructions"
@@ -83,4 +85,4 @@ def _with_files(args: dict[str, Any]) -> dict[str, Any]:
         if ranges := between(file, "line_range"):
             entry["line_ranges"] = ranges
         listed.append(entry)
-    return {key: value for key, value in args.items() if key != "args"} | {"files": listed}
+    return other_keys(args, ("args",)) | {"files": listed}

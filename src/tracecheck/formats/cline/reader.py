@@ -21,7 +21,7 @@ from tracecheck.trace.todos import todos_of
 from tracecheck.trace.unread import KnownKeys
 
 NO_EXIT_CODES = "this version of Cline gives no exit code for a command, so it counts as a success"
-ONLY_FOR_DISPLAY = (
+_ONLY_FOR_DISPLAY = (
     "this is the ui_messages.json of a Cline or Roo Code task, which has only what the editor displayed; "
     "check the api_conversation_history.json beside it"
 )
@@ -48,7 +48,7 @@ class ClineReader(Reader):
     def read(self, at: Origin, record: Any) -> None:
         if is_for_display(record):
             if not self._has_refused:
-                self.file.error(None, ONLY_FOR_DISPLAY)
+                self.file.error(None, _ONLY_FOR_DISPLAY)
             self._has_refused = True
         elif "role" in record:
             if self._task is None or at.array != self._array:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from tracecheck._util.values import first
+from tracecheck._util.values import first, other_keys
 from tracecheck.formats.base import Reader
 from tracecheck.formats.codex import keys
 from tracecheck.formats.codex.tools import SUBAGENT_TOOLS, full_name, lacks_hosted_output
@@ -157,7 +157,7 @@ def _arguments(item: dict[str, Any]) -> Any:
         return None if command is None else {"command": unwrapped(command) if type(command) is str else command}
     if item["type"] == "mcp_tool_call" or "arguments" in item:
         return item.get("arguments")
-    return {key: value for key, value in item.items() if key not in _NOT_ARGUMENTS} or None
+    return other_keys(item, _NOT_ARGUMENTS) or None
 
 
 def _result(run: Recorder, at: Origin, item: dict[str, Any]) -> tuple[Any, bool | None]:

@@ -1,4 +1,4 @@
-"""The files that a folder skips. One that holds steps must not be passed over in silence."""
+"""Lists the traces to read. A file that a folder skips must not be passed over in silence if it holds steps."""
 
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
@@ -15,59 +15,11 @@ from tracecheck.report.diagnostics import Diagnostics, FileDiagnostics
 from tracecheck.trace.unread import sightings
 
 # Source code and prose quote steps, and media hold none.
-_NEVER_LOGS = tuple(
-    f".{suffix}"
-    for suffix in [
-        "md",
-        "mdx",
-        "rst",
-        "html",
-        "xml",
-        "toml",
-        "yaml",
-        "yml",
-        "ini",
-        "cfg",
-        "lock",
-        "sarif",
-        "patch",
-        "diff",
-        "ipynb",
-        "py",
-        "pyi",
-        "pyc",
-        "js",
-        "mjs",
-        "ts",
-        "tsx",
-        "jsx",
-        "map",
-        "go",
-        "rs",
-        "java",
-        "kt",
-        "c",
-        "h",
-        "cpp",
-        "cs",
-        "rb",
-        "php",
-        "sh",
-        "css",
-        "so",
-        "png",
-        "jpg",
-        "jpeg",
-        "gif",
-        "svg",
-        "webp",
-        "pdf",
-        "mp3",
-        "mp4",
-        "wav",
-        "cast",
-    ]
+_NOT_TESTED = (
+    "md mdx rst html xml toml yaml yml ini cfg lock sarif patch diff ipynb py pyi pyc js mjs ts tsx jsx map go rs"
+    " java kt c h cpp cs rb php sh css so png jpg jpeg gif svg webp pdf mp3 mp4 wav cast"
 )
+_NEVER_LOGS = tuple(f".{suffix}" for suffix in _NOT_TESTED.split())
 _LONGEST_LINE = 8 << 20
 
 

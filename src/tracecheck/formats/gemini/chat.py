@@ -7,9 +7,10 @@ from tracecheck._util.values import other_keys
 from tracecheck.formats.base import Reader
 from tracecheck.formats.gemini import keys
 from tracecheck.formats.gemini.session import MESSAGE_TYPES, Session
+from tracecheck.formats.shared.each import read_each
 from tracecheck.formats.shared.leftovers import account_quietly
 from tracecheck.trace.file import TraceFile
-from tracecheck.trace.malformed import SHAPE_ERRORS, list_at
+from tracecheck.trace.malformed import list_at
 from tracecheck.trace.origin import UNNAMED_AGENT, Origin
 
 
@@ -64,8 +65,4 @@ class GeminiChatReader(Reader):
         return self._session
 
     def _each_message(self, at: Origin, holder: Any, take: Callable[[Origin, Any], None]) -> None:
-        for inner, message in at.each("/messages", list_at(holder, "messages")):
-            try:
-                take(inner, message)
-            except SHAPE_ERRORS as error:
-                self.file.reject(inner, message, error)
+        read_each(self.file, at.each("/messages", list_at(holder, "messages")), take)

@@ -16,9 +16,9 @@ from tracecheck.trace.malformed import SHAPE_ERRORS
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
 
-REMEMBERED_IDS = 20_000
+_REMEMBERED_IDS = 20_000
 MESSAGE_TYPES = ("gemini", "user", "info", "warning", "error")
-EARLIER_HISTORY = "this session starts from a copy of an earlier one, whose calls are not counted"
+_EARLIER_HISTORY = "this session starts from a copy of an earlier one, whose calls are not counted"
 _FINISHED = frozenset({"success", "error", "cancelled"})
 _INJECTED = (
     "<session_context>",
@@ -72,7 +72,7 @@ class Session:
         is_copy = key in self._seen or key == self._held_id
         opening = not is_copy and self._held is None and not self.run.turns
         if not is_copy and message.get("tokens"):
-            if len(self._seen) < REMEMBERED_IDS:  # beyond that, an id that looks new may only be forgotten
+            if len(self._seen) < _REMEMBERED_IDS:  # beyond that, an id that looks new may only be forgotten
                 self.message(at, message)
             return
         self.run.account(at, message, keys.RESPONSE)
@@ -85,7 +85,7 @@ class Session:
         elif opening and kind == "user":
             self._user(at, {"id": key, "content": self._beside_steps(at, message.get("content"))})
         elif opening and kind == "gemini":
-            self.run.file.doubt(at.line, EARLIER_HISTORY)
+            self.run.file.doubt(at.line, _EARLIER_HISTORY)
             for call in _calls_in(message):
                 self._is_new(call.get("id"))
         else:
@@ -97,7 +97,7 @@ class Session:
         for call in _calls_in(message):
             key = call.get("id")
             is_known = key in self._seen or key in self._loose or key in held
-            if not is_known and len(self._seen) < REMEMBERED_IDS and (key or message.get("id") not in self._seen):
+            if not is_known and len(self._seen) < _REMEMBERED_IDS and (key or message.get("id") not in self._seen):
                 reason = "a rewritten history holds a call that the session does not show"
                 self.run.lacks("tool_calls", reason, "Check the chat file as Gemini CLI saved it, whole.", at)
         self._beside_steps(at, message.get("content"))
@@ -229,7 +229,7 @@ class Session:
             return False
         if key is not None:
             seen[key] = args_hash
-            if len(seen) > REMEMBERED_IDS:
+            if len(seen) > _REMEMBERED_IDS:
                 seen.popitem(last=False)
         return True
 

@@ -18,7 +18,6 @@ from tracecheck.trace.recorder import Recorder
 
 NO_EXIT_CODES = "a Gemini CLI stream gives no exit code for a command that printed something, so it counts as a success"
 _ONLY_DISPLAYED = "a Gemini CLI stream holds only what a tool displayed, and one displayed nothing"
-_USE_THE_CHAT = "Check the chat file that Gemini CLI saves under ~/.gemini/tmp/."
 _SILENT_FAILURE = re.compile(r"Command (?:exited with code: -?[1-9]|terminated by signal|failed: )").match
 
 
@@ -122,7 +121,7 @@ class _Stream:
         elif call.tool == SHELL and record.get("output") == "":
             output = output or ""
         elif ok and output is None:
-            run.lacks("tool_outputs", _ONLY_DISPLAYED, _USE_THE_CHAT)
+            run.lacks("tool_outputs", _ONLY_DISPLAYED, run.file.conventions.remedy)
         if ran_subagent(call.tool, output):
             run.lacks_subagent()
         answer(run, self._launched, at, call, output, ok)

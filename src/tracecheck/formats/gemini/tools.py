@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracecheck._util.values import decoded, dig
-from tracecheck.formats.shared.exit_codes import gemini_shell_failed
 from tracecheck.formats.shared.launched import LaunchedCalls
 from tracecheck.trace.events import Call
 from tracecheck.trace.origin import Origin
@@ -21,6 +20,12 @@ _STOPPED = re.compile(
     rf"{_WRAPPER}(?:Command (?:was (?:automatically )?cancelled|cancelled by user|injection detected|rejected:)"
     r"|Blocked: command substitution)"
 ).match
+# Tied to the end of the output, where the tool writes it.
+_FAILING_TRAILER = re.compile(
+    r"\n(?:Exit Code: -?[1-9]\d*|Signal: (?:[1-9]\d*|SIG\w+))"
+    r"(?:\n(?:Signal: |Background PIDs: |Process Group PGID: |</).*)*\s*\Z"
+).search
+_TRAILER_LENGTH = 1000
 _IN_BACKGROUND = re.compile(
     rf"{_WRAPPER}(?:Command moved to background \(PID:|Command is running in background\. PID:"
     r"|Background process started with PID) (\w+)"
@@ -31,9 +36,13 @@ _SUBAGENT_REPORT = re.compile(rf"{_WRAPPER}Subagent '[^\n]*' finished\.\nTermina
 
 def says_it_failed(tool: str, output: str) -> bool:
     if tool == SHELL:
-        return gemini_shell_failed(output) or _STOPPED(output) is not None
+        return _has_failing_trailer(output) or _STOPPED(output) is not None
     report = _SUBAGENT_REPORT(output)
     return report is not None and report[1] != "GOAL"
+
+
+def _has_failing_trailer(output: str) -> bool:
+    return ("\nExit Code: " in output or "\nSignal: " in output) and bool(_FAILING_TRAILER(output[-_TRAILER_LENGTH:]))
 
 
 def ran_subagent(tool: str, output: str | None) -> bool:

@@ -9,12 +9,11 @@ from tracecheck._util.values import dig, map_strings
 from tracecheck.formats.inspect_ai import keys
 from tracecheck.formats.inspect_ai.usage import InspectUsage
 from tracecheck.formats.shared.leftovers import account_quietly, returned, spoken
+from tracecheck.inputs.documents import Record
 from tracecheck.trace.events import Call
 from tracecheck.trace.gaps import Aspect
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
-
-Placed = tuple[Origin, Any]
 
 _PROTOCOLS = ("attachment://", "tc://")
 _IS_HASH = re.compile("[0-9a-f]{32}").fullmatch
@@ -32,7 +31,7 @@ class SampleDialogue:
         self._run_by_events = run_by_events
         self.call_ids: set[Any] = set()
         # What ran may differ from what was asked for, so a request waits for its event.
-        self._requests: dict[str | None, list[Placed]] = {}
+        self._requests: dict[str | None, list[Record]] = {}
         self._without_event: Counter[Any] = Counter()
         self._heard: set[Any] = set()
 
@@ -93,7 +92,7 @@ class SampleDialogue:
         output = self._resolved(output, "tool_outputs")
         run.result(at, call, None if output is None else returned(run, at, _plain(output)), is_flagged or None)
 
-    def prompt(self, messages: list[Placed], *, follows_handoff: bool = False) -> None:
+    def prompt(self, messages: list[Record], *, follows_handoff: bool = False) -> None:
         """Take in what is new. Before the last reply, a known text is history even under a new id."""
         last_reply = max((index for index, (_, one) in enumerate(messages) if one["role"] == "assistant"), default=-1)
         for index, (at, message) in enumerate(messages):

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from tracecheck._util.values import dig
 from tracecheck.formats.inspect_ai import keys
-from tracecheck.formats.inspect_ai.dialogue import Placed, SampleDialogue
+from tracecheck.formats.inspect_ai.dialogue import SampleDialogue
 from tracecheck.formats.inspect_ai.usage import InspectUsage, total_of, usage_of
 from tracecheck.formats.messages.stops import is_cut_short, is_for_calls
 from tracecheck.formats.shared.leftovers import account_quietly
+from tracecheck.inputs.documents import Record
 from tracecheck.trace.events import Call
 from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect
 from tracecheck.trace.origin import UNNAMED_AGENT, Origin
@@ -65,7 +66,7 @@ class SampleEvents:
             self._read_messages()
         return not (sample.get("error") or sample.get("limit") or self._is_cut_short)
 
-    def _walk(self, events: Iterator[Placed], outer: _Scope) -> None:
+    def _walk(self, events: Iterator[Record], outer: _Scope) -> None:
         for at, event in events:
             try:
                 self._event(at.when(event.get("timestamp")), event, self._spans.get(event.get("span_id"), outer))
@@ -152,7 +153,7 @@ class SampleEvents:
         messages = list(inner.each("", given)) if type(given) is list else [(inner, {"role": "user", "content": given})]
         self._dialogue.prompt(messages)
 
-    def _new_in_pool(self, at: Origin, event: dict[str, Any]) -> Iterator[Placed]:
+    def _new_in_pool(self, at: Origin, event: dict[str, Any]) -> Iterator[Record]:
         """Newer versions keep each message once, and give a prompt as ranges of those."""
         outer = self._at.when(at.time).by(at.agent)
         for start, end in event.get("input_refs") or ():

@@ -6,6 +6,7 @@ from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.base import Reader
 from tracecheck.formats.inspect_ai import keys
 from tracecheck.formats.inspect_ai.events import SampleEvents
+from tracecheck.formats.shared.each import read_each
 from tracecheck.formats.shared.leftovers import account_quietly
 from tracecheck.inputs.eval_archive import FAULT
 from tracecheck.trace.file import TraceFile
@@ -55,11 +56,7 @@ class InspectReader(Reader):
         self._header, self._samples = (at.line, log.get("status", "started"), dig(log, "results", "total_samples")), 0
         self.file.account(at, log, keys.LOG)
         expect(log.get("samples"), list, "samples")
-        for inner, sample in at.each("/samples", log.get("samples") or []):
-            try:
-                self._sample(inner, sample)
-            except SHAPE_ERRORS as error:
-                self.file.reject(inner, sample, error)
+        read_each(self.file, at.each("/samples", log.get("samples") or []), self._sample)
 
     def _sample(self, at: Origin, sample: dict[str, Any]) -> None:
         self._samples += 1

@@ -9,7 +9,7 @@ from tracecheck._util.values import decoded, first, other_keys
 from tracecheck.formats.messages.parts import Request
 from tracecheck.formats.spans.agents import agent_in_attributes, agent_in_metadata
 from tracecheck.formats.spans.buckets import read_langfuse_usage
-from tracecheck.formats.spans.content import calls_as_recorded, read_reply, read_request, read_stop
+from tracecheck.formats.spans.content import STOP_ATTRIBUTES, calls_as_recorded, read_reply, read_request, read_stop
 from tracecheck.formats.spans.envelopes import arguments_in_input, set_error, set_result, unquoted
 from tracecheck.formats.spans.leftovers import is_harmless
 from tracecheck.formats.spans.span import Span
@@ -20,7 +20,6 @@ from tracecheck.trace.origin import Origin
 _NAME_KEYS = ("gen_ai.tool.name", "ai.toolCall.name", "tool.name")
 _ID_KEYS = ("gen_ai.tool.call.id", "ai.toolCall.id", "tool_call.id", "tool.id")
 _NAME_PREFIXES = ("running tool: ", "execute_tool ", "ai.toolCall ")
-_STOP_KEYS = ("gen_ai.response.finish_reasons", "ai.response.finishReason", "llm.finish_reason")
 _WRAPPERS = frozenset({"SPAN", "EVENT", "AGENT", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL"})
 
 
@@ -103,7 +102,7 @@ def _read_generation(span: Span, observation: dict[str, Any], attributes: dict[s
     read_langfuse_usage(span, observation)
     read_request(span, unquoted(get("input")))
     read_reply(span, unquoted(get("output")))
-    read_stop(span, first(attributes, *_STOP_KEYS))
+    read_stop(span, first(attributes, *STOP_ATTRIBUTES))
     if type(defined := decoded(get("toolDefinitions") or get("tool_definitions"))) is dict:
         span.offered += tuple(defined)
     if span.requests:

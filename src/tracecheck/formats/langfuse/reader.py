@@ -5,6 +5,7 @@ from typing import Any
 
 from tracecheck._util.values import decoded, other_keys
 from tracecheck.formats.langfuse.observations import span_of
+from tracecheck.formats.shared.each import read_each
 from tracecheck.formats.spans.content import read_request
 from tracecheck.formats.spans.envelopes import unquoted
 from tracecheck.formats.spans.leftovers import Leftovers, tell_envelope
@@ -25,11 +26,7 @@ class LangfuseReader(SpanReader):
             self._read_trace(at, record)
         elif type(record.get("data")) is list:
             tell_envelope(self.file, at, other_keys(record, ("data",)))
-            for inner, item in at.each("/data", record["data"]):
-                try:
-                    self.read(inner, item)
-                except SHAPE_ERRORS as error:
-                    self.file.reject(inner, item, error)
+            read_each(self.file, at.each("/data", record["data"]), self.read)
         else:
             super().read(at, record)
 
@@ -120,7 +117,7 @@ def _mark_rootless(spans: list[Span]) -> None:
 
 def _add_header(spans: list[Span], header: dict[str, Any]) -> None:
     metadata = decoded(unquoted(header.get("metadata")))
-    keys = {key: value for key, value in header.items() if key not in _NOT_META}
+    keys = other_keys(header, _NOT_META)
     spans[0].meta = {**metadata, **keys, "metadata": metadata} if type(metadata) is dict else keys
     turns = [span for span in spans if span.kind == "model"]
     if turns and not any(turn.prompt for turn in turns):

@@ -20,7 +20,7 @@ from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.unread import KnownKeys
 
-ENDED_RUNS_KEPT = 10_000
+_ENDED_RUNS_KEPT = 10_000
 _LISTS = ("post", "patch", "runs")
 _RUN_TYPES = frozenset({"llm", "tool", "chain", "prompt", "parser", "retriever", "embedding"})
 _NOT_META = frozenset({"inputs", "outputs", "child_runs", "events", "serialized", "extra", "operation"})
@@ -122,7 +122,7 @@ class LangSmithReader(SpanReader):
         if run.get("error") or run.get("status") == "error":
             set_error(span, run.get("error"))
         if posted.parent_id is None and "run_type" in run:
-            span.meta = {**_metadata(run), **{key: value for key, value in run.items() if key not in _NOT_META}}
+            span.meta = {**_metadata(run), **other_keys(run, _NOT_META)}
         return span
 
     def _posted(self, run_id: str) -> _Posted | None:
@@ -137,7 +137,7 @@ class LangSmithReader(SpanReader):
         else:
             self._running.pop(span.span_id, None)
             self._ended[span.span_id] = posted
-            if len(self._ended) > ENDED_RUNS_KEPT:
+            if len(self._ended) > _ENDED_RUNS_KEPT:
                 self._ended.popitem(last=False)
 
     def _identify(self, run_id: str, run: dict[str, Any], holder: str | None) -> _Posted:

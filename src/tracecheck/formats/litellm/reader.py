@@ -7,10 +7,11 @@ from tracecheck.formats.base import Reader
 from tracecheck.formats.lists.beside import account_for_keys
 from tracecheck.formats.lists.exchanges import Exchange, ExchangeReader
 from tracecheck.formats.lists.shapes import Section, history_key, is_response
+from tracecheck.formats.shared.each import read_each
 from tracecheck.inputs.documents import Record
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.gaps import Aspect
-from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError
+from tracecheck.trace.malformed import MalformedError
 from tracecheck.trace.origin import Origin
 
 _CONVERSATIONS = ("completion", "responses", "messages", "generate_content", "pass_through")
@@ -37,11 +38,7 @@ class LiteLLMReader(Reader):
         if "standard_logging_object" in record:
             self._read_entry(at.inside("/standard_logging_object"), record["standard_logging_object"])
         elif type(record.get("data")) is list:  # a page of spend logs, which has the newest first
-            for inner, entry in sorted(at.each("/data", record["data"]), key=_start_time):
-                try:
-                    self._read_entry(inner, entry)
-                except SHAPE_ERRORS as error:
-                    self.file.reject(inner, entry, error)
+            read_each(self.file, sorted(at.each("/data", record["data"]), key=_start_time), self._read_entry)
         else:
             self._read_entry(at, record)
 

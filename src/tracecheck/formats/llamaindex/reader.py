@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tracecheck._util.fields import pointer_step
 from tracecheck._util.values import dig, first
 from tracecheck.formats.lists.reader import MessageReader
 from tracecheck.formats.llamaindex import is_output, store_in
@@ -36,7 +37,7 @@ class LlamaIndexReader(MessageReader):
 
     def _read_store(self, at: Origin, store: dict[str, Any]) -> None:
         for key, messages in store.items():
-            inner = at.inside("/" + key.replace("~", "~0").replace("/", "~1"))
+            inner = at.inside(pointer_step(key))
             conversation = Conversation(run := self.file.open_run(inner, key))
             conversation.read(inner.each("", messages))
             conversation.close(run)

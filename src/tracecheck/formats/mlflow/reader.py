@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
+from functools import partial
 from typing import Any
 
 from tracecheck._util.values import decoded, dig, first, other_keys
 from tracecheck.formats.otel.reader import OtelReader
+from tracecheck.formats.shared.each import read_each
 from tracecheck.formats.spans.leftovers import tell_envelope
 from tracecheck.formats.spans.span import Span
-from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect
+from tracecheck.trace.malformed import MalformedError, expect
 from tracecheck.trace.origin import Origin
 
 _COPIES = ("request", "response", "request_preview", "response_preview", "inputs", "outputs")
@@ -28,11 +30,7 @@ class MlflowReader(OtelReader):
             traces = [(at.inside(f"/spans/{index}"), row) for index, row in zip(column, rows, strict=True)]
         else:
             traces = [(at, record)]
-        for inner, trace in traces:
-            try:
-                self._read_trace(inner, trace, is_cell=type(record.get("spans")) is dict)
-            except SHAPE_ERRORS as error:
-                self.file.reject(inner, trace, error)
+        read_each(self.file, traces, partial(self._read_trace, is_cell=type(record.get("spans")) is dict))
 
     def _read_trace(self, at: Origin, record: dict[str, Any], *, is_cell: bool) -> None:
         pointer = "" if is_cell else "/spans" if "spans" in record else "/data/spans" if "data" in record else "/trace"

@@ -7,9 +7,10 @@ from typing import Any
 from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.base import Reader
 from tracecheck.formats.opencode import is_flat_message, keys
-from tracecheck.formats.opencode.session import OpenCodeSession, Placed
+from tracecheck.formats.opencode.session import OpenCodeSession
 from tracecheck.formats.opencode.tools import subagent_of
 from tracecheck.formats.shared.leftovers import account_quietly
+from tracecheck.inputs.documents import Record
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError, expect, list_at
 from tracecheck.trace.origin import UNNAMED_AGENT, Origin
@@ -30,10 +31,10 @@ class OpenCodeReader(Reader):
 
     def __init__(self, file: TraceFile) -> None:
         super().__init__(file)
-        self._parent: Placed | None = None
-        self._children: dict[str, Placed] = {}
+        self._parent: Record | None = None
+        self._children: dict[str, Record] = {}
         # Of the subagents that were begun: the messages still to be read, and how many calls may yet resume each.
-        self._unread: dict[str, deque[Placed]] = {}
+        self._unread: dict[str, deque[Record]] = {}
         self._calls_left: Counter[Any] = Counter()
         self._loose: dict[Any, OpenCodeSession] = {}
 
@@ -127,7 +128,7 @@ class OpenCodeReader(Reader):
         self._calls_left.clear()
         run.close(session.ended)
 
-    def _messages_of(self, run: Recorder, at: Origin, export: Any) -> list[Placed]:
+    def _messages_of(self, run: Recorder, at: Origin, export: Any) -> list[Record]:
         account_quietly(run, at, export, keys.EXPORT, is_whole_run=True)
         if self._children:
             parts = (part for message in export["messages"] for part in _parts(message))

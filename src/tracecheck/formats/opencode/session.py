@@ -7,11 +7,11 @@ from tracecheck._util.values import compact, dig
 from tracecheck.formats.messages.stops import is_cut_short, is_for_calls
 from tracecheck.formats.opencode import keys
 from tracecheck.formats.opencode.tools import answer, arguments_of, never_ran, start_of
+from tracecheck.inputs.documents import Record
 from tracecheck.trace.malformed import list_at, token_count
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
 
-Placed = tuple[Origin, Any]
 # Given the place and the part of a `task` call, it reads the subagent's steps into the run.
 ReadSubagent = Callable[[Origin, Any], None]
 _RUN_BY_THE_USER = "The following tool was executed by the user"
@@ -29,7 +29,7 @@ class OpenCodeSession:
         self._info: Any = {}
         self._start: Origin | None = None
         self._texts: list[str] = []
-        self._tools: list[Placed] = []
+        self._tools: list[Record] = []
 
     @property
     def is_in_step(self) -> bool:
@@ -96,7 +96,7 @@ class OpenCodeSession:
     def _finish_time(self, at: Origin) -> Any:
         return dig(self._info, "time", "completed") or at.time
 
-    def _prompt(self, at: Origin, info: Any, parts: list[Placed]) -> None:
+    def _prompt(self, at: Origin, info: Any, parts: list[Record]) -> None:
         run, texts = self.run, []
         self._is_users_command = False
         if type(info.get("system")) is str:
@@ -122,7 +122,7 @@ class OpenCodeSession:
         else:
             (run.user if at.agent is None else run.system)(at, "\n".join(texts))
 
-    def _reply(self, at: Origin, info: Any, parts: list[Placed]) -> None:
+    def _reply(self, at: Origin, info: Any, parts: list[Record]) -> None:
         self._info = info
         kinds = [part["type"] for _, part in parts]
         for inner, part in parts:
@@ -141,7 +141,7 @@ class OpenCodeSession:
             self.run.compaction(at)
         self._info = {}
 
-    def _calls(self, tools: list[Placed]) -> None:
+    def _calls(self, tools: list[Record]) -> None:
         """The calls of one step run side by side, so their results follow in the order in which they came."""
         run, made = self.run, []
         for at, part in tools:

@@ -1,5 +1,6 @@
 """Cuts a file of OpenHands' events into runs."""
 
+from functools import partial
 from typing import Any
 
 from tracecheck._util.values import dig, first, other_keys
@@ -8,10 +9,10 @@ from tracecheck.formats.openhands import events_key, is_evaluation
 from tracecheck.formats.openhands.classic import ClassicSession
 from tracecheck.formats.openhands.sdk import SdkSession
 from tracecheck.formats.openhands.session import OpenHandsSession
+from tracecheck.formats.shared.each import read_each
 from tracecheck.formats.shared.leftovers import account_quietly
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.gaps import CONTENT
-from tracecheck.trace.malformed import SHAPE_ERRORS
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.unread import KnownKeys
@@ -77,11 +78,7 @@ class OpenHandsReader(Reader):
         if not events or record.get("next_page_id") or record.get("has_more"):
             for aspect in CONTENT:
                 run.lacks(aspect, "this is only one page of its events" if events else "its events were not saved")
-        for inner, event in events:
-            try:
-                self._event(session, inner, event)
-            except SHAPE_ERRORS as error:
-                self.file.reject(inner, event, error)
+        read_each(self.file, events, partial(self._event, session))
         if type(dig(record, "metrics")) is dict:
             session.totals(at, [record["metrics"]])
         if record.get("error"):

@@ -4,8 +4,9 @@ from math import inf
 from typing import Any
 
 from tracecheck._util.values import dig, first, other_keys
+from tracecheck.formats.messages.content import THOUGHT
 from tracecheck.formats.openhands.session import OpenHandsSession
-from tracecheck.formats.shared.leftovers import returned, spoken
+from tracecheck.formats.shared.leftovers import returned, spoken, thoughts_in
 from tracecheck.trace.events import Call
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import UNNAMED_TOOL, Recorder
@@ -100,7 +101,7 @@ class SdkSession(OpenHandsSession):
         run, message, source = self.run, event["llm_message"], event.get("source")
         text = spoken(run, at, message.get("content"), "assistant" if source == "agent" else "user")
         if source == "agent":
-            self._thoughts(at, message)
+            run.aside(at, THOUGHT, thoughts_in(message))
             run.turn(at, text)
             self.ended = True
         elif source == "user" and not event.get("sender"):
@@ -111,7 +112,7 @@ class SdkSession(OpenHandsSession):
 
     def _action(self, at: Origin, event: Any) -> None:
         run, made = self.run, event.get("tool_call") or {}
-        self._thoughts(at, event)
+        run.aside(at, THOUGHT, thoughts_in(event))
         if self.is_new_response(event.get("llm_response_id")):
             run.turn(at, spoken(run, at, event.get("thought"), "assistant"))
         made = made.get("function") or made
@@ -123,10 +124,6 @@ class SdkSession(OpenHandsSession):
         self.ended = call.tool == "finish"
         if call.tool in _LAUNCHERS and dig(call.args, "command") != "spawn":
             run.lacks_subagent()
-
-    def _thoughts(self, at: Origin, holder: Any) -> None:
-        blocks = [block.get("thinking") for block in holder.get("thinking_blocks") or ()]
-        self.run.aside(at, "a thought", holder.get("reasoning_content") or list(filter(None, blocks)))
 
     def _answer(self, at: Origin, kind: str, event: Any) -> None:
         run, key, call_id = self.run, event.get("action_id"), event.get("tool_call_id")

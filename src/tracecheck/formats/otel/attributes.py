@@ -3,13 +3,15 @@
 import re
 from typing import Any
 
+from tracecheck._util.values import other_keys
+
 Attributes = dict[str, Any]
 _NAMESPACES = frozenset({"llm", "tool", "input", "output", "openinference", "gen_ai", "ai", "traceloop", "gcp"})
 _MESSAGE_LISTS = frozenset({"llm.input_messages", "llm.output_messages"})
 _NESTING = _NAMESPACES | _MESSAGE_LISTS
 _NO_VALUE: Attributes = {}
 _PAIR_KEYS = frozenset({"key", "value", "type"})
-KEYS_KEPT = 20_000
+_KEYS_KEPT = 20_000
 
 
 class Spread(dict[str, Any]):
@@ -29,7 +31,7 @@ class KeyPattern:
         """The keys that do not fit."""
         if self._fitting.issuperset(attributes):
             return []
-        if len(self._fitting) > KEYS_KEPT:
+        if len(self._fitting) > _KEYS_KEPT:
             self._fitting.clear()
         self._fitting.update(filter(self._fits, attributes.keys() - self._fitting))
         return [key for key in attributes if key not in self._fitting]
@@ -74,13 +76,13 @@ def _irregular(pairs: Any) -> Attributes:
     last = {pair["key"]: pair.get("value") for pair in pairs}
     for index, pair in enumerate(pairs):
         value = pair.get("value")
-        rest = {key: item for key, item in pair.items() if key not in _PAIR_KEYS}
+        rest = other_keys(pair, _PAIR_KEYS)
         if value != last[pair["key"]]:
             rest[pair["key"]] = any_value(value) if type(value) is dict else value
         elif type(value) is dict:
             rest |= {kind: item for kind, item in value.items() if not kind.lower().endswith("value")}
             if rest and len(value) > 1:
-                found[pair["key"]] = any_value({kind: item for kind, item in value.items() if kind not in rest})
+                found[pair["key"]] = any_value(other_keys(value, rest))
         if rest:
             found[f"attribute {index}"] = rest
     return found

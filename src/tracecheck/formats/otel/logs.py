@@ -6,7 +6,7 @@ from typing import Any
 from tracecheck._util.values import first, other_keys
 from tracecheck.formats.otel.attributes import any_value
 from tracecheck.formats.otel.containers import id_of
-from tracecheck.formats.otel.rest import with_plain_attributes
+from tracecheck.formats.otel.rest import MESSAGE_EVENTS, with_plain_attributes
 from tracecheck.formats.spans.leftovers import is_harmless
 from tracecheck.formats.spans.span import Span
 from tracecheck.trace.file import TraceFile
@@ -15,7 +15,6 @@ from tracecheck.trace.origin import Origin
 LOG_KEYS = ("resourceLogs", "resource_logs")
 _SCOPES = ("scopeLogs", "scope_logs")
 _RECORDS = ("logRecords", "log_records")
-_SPEAKERS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
 
 def spans_of_logs(file: TraceFile, at: Origin, record: dict[str, Any]) -> Iterator[Span]:
@@ -51,6 +50,6 @@ def _content(log: dict[str, Any]) -> dict[str, Any]:
     name = first(log, "eventName", "event_name") or (content.get("attributes") or {}).get("event.name")
     if name == "gen_ai.choice" and type(body) is dict and type(body.get("message")) is dict:
         body = {**body, "message": {"role": "assistant", **body["message"]}}
-    elif name in _SPEAKERS and type(body) is dict and body.get("content"):
-        body = {"role": _SPEAKERS[name], **body}
+    elif name in MESSAGE_EVENTS and type(body) is dict and body.get("content"):
+        body = {"role": MESSAGE_EVENTS[name], **body}
     return {**content, "body": body}

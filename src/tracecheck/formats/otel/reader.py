@@ -10,7 +10,7 @@ from tracecheck.formats.otel.containers import SpanEvent, error_of, events_of, f
 from tracecheck.formats.otel.logs import LOG_KEYS, spans_of_logs
 from tracecheck.formats.otel.rest import leave_the_rest, with_plain_attributes
 from tracecheck.formats.spans.agents import agent_in_attributes
-from tracecheck.formats.spans.content import read_stop
+from tracecheck.formats.spans.content import STOP_ATTRIBUTES, read_stop
 from tracecheck.formats.spans.history import Histories
 from tracecheck.formats.spans.leftovers import tell_envelope
 from tracecheck.formats.spans.span import Span
@@ -27,7 +27,6 @@ _QUIET_SPANS_IN_JAEGER = 500
 _CONTROL_FLOW = ("GraphInterrupt", "NodeInterrupt", "ParentCommand")
 _DROPPED = "the exporter dropped attributes of a model or tool span, so calls, text or tokens may be missing"
 _DROPPED_KEYS = ("droppedAttributesCount", "dropped_attributes_count", "droppedEventsCount", "dropped_events_count")
-_STOP_KEYS = ("gen_ai.response.finish_reasons", "ai.response.finishReason", "llm.finish_reason")
 _REMEDIES = {
     "openinference": "Unset OPENINFERENCE_HIDE_INPUTS, OPENINFERENCE_HIDE_OUTPUTS and the other OPENINFERENCE_HIDE_ "
     "variables.",
@@ -79,7 +78,7 @@ class OtelReader(SpanReader):
         vocabulary = self._read_step(span, raw, attributes, events)
         span.agent = span.agent or agent_in_attributes(attributes)
         if span.kind == "model":
-            read_stop(span, first(attributes, *_STOP_KEYS))
+            read_stop(span, first(attributes, *STOP_ATTRIBUTES))
         elif span.kind == "tool":
             span.is_mcp = "mcp.method.name" in attributes
         if any(map(raw.get, _DROPPED_KEYS)) or attributes.get("otel.dropped_attributes_count"):

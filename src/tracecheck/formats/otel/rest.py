@@ -39,7 +39,7 @@ _is_copy = re.compile(
     r"|langfuse\.(observation|trace)\.(output|metadata)|mlflow\.(spanOutputs|chat\.messages)|final_result"
     r"|pydantic_ai\.all_messages|all_messages_events|retrieval|embedding|reranker|metadata|crew_tasks|crew_agents)($|\.)"
 ).match
-_GIVEN_EVENTS = frozenset(f"gen_ai.{role}.message" for role in ("system", "user", "assistant", "tool"))
+MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _COPY_EVENTS = frozenset({"gen_ai.choice", "gen_ai.client.inference.operation.details"})
 
 _PLAIN_KEYS = KnownKeys(
@@ -70,7 +70,7 @@ def leave_the_rest(span: Span, raw: dict[str, Any], attributes: Attributes, even
     elif rest:
         _leave_attributes(span, rest)
     for name, fields in events:
-        sort: Sort = "given" if name in _GIVEN_EVENTS else "copy" if name in _COPY_EVENTS else "free"
+        sort: Sort = "given" if name in MESSAGE_EVENTS else "copy" if name in _COPY_EVENTS else "free"
         if content := _unread(fields):
             span.leave(sort, {str(name): {"event": name, **content} if sort == "free" else content})
 

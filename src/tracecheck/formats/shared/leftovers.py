@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from tracecheck._util.values import dig
 from tracecheck.formats.messages.content import parts_of, text_of
 from tracecheck.formats.messages.parts import Answer, Request, Unread, Unspoken, said, spoken_by, tell_note
 from tracecheck.trace.origin import Origin
@@ -35,6 +36,12 @@ def returned(run: Recorder, at: Origin, output: Any) -> str:
     blocks = output if type(output) is list else [output]
     spoken(run, at, [block for block in blocks if type(block) is dict and type(block.get("type")) is str])
     return text_of(output)
+
+
+def thoughts_in(message: Any) -> Any:
+    """As LiteLLM keeps them beside a reply's content."""
+    blocks = message.get("thinking_blocks") or ()
+    return message.get("reasoning_content") or [text for block in blocks if (text := dig(block, "thinking"))]
 
 
 def account_quietly(run: Recorder, at: Origin, value: Any, known: KnownKeys, *, is_whole_run: bool = False) -> None:

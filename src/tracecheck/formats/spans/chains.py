@@ -6,7 +6,7 @@ from typing import Any
 from tracecheck.formats.messages.heard import Said
 from tracecheck.formats.messages.parts import Answer
 from tracecheck.formats.spans.leftovers import Leftovers
-from tracecheck.formats.spans.span import Span
+from tracecheck.formats.spans.span import Span, opening_of
 
 MOST_WAITING = 2_000
 
@@ -71,11 +71,11 @@ def _link_of(trace: SpanTrace) -> _Link | None:
     if len(spans) - len(parents & trace.spans.keys()) != 1:
         return None
     prompt = next((span.prompt for span in spans if span.prompt), [])
-    opening = next((item for item in prompt if type(item) is Said and item.role == "user"), None)
+    opening = opening_of(prompt)
     answered = next((item.id for item in reversed(prompt) if type(item) is Answer), None)
     asks = {(request.id, opening) for span in spans for request in span.requests if type(request.id) is str}
     answers = (answered, opening) if type(answered) is str else None
-    return _Link(trace, min(span.start for span in spans), set(asks), answers) if asks or answers else None
+    return _Link(trace, min(span.start for span in spans), asks, answers) if asks or answers else None
 
 
 def _joined(chain: list[_Link]) -> SpanTrace:

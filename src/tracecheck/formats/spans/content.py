@@ -23,6 +23,7 @@ _LIST_KEYS = ("messages", "contents", "choices", "generations", "candidates", "o
 _RESPONSE_KEYS = frozenset({"choices", "generations", "candidates", "output", "role"})
 _MESSAGE_KEYS = frozenset({"role", "type", "content", "text", "tool_calls", "toolCalls"})
 _STOP_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
+STOP_ATTRIBUTES = ("gen_ai.response.finish_reasons", "ai.response.finishReason", "llm.finish_reason")
 _PART = KnownKeys("type content text id name arguments input")
 _PLAIN_REPLY = KnownKeys(
     "role name finish_reason tool_call_id",
@@ -89,7 +90,7 @@ def read_request(span: Span, recorded: Any) -> None:
         span.offered += tool_names(
             first(wrapper, "tools", "functions", "toolConfig") or dig(wrapper, "config", "tools")
         )
-        span.leave("copy", {key: item for key, item in wrapper.items() if key != "function_call"})
+        span.leave("copy", other_keys(wrapper, ("function_call",)))
 
 
 def _transcript(text: str) -> Prompt:

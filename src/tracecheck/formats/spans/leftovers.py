@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any
 
-from tracecheck._util.values import compact, decoded
+from tracecheck._util.values import compact, decoded, other_keys
 from tracecheck.formats.messages.parts import Answer
 from tracecheck.formats.spans.repeats import Repeats, names_a_call
 from tracecheck.formats.spans.span import Sort, Span
@@ -13,7 +13,7 @@ from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.unread import Sighting, nodes_of, sightings
 
-HARMLESS_KEPT = 2_000
+_HARMLESS_KEPT = 2_000
 _LONGEST_HARMLESS = 20_000
 _STATE_DEPTH = 4
 _NOTHING_READ = Repeats([], ())
@@ -70,7 +70,7 @@ class Leftovers:
                 repeats.recall(piece.at, *next(iter(piece.fields.values())))
         suspects = []
         for piece in self._pieces.values():
-            fields = {key: item for key, item in piece.fields.items() if key not in run.file.options.ignore_types}
+            fields = other_keys(piece.fields, run.file.options.ignore_types)
             if piece.sort == "type":
                 for name, value in fields.items():
                     run.unread(piece.at, name, repeats.without(value, keeps_text=True), repeats.content)
@@ -111,7 +111,7 @@ def is_harmless(fields: dict[str, Any]) -> bool:
     if text not in _harmless:
         if sightings(_NOTHING_READ.without(fields, keeps_text=True)):
             return False
-        if len(_harmless) >= HARMLESS_KEPT:
+        if len(_harmless) >= _HARMLESS_KEPT:
             _harmless.clear()
         if len(text) <= _LONGEST_HARMLESS:
             _harmless.add(text)
@@ -126,13 +126,11 @@ def _tell_first_of_each_sort(run: Recorder, suspects: list[tuple[_Piece, dict[st
         told.update(found)
         keeps_text = piece.sort != "copy"
         alone = (key for key in fields if _shows(piece.sort, known.without({key: fields[key]}, keeps_text=keeps_text)))
-        telling = (key for key in fields if not _shows(piece.sort, known.without(_but(fields, key), keeps_text=True)))
+        telling = (
+            key for key in fields if not _shows(piece.sort, known.without(other_keys(fields, (key,)), keeps_text=True))
+        )
         key = next(alone, None) or next(telling, None) or next(iter(fields))
         run.unread_key(piece.at, key, rest, known.content)
-
-
-def _but(fields: dict[str, Any], key: str) -> dict[str, Any]:
-    return {name: item for name, item in fields.items() if name != key}
 
 
 def _shows(sort: Sort, rest: Any, read: Any = None) -> list[Sighting]:

@@ -7,16 +7,8 @@ from tracecheck.formats.spans.content import leave_calls
 from tracecheck.formats.spans.span import Span
 
 _FILLED = (
-    "text",
-    "model",
-    "input_tokens",
-    "output_tokens",
-    "cached_tokens",
-    "cost",
-    "agent",
-    "call_id",
-    "args",
-    "output",
+    *("text", "model", "input_tokens", "output_tokens", "cached_tokens", "cost"),
+    *("agent", "call_id", "args", "output"),
 )
 
 

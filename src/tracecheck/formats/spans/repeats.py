@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from tracecheck._util.values import decoded, from_repr
+from tracecheck._util.values import decoded, from_repr, other_keys
 from tracecheck.formats.messages.heard import Heard, Said
 from tracecheck.formats.messages.parts import Answer, Request
 from tracecheck.formats.spans.declared import is_declaration, is_tool_list
@@ -24,16 +24,8 @@ _ARGUMENTS = (
     *("tool_input", "toolInput", "tool_args", "tool_kwargs", "tool_arguments", "partial_json"),
 )
 _OUTPUTS = (
-    "content",
-    "output",
-    "outputs",
-    "result",
-    "results",
-    "response",
-    "artifact",
-    "raw_output",
-    "blocks",
-    "error",
+    *("content", "output", "outputs", "result", "results", "response"),
+    *("artifact", "raw_output", "blocks", "error"),
 )
 _OF_A_CALL = frozenset((*_NAMES, *_IDS, *_ARGUMENTS, *_OUTPUTS, "raw_input"))
 _TEXTS = frozenset({"content", "contents", "text", "message", "parts", "blocks", "value", "body"})
@@ -111,7 +103,7 @@ class Repeats:
 
     def _of_object(self, node: dict[str, Any], keeps_text: bool, key: str) -> Any:
         if type(function := node.get("function")) is dict:
-            node = {name: item for name, item in node.items() if name != "function"} | function
+            node = other_keys(node, ("function",)) | function
         is_repeat = self._is_call_or_result(node)
         rest = {
             name: kept

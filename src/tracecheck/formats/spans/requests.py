@@ -8,7 +8,7 @@ from tracecheck._util.values import compact, decoded, same_json
 from tracecheck.formats.messages.heard import Said
 from tracecheck.formats.messages.parts import Answer, Request
 from tracecheck.formats.spans.history import Additions
-from tracecheck.formats.spans.span import Span
+from tracecheck.formats.spans.span import Span, opening_of
 
 
 @dataclass(slots=True, eq=False)
@@ -115,12 +115,11 @@ def _find_spans(asked: list[Asked], steps: list[Span]) -> None:
 
 
 def _openers(steps: list[Span]) -> set[str]:
-    """The first model span of each conversation, which is known by its first user message."""
+    """The first model span of each conversation."""
     openers: dict[Said | None, str] = {}
     for step in steps:
         if step.prompt:
-            opening = next((item for item in step.prompt if type(item) is Said and item.role == "user"), None)
-            openers.setdefault(opening, step.span_id)
+            openers.setdefault(opening_of(step.prompt), step.span_id)
     return set(openers.values())
 
 

@@ -44,6 +44,11 @@ class Remark:
 Prompt = list[Said | Answer | Remark]
 
 
+def opening_of(prompt: Prompt) -> Said | None:
+    """The first user message, by which a conversation is known."""
+    return next((item for item in prompt if type(item) is Said and item.role == "user"), None)
+
+
 @dataclass(slots=True)
 class Span:
     """None means not recorded. Times are integers, in any one unit within a trace."""

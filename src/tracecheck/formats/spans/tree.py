@@ -20,8 +20,8 @@ from tracecheck.trace.origin import Origin
 
 # Exporters promise no order, so a trace whose root has ended is held while this many other spans go by.
 QUIET_SPANS = 5_000
-MAX_HELD_SPANS = 1_000_000
-RELEASED_IDS_KEPT = 100_000
+_MAX_HELD_SPANS = 1_000_000
+_RELEASED_IDS_KEPT = 100_000
 _RECORDED = [item.name for item in fields(Span) if item.name not in ("at", "start", "kind")]
 
 
@@ -63,8 +63,8 @@ class SpanReader(Reader):
                 late.tell_without_run(self.file, span.name or "span")
         while self._last_seen and next(iter(self._last_seen.values())) < self._seen - self.quiet_spans:
             self._release(self._last_seen.popitem(last=False)[0])
-        if self._held_spans > MAX_HELD_SPANS:
-            raise UnreadableError(f"over {MAX_HELD_SPANS:,} spans wait for their root spans; split the file", at.line)
+        if self._held_spans > _MAX_HELD_SPANS:
+            raise UnreadableError(f"over {_MAX_HELD_SPANS:,} spans wait for their root spans; split the file", at.line)
         if came_late:
             raise MalformedError(
                 f"a span comes over {self.quiet_spans:,} spans after the rest of its trace; sort by trace"
@@ -103,7 +103,7 @@ class SpanReader(Reader):
         held = self._held.pop(trace_id)
         self._held_spans -= len(held.spans)
         self._released[trace_id] = None
-        if len(self._released) > RELEASED_IDS_KEPT:
+        if len(self._released) > _RELEASED_IDS_KEPT:
             self._released.popitem(last=False)
         self._play(self._chains.add(held))
 

@@ -16,7 +16,7 @@ from tracecheck.trace.malformed import SHAPE_ERRORS, MalformedError
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
 
-STEPS_AHEAD = 500
+_STEPS_AHEAD = 500
 _NAME_KEYS = ("run", "id", "session_id", "conversation_id", "run_id", "task_id")
 
 
@@ -128,7 +128,7 @@ class StepReader(Reader):
             self._take(self._open, at, step)
         else:
             self._ahead.append((at, step))
-            if len(self._ahead) == STEPS_AHEAD:
+            if len(self._ahead) == _STEPS_AHEAD:
                 self.flush()
 
     def _decide_border(self, step: Any, *, opens_list: bool) -> None:

@@ -9,7 +9,7 @@ from tracecheck.formats.messages.parts import Request
 from tracecheck.formats.messages.stops import is_cut_short, is_for_calls
 from tracecheck.formats.messages.usage import cached_in, cost_in, tokens_of
 from tracecheck.formats.shared.exit_codes import ok_by_header
-from tracecheck.formats.shared.leftovers import account_quietly, returned, spoken
+from tracecheck.formats.shared.leftovers import account_quietly, returned, spoken, thoughts_in
 from tracecheck.formats.swe_agent import keys
 from tracecheck.trace.events import Call
 from tracecheck.trace.origin import Origin
@@ -153,11 +153,6 @@ class MiniRun:
             for call in self._unanswered.values():
                 self.run.result(at, call, submission if _SUBMITS(call.args_text or "") else None, True)
         self._unanswered = {}
-
-
-def thoughts_in(message: Any) -> Any:
-    blocks = message.get("thinking_blocks") or ()
-    return message.get("reasoning_content") or [text for block in blocks if (text := dig(block, "thinking"))]
 
 
 def _requests_in(at: Origin, reply: Any) -> list[tuple[Origin, Request]]:

@@ -4,12 +4,13 @@ from typing import Any
 
 from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.base import Reader
+from tracecheck.formats.shared.each import read_each
 from tracecheck.formats.shared.leftovers import account_quietly
 from tracecheck.formats.swe_agent import keys
 from tracecheck.formats.swe_agent.mini import MiniRun
 from tracecheck.formats.swe_agent.trajectory import read_trajectory
 from tracecheck.trace.file import TraceFile
-from tracecheck.trace.malformed import SHAPE_ERRORS, list_at
+from tracecheck.trace.malformed import list_at
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.unread import sightings
 
@@ -59,9 +60,5 @@ class SweAgentReader(Reader):
         return MiniRun(run, dig(config, "model", "model_name"), status, cost)
 
     def _read_mini(self, at: Origin, messages: list[Any], mini: MiniRun) -> None:
-        for inner, message in at.each("", messages):
-            try:
-                mini.message(inner, message)
-            except SHAPE_ERRORS as error:
-                self.file.reject(inner, message, error)
+        read_each(self.file, at.each("", messages), mini.message)
         mini.close()

@@ -6,9 +6,8 @@ from typing import Any
 
 from tracecheck._util.values import decoded, dig, other_keys
 from tracecheck.formats.messages.content import THOUGHT, request_of, text_of
-from tracecheck.formats.shared.leftovers import account_quietly, returned
+from tracecheck.formats.shared.leftovers import account_quietly, returned, thoughts_in
 from tracecheck.formats.swe_agent import keys
-from tracecheck.formats.swe_agent.mini import thoughts_in
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.malformed import SHAPE_ERRORS, list_at
 from tracecheck.trace.origin import Origin

@@ -16,7 +16,7 @@ from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
 
 SCRIPT_TOOLS = frozenset({"exec", "js_repl"})
-MOST_OPEN_CELLS = 50
+_MOST_OPEN_CELLS = 50
 REMEMBERED_CALLS = 200
 _HIDDEN = "a script in Codex's code mode may have made calls that the trace does not show"
 _REMEDY = "Check the rollout of a newer Codex, which records them, or the output of `codex exec --json`."
@@ -73,7 +73,7 @@ class ScriptCalls:
         self._cells.clear()
 
     def _keep(self, name: Any, cell: Cell) -> None:
-        if name in self._cells or len(self._cells) == MOST_OPEN_CELLS:
+        if name in self._cells or len(self._cells) == _MOST_OPEN_CELLS:
             self._abandon(self._cells.pop(name if name in self._cells else next(iter(self._cells))))
         self._cells[name] = cell
 
