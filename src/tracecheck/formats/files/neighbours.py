@@ -16,13 +16,13 @@ from tracecheck.inputs.records import Records
 from tracecheck.report.diagnostics import FileDiagnostics
 
 _PACKINGS = ("", ".gz", ".zst")
-_IS_PLAIN = re.compile(r"\w[\w@.-]{0,200}", re.ASCII).fullmatch
+_PLAIN = r"\w[\w@.-]{0,200}"
 _BLOCK = 1 << 18
 _LONGEST_MATCH = 4096
 
 
 def plain_name(name: Any) -> str | None:
-    return name if type(name) is str and _IS_PLAIN(name) else None
+    return name if type(name) is str and re.fullmatch(_PLAIN, name, re.ASCII) else None
 
 
 def unpacked(name: str) -> str:

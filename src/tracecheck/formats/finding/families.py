@@ -15,11 +15,12 @@ from tracecheck.inputs.sources import Source
 from tracecheck.trace.times import seconds_of
 
 _HEAD = 512
-_CLAUDE_CALL = re.compile(rb'"type": ?"(tool_use)"')
-_CURSOR_PROMPT = re.compile(rb'\{"role": ?"user", ?"message":').match
+# Patterns are compiled when they are needed, since this module is loaded at every start.
+_CLAUDE_CALL = rb'"type": ?"(tool_use)"'
+_CURSOR_PROMPT = rb'\{"role": ?"user", ?"message":'
 # Claude Code's own errands, which no call starts. Their files copy the session's history.
 _CLAUDE_ERRANDS = ("agent-acompact-", "agent-aside_question-", "agent-aprompt_suggestion-")
-_CLAUDE_JOURNAL = re.compile(r"subagents[/\\]workflows[/\\][^/\\]+[/\\]journal\.jsonl$").search
+_CLAUDE_JOURNAL = r"subagents[/\\]workflows[/\\][^/\\]+[/\\]journal\.jsonl$"
 
 
 def subagents_last(sources: list[Source]) -> list[Source]:
@@ -65,7 +66,7 @@ def _start_of_subagent(path: str, head: bytes) -> float | None:
         return (seconds_of(dig(thread, "timestamp")) or 0) if parent_of(thread) else None
     if b'"projectHash"' in head and (header := first_record(path)).get("kind") == "subagent":
         return seconds_of(header.get("startTime")) or 0
-    if _CURSOR_PROMPT(head):
+    if re.match(_CURSOR_PROMPT, head):
         from tracecheck.formats.cursor.subagents import is_among_subagents
 
         return 0 if is_among_subagents(path) else None
@@ -84,11 +85,11 @@ def _unnamed_in_sessions(sources: list[Source]) -> Iterator[Source]:
                     is_new = (real := os.path.realpath(path)) not in known
                     known.add(real)
                     is_errand = os.path.basename(path).startswith(_CLAUDE_ERRANDS)
-                    if is_new and not is_errand and any(matches_in(path, _CLAUDE_CALL)):
+                    if is_new and not is_errand and any(matches_in(path, re.compile(_CLAUDE_CALL))):
                         yield Source(path, os.path.getsize(path))
 
 
 def _is_note(path: str, paths: set[str]) -> bool:
     if path.endswith(".meta.json") and os.path.basename(path).startswith("agent-"):
         return path.removesuffix(".meta.json") + ".jsonl" in paths
-    return path.endswith("journal.jsonl") and _CLAUDE_JOURNAL(path) is not None
+    return path.endswith("journal.jsonl") and re.search(_CLAUDE_JOURNAL, path) is not None

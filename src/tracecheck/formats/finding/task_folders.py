@@ -10,9 +10,9 @@ from tracecheck.inputs.sources import Source
 
 _HISTORY = "api_conversation_history.json"
 _BESIDE_A_HISTORY = ("ui_messages.json", "context_history.json", "task_metadata.json", "history_item.json")
-_ONE_EVENT = re.compile(r"(|.*[/\\])events[/\\](?:event-(\d{5,9})-[\w-]+|(\d{1,9}))\.json").fullmatch
+_ONE_EVENT = r"(|.*[/\\])events[/\\](?:event-(\d{5,9})-[\w-]+|(\d{1,9}))\.json"
 _STATE = "base_state.json"
-_CACHED_EVENTS = re.compile(r"(|.*[/\\])event_cache[/\\]\d+-\d+\.json").fullmatch
+_CACHED_EVENTS = r"(|.*[/\\])event_cache[/\\]\d+-\d+\.json"
 
 
 def with_tasks_joined(sources: list[Source]) -> list[Source]:
@@ -22,7 +22,7 @@ def with_tasks_joined(sources: list[Source]) -> list[Source]:
     for source in sources:
         if source.path.endswith(_HISTORY):
             tasks.add(os.path.dirname(source.path))
-        elif "events" in source.path and (found := _ONE_EVENT(source.path)):
+        elif "events" in source.path and (found := re.fullmatch(_ONE_EVENT, source.path)):
             events.setdefault(found[1], []).append((int(found[2] or found[3]), source))
     events = {folder: numbered for folder, numbered in events.items() if _is_openhands(numbered[0][1])}
     if not tasks and not events:
@@ -49,4 +49,4 @@ def _is_copy(path: str, tasks: Container[str], conversations: Container[str]) ->
     folder, name = os.path.split(path)
     if name in _BESIDE_A_HISTORY:
         return folder in tasks
-    return (found := _CACHED_EVENTS(path)) is not None and found[1] in conversations
+    return (found := re.fullmatch(_CACHED_EVENTS, path)) is not None and found[1] in conversations

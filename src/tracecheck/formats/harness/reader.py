@@ -1,11 +1,10 @@
-"""The session log of harness-rs."""
+"""One event a line. A run lasts from `start` to `end`."""
 
 from typing import Any
 
-from tracecheck.formats.base import Format, Match, Reader, sure
+from tracecheck.formats.base import Reader
 from tracecheck.formats.messages.content import text_of
 from tracecheck.trace.file import TraceFile
-from tracecheck.trace.gaps import EVERYTHING
 from tracecheck.trace.malformed import expect
 from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
@@ -31,10 +30,10 @@ class HarnessReader(Reader):
     def read(self, at: Origin, record: Any) -> None:
         kind = record["kind"]
         if kind not in _EVENTS:
-            if kind not in _BOOKKEEPING:
-                self.file.unread(at, kind, record)
-            else:
+            if kind in _BOOKKEEPING:
                 self.file.account(at, record, _KEYS)
+            else:
+                self.file.unread(at, kind, record)
             return
         if type(time := record.get("ts_ms")) is int:
             at = at.when(time / 1000)
@@ -77,20 +76,3 @@ class HarnessReader(Reader):
 
     def is_between_runs(self) -> bool:
         return self._run is None
-
-
-def _recognises(record: dict[str, Any]) -> Match:
-    return sure("kind" in record and ("ts_ms" in record or record["kind"] in ("pre_tool", "post_model")))
-
-
-FORMAT = Format(
-    name="harness",
-    reader=HarnessReader,
-    recognises=_recognises,
-    records=EVERYTHING - {"user"},
-    lacks={"user": "a harness-rs log holds no user text"},
-    saved_by="harness-rs's session recorder",
-    failures="flagged",
-    tokens="yes",
-    end="marked",
-)
