@@ -20,7 +20,7 @@ from hooks import gist, payload
 from tracecheck.guard.hooks import client
 from tracecheck.guard.hooks.answering import answer
 from tracecheck.guard.journal import FileJournal
-from tracecheck.guard.sessions import Sessions
+from tracecheck.guard.sessions import MOST_IN_MEMORY, Sessions
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the resident process needs a POSIX system")
 ORDER = rule("order", "before = 'get'\nafter = 'refund'")
@@ -270,7 +270,8 @@ def test_a_journal_that_cannot_grow_refuses_calls_and_loses_no_event(hooks):
     assert [len(hooks.records(kind)) for kind in ("tool_result", "user")] == [1, 1]
 
 
-def test_a_full_disk_at_the_first_event(hooks, monkeypatch):
+@pytest.mark.parametrize("other_sessions", [0, MOST_IN_MEMORY])
+def test_a_full_disk_at_the_first_event(hooks, monkeypatch, other_sessions):
     def full(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
@@ -282,6 +283,8 @@ def test_a_full_disk_at_the_first_event(hooks, monkeypatch):
         refused = answer(sessions, b"2\0\0" + hooks.attempt("refund"))
     assert [gist(told), gist(refused)] == ["message", "deny"]
     assert b"No space left" in refused
+    for number in range(other_sessions):
+        answer(sessions, b"0\0\0" + payload("UserPromptSubmit", hooks.project.folder, session_id=f"o{number}"))
     assert gist(answer(sessions, b"3\0\0" + hooks.attempt("refund"))) == "none"
 
 

@@ -44,8 +44,7 @@ class GuardedSession:
     def reading(self) -> Iterator[SessionLedger]:
         """If the journal cannot be read, the ledger is the latest that could; `take` tells of that."""
         with self._lock:
-            with suppress(OSError, GuardError), self._writing(self._current_policy()):
-                pass
+            self.flush()
             yield self._state.ledger
 
     def journal_text(self) -> bytes:
@@ -53,12 +52,14 @@ class GuardedSession:
         with self._writing(self._current_policy()):
             return b"".join(line + b"\n" for line in self._state.journal.lines())
 
-    def flush(self) -> bool:
-        """Write what could not be written before. False if it still cannot."""
-        if self._unwritten:
-            with suppress(OSError, GuardError), self._writing(self._current_policy()):
-                pass
-        return not self._unwritten
+    @property
+    def has_unwritten_steps(self) -> bool:
+        return bool(self._unwritten)
+
+    def flush(self) -> None:
+        """Try to write what could not be written before, and to read what others have written."""
+        with suppress(OSError, GuardError), self._writing(self._current_policy()):
+            pass
 
     def prepare_for_stop(self) -> None:
         """For a moment when nobody waits. If it fails, the stop does the work, and tells of the fault."""

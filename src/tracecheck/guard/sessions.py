@@ -38,8 +38,9 @@ class Sessions:
                 state = SessionState(journal, ModelSettings(), runs_in_session_folder=True)
                 session = GuardedSession(partial(self.followed.policy, sight), state, sight)
             self._latest[session_id] = session
-            if len(self._latest) > MOST_IN_MEMORY:
-                del self._latest[next(iter(self._latest))]
+            for older in list(self._latest)[:-MOST_IN_MEMORY]:
+                if not self._latest[older].has_unwritten_steps:  # its journal lacks those
+                    del self._latest[older]
             return session
 
     def prepare_for_stops(self) -> None:
@@ -48,7 +49,10 @@ class Sessions:
 
     def hold_unwritten_steps(self) -> bool:
         """Whether some are left, after one more try to write them."""
-        return sum(not session.flush() for session in self._in_memory()) > 0
+        behind = [session for session in self._in_memory() if session.has_unwritten_steps]
+        for session in behind:
+            session.flush()
+        return any(session.has_unwritten_steps for session in behind)
 
     def _in_memory(self) -> list[GuardedSession]:
         with self._lock:
