@@ -68,9 +68,6 @@ class GuardedConversation:
         notes, self._unshown = self._unshown, []
         return list(dict.fromkeys(notes))
 
-    def forget_notes(self) -> None:
-        self._unshown = []
-
     def responded(self, turn: ModelTurn) -> None:
         with self._lock:
             self._told, self._was_sent_back = set(), False

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from tracecheck.api.checks import Rules, StrPath, as_loaded
 from tracecheck.api.guard import Guard
 from tracecheck.integrations._conversation import GuardedConversation
-from tracecheck.integrations._history import Happening, ModelTurn, Told, ToolRequest, is_from_guard
+from tracecheck.integrations._history import Happening, ModelTurn, Told, ToolRequest, is_from_guard, last_turn
 
 MOST_REMEMBERED = 1000
 
@@ -40,24 +40,22 @@ class Conversations:
         if (caller := self._caller()) is not None:
             conversation = caller.conversation.subagent(caller.call)
             # What it is handed may be its parent's history, which the Guard has.
-            turns = [index for index, one in enumerate(history) if isinstance(one, ModelTurn)]
-            rest = history[turns[-1] + 1 :] if turns else history
+            rest = history[last_turn(history)[0] + 1 :]
         elif known is None:
             conversation = GuardedConversation(self._new_guard())
         else:
             conversation = known.copied_to(self._new_guard())
         conversation.instruct(instructions)
         # The model has had the notes on all but the last response's results, or it is too late for them.
-        last = max((index for index, one in enumerate(rest) if isinstance(one, ModelTurn)), default=0)
-        if last:
+        if last := max(last_turn(rest)[0], 0):
             conversation.follow(rest[:last])
-            conversation.forget_notes()
+            conversation.take_notes()
         conversation.follow(rest[last:])
         return conversation
 
     def go_on(self, history: Sequence[Happening], instructions: str | None = None) -> GuardedConversation:
         """For a framework whose hooks do not say which run they are in: the one whose calls `history` ends with."""
-        index, turn = _last_turn(history)
+        index, turn = last_turn(history)
         rest = history[index + 1 :]
         is_new_turn = any(isinstance(one, Told) and one.by_person and not is_from_guard(one.text) for one in rest)
         if turn is None or not turn.calls or is_new_turn:
@@ -68,7 +66,7 @@ class Conversations:
 
     def at(self, history: Sequence[Happening]) -> GuardedConversation:
         """The conversation that made the last response of `history`. Parallel calls all get the same one."""
-        index, turn = _last_turn(history)
+        index, turn = last_turn(history)
         if turn is None or turn.mark is None:
             return self.begin(history)
         with self._lock:
@@ -132,10 +130,3 @@ class Conversations:
 
 def _open_callers() -> list[_Caller]:
     return [caller for caller in _CALLERS.get() if caller.conversation.is_open(caller.call.id)]
-
-
-def _last_turn(history: Sequence[Happening]) -> tuple[int, ModelTurn | None]:
-    for index in reversed(range(len(history))):
-        if isinstance(one := history[index], ModelTurn):
-            return index, one
-    return -1, None

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 from tracecheck._util.values import parse_json
 from tracecheck.trace.denials import CALL_ASKED, CALL_REFUSED, CALL_UNCHECKED, STOP_REFUSED
 
 NOTES_OPEN, _NOTES_CLOSE = "<tracecheck>\n", "\n</tracecheck>"
 DECLINED = f"{CALL_REFUSED} The person did not approve it."
+# Keys of a response's metadata, which is stored with it and not sent to the model.
+MARK, ANSWER_CALLS = "tracecheck_mark", "tracecheck_answer_calls"
 
 
 class ToolRequest(NamedTuple):
@@ -45,6 +48,19 @@ class ModelTurn(NamedTuple):
 
 
 Happening = Told | ModelTurn | ToolAnswer
+
+
+def last_turn(history: Sequence[Happening]) -> tuple[int, ModelTurn | None]:
+    """With its index, or -1."""
+    for index in reversed(range(len(history))):
+        if isinstance(one := history[index], ModelTurn):
+            return index, one
+    return -1, None
+
+
+def new_marks(answer_calls: list[str]) -> dict[str, Any]:
+    """For a response's metadata. `answer_calls` are the ids of the calls that carry a structured answer."""
+    return {MARK: uuid4().hex} | ({ANSWER_CALLS: answer_calls} if answer_calls else {})
 
 
 def is_refusal(text: Any) -> bool:

@@ -13,6 +13,7 @@ from tracecheck.integrations._conversation import GuardedConversation, warn_of_h
 from tracecheck.integrations._conversations import Conversations
 from tracecheck.integrations._history import (
     DECLINED,
+    MARK,
     Happening,
     ModelTurn,
     Told,
@@ -36,8 +37,8 @@ except ImportError as error:
 
 __all__ = ["GuardPlugin"]
 
-# In a response's metadata, which is stored with it and not sent to the model.
-_MARK, _RAISED = "tracecheck_mark", "tracecheck_raised"
+# In an event's metadata: the ids of the calls that raised.
+_RAISED = "tracecheck_raised"
 _NOTES = "tracecheck"
 # ADK goes on only after a call, so one is added to a refused answer. The model is shown a message in its place.
 _GO_ON = "tracecheck_go_on"
@@ -86,7 +87,7 @@ class GuardPlugin(BasePlugin):
             return
         run, parts = self._run_of(callback_context), llm_response.content.parts or []
         mark = run.marks[callback_context.agent_name] = uuid4().hex
-        llm_response.custom_metadata = (llm_response.custom_metadata or {}) | {_MARK: mark}
+        llm_response.custom_metadata = (llm_response.custom_metadata or {}) | {MARK: mark}
         # Its calls have no ids yet.
         run.conversation.responded(turn := _turn(llm_response)._replace(calls=()))
         self._conversations.remember(run.conversation, turn.mark)
@@ -135,7 +136,7 @@ class GuardPlugin(BasePlugin):
         if run is None or event.partial:
             return
         if event.content is not None and (mark := run.marks.pop(event.author, None)):
-            event.custom_metadata = {_MARK: mark} | (event.custom_metadata or {})  # a callback may have replaced it
+            event.custom_metadata = {MARK: mark} | (event.custom_metadata or {})  # a callback may have replaced it
         if event.long_running_tool_ids:
             run.needs_stop_check = False
         responses = event.get_function_responses()
@@ -172,7 +173,7 @@ def _guard_asked_about(call_id: str, events: Sequence[Event]) -> bool:
 
 
 def _ends_run(response: LlmResponse, context: Any) -> bool:
-    parts = (response.content and response.content.parts) or []
+    parts = _parts(response.content)
     if any(part.function_call and part.function_call.name != _ANSWER for part in parts):
         return False
     # A stream may give its text as a whole before its calls.
@@ -236,13 +237,13 @@ def _not_rewound(events: Sequence[Event]) -> list[Event]:
 
 
 def _turn(response: LlmResponse) -> ModelTurn:
-    usage, parts = response.usage_metadata, (response.content and response.content.parts) or []
+    usage, parts = response.usage_metadata, _parts(response.content)
     calls = [part.function_call for part in parts if part.function_call]
     answers = [compact(call.args) for call in calls if call.name == _ANSWER]
     answers += [(call.args or {}).get("answer", "") for call in calls if call.name == _GO_ON]
     written = usage.candidates_token_count if usage else None
     return ModelTurn(
-        (response.custom_metadata or {}).get(_MARK),
+        (response.custom_metadata or {}).get(MARK),
         "\n".join(filter(None, [_text(response.content), *answers])),
         [ToolRequest(call.id or "", call.name or "", call.args or {}) for call in calls if call.name not in _NOT_TOOLS],
         response.model_version,
@@ -253,7 +254,7 @@ def _turn(response: LlmResponse) -> ModelTurn:
 
 
 def _hosted_calls(response: LlmResponse) -> Iterator[tuple[ToolRequest, ToolAnswer | None]]:
-    parts = (response.content and response.content.parts) or []
+    parts = _parts(response.content)
     results = (part.code_execution_result for part in parts if part.code_execution_result)
     for code in (part.executable_code for part in parts if part.executable_code):
         result = next(results, None)
@@ -263,8 +264,12 @@ def _hosted_calls(response: LlmResponse) -> Iterator[tuple[ToolRequest, ToolAnsw
         yield ToolRequest("", "google_search", {"queries": queries}), None
 
 
+def _parts(content: types.Content | None) -> list[types.Part]:
+    return (content and content.parts) or []
+
+
 def _text(content: types.Content | None) -> str:
-    return "".join(part.text for part in (content and content.parts) or () if part.text and not part.thought)
+    return "".join(part.text for part in _parts(content) if part.text and not part.thought)
 
 
 def _is_put_off(event: Event, response: types.FunctionResponse) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import takewhile
 from typing import Any
-from uuid import uuid4
 
 from tracecheck._util.values import compact
 from tracecheck.api.checks import Report, Rules, StrPath
@@ -13,7 +12,9 @@ from tracecheck.guard.decision import Decision
 from tracecheck.integrations._conversation import GuardedConversation, warn_of_hosted
 from tracecheck.integrations._conversations import Conversations
 from tracecheck.integrations._history import (
+    ANSWER_CALLS,
     DECLINED,
+    MARK,
     NOTES_OPEN,
     Happening,
     ModelTurn,
@@ -22,6 +23,7 @@ from tracecheck.integrations._history import (
     ToolRequest,
     failure_text,
     is_refusal,
+    new_marks,
     tagged,
     with_notes,
     without_notes,
@@ -44,9 +46,6 @@ except ImportError as error:
     raise missing("langchain", "1.7", error) from error
 
 __all__ = ["GuardMiddleware"]
-
-# In a response's metadata, which is stored with it and not sent to the model.
-_MARK, _ANSWER_CALLS = "tracecheck_mark", "tracecheck_answer_calls"
 
 
 class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -90,7 +89,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         conversation = self._conversations.at(_history(messages))
         results = list(takewhile(lambda one: isinstance(one, ToolMessage), reversed(messages)))
         # Otherwise other middleware has ended the run, as at a limit or a blocked prompt, and must not be overruled.
-        is_models_stop = any(_MARK in one.response_metadata for one in messages[-len(results) - 1 :][:1])
+        is_models_stop = any(MARK in one.response_metadata for one in messages[-len(results) - 1 :][:1])
         # A tool with `return_direct` ends the run even if it is refused.
         is_refused = any(one.status == "error" and is_refusal(one.content) for one in results)
         if is_models_stop and is_refused and conversation.send_back():
@@ -116,7 +115,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         answer_calls = [one.tool_call_id for one in response.result if isinstance(one, ToolMessage)]
         for index, message in enumerate(response.result):
             if isinstance(message, AIMessage):
-                marks = {_MARK: uuid4().hex} | ({_ANSWER_CALLS: answer_calls} if answer_calls else {})
+                marks = new_marks(answer_calls)
                 marked = message.model_copy(update={"response_metadata": message.response_metadata | marks})
                 response.result[index] = marked
                 conversation.responded(turn := _turn(marked))
@@ -239,11 +238,11 @@ def _history(messages: Sequence[BaseMessage]) -> list[Happening]:
 
 def _turn(message: AIMessage) -> ModelTurn:
     metadata, usage = message.response_metadata, message.usage_metadata
-    answer_calls = metadata.get(_ANSWER_CALLS, ())
+    answer_calls = metadata.get(ANSWER_CALLS, ())
     answers = [compact(call["args"]) for call in message.tool_calls if call["id"] in answer_calls]
     return ModelTurn(
         # One that was made unguarded goes by its id. A provider's ids may repeat, so its calls' are added.
-        metadata.get(_MARK) or (f"{message.id}:{compact(message.tool_calls)}" if message.tool_calls else None),
+        metadata.get(MARK) or (f"{message.id}:{compact(message.tool_calls)}" if message.tool_calls else None),
         "\n".join(filter(None, [str(message.text), *answers])),
         [_request(call) for call in message.tool_calls if call["id"] not in answer_calls],
         metadata.get("model_name"),

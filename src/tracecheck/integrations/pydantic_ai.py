@@ -5,13 +5,14 @@ import copy
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
-from uuid import uuid4
 
 from tracecheck._util.values import compact
 from tracecheck.api.checks import Report, Rules, StrPath
 from tracecheck.integrations._conversation import GuardedConversation, warn_of_hosted
 from tracecheck.integrations._conversations import Conversations
 from tracecheck.integrations._history import (
+    ANSWER_CALLS,
+    MARK,
     Happening,
     ModelTurn,
     Told,
@@ -20,6 +21,7 @@ from tracecheck.integrations._history import (
     arguments_in,
     failure_text,
     is_refusal,
+    new_marks,
     tagged,
 )
 from tracecheck.integrations._missing import missing
@@ -34,9 +36,6 @@ except ImportError as error:
     raise missing("pydantic-ai-slim", "2.82", error) from error
 
 __all__ = ["GuardCapability"]
-
-# In a response's metadata, which is stored with it and not sent to the model.
-_MARK, _ANSWER_CALLS = "tracecheck_mark", "tracecheck_answer_calls"
 
 
 class GuardCapability(AbstractCapability[Any]):
@@ -85,7 +84,7 @@ class GuardCapability(AbstractCapability[Any]):
     async def after_model_request(self, ctx: RunContext[Any], *, request_context: Any, response: ModelResponse) -> Any:
         output_tools = {tool.name for tool in request_context.model_request_parameters.output_tools}
         answer_calls = [call.tool_call_id for call in response.tool_calls if call.tool_name in output_tools]
-        marks = {_MARK: uuid4().hex} | ({_ANSWER_CALLS: answer_calls} if answer_calls else {})
+        marks = new_marks(answer_calls)
         response.metadata, self._latest_marks = (response.metadata or {}) | marks, marks
         conversation = self._of(ctx)
         conversation.responded(turn := _turn(response))
@@ -204,7 +203,7 @@ def _answer(part: Any) -> ToolAnswer:
 
 def _turn(response: ModelResponse) -> ModelTurn:
     metadata, usage = response.metadata or {}, response.usage
-    answer_calls = metadata.get(_ANSWER_CALLS, ())
+    answer_calls = metadata.get(ANSWER_CALLS, ())
     calls = [_request(call) for call in response.tool_calls]
     answers = [compact(call.args) for call in calls if call.id in answer_calls]
     parts: Sequence[Any] = response.parts
@@ -212,7 +211,7 @@ def _turn(response: ModelResponse) -> ModelTurn:
     hosted = [_request(part) for part in parts if part.part_kind == "builtin-tool-call"]
     has_usage = bool(usage.input_tokens or usage.output_tokens)
     return ModelTurn(
-        metadata.get(_MARK) or _mark_by_time(response.run_id, response),
+        metadata.get(MARK) or _mark_by_time(response.run_id, response),
         "\n".join(filter(None, [response.text, *answers])),
         [call for call in calls if call.id not in answer_calls],
         response.model_name,

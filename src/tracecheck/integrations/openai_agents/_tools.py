@@ -12,6 +12,7 @@ from agents.tool_context import ToolContext
 from tracecheck.integrations._history import ToolAnswer, ToolRequest, arguments_in, failure_text
 from tracecheck.integrations.openai_agents._items import plain
 from tracecheck.integrations.openai_agents._run import CURRENT_CALL, CURRENT_RUN, SdkRun
+from tracecheck.trace.denials import CALL_UNCHECKED
 
 
 def guarded(original: FunctionTool) -> FunctionTool:
@@ -64,7 +65,7 @@ def _before(data: Any) -> ToolGuardrailFunctionOutput:
     run, context = CURRENT_RUN.get(), data.context
     if run is None:
         return ToolGuardrailFunctionOutput.reject_content(
-            "tracecheck could not check this call, so it did not run. Tell the user: resume it with GuardedRunner."
+            f"{CALL_UNCHECKED} Tell the user: resume it with GuardedRunner."
         )
     call, conversation = _request(context), run.begun()
     approved = context.is_tool_approved(context.qualified_tool_name, call.id) is True
