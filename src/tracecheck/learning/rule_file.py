@@ -1,4 +1,4 @@
-"""The text of a rule file."""
+"""The text of a learnt rule file."""
 
 import re
 import textwrap
@@ -9,54 +9,6 @@ from tracecheck.learning.proposals import Omission, Proposal, Value
 
 WIDTH = 100
 MAX_ID_LENGTH = 80
-
-STARTER = """\
-# Rules that suit most agents.
-#   Check traces:          tracecheck run rules.toml TRACE...
-#   List the rule kinds:   tracecheck explain
-#   Learn from good runs:  tracecheck init TRACE... -o learnt.toml
-
-# No call fails 3 times with the same arguments.
-[[rules]]
-id = "no-repeated-failure"
-rule = "no_repeated_failure"
-times = 3
-
-# No call is made 3 times in a row with the same arguments and output.
-[[rules]]
-id = "no-repeated-call"
-rule = "no_repeated_call"
-times = 3
-
-# The run ends with an answer. If your agent closes on a tool, add: or_tool = "submit"
-[[rules]]
-id = "ends"
-rule = "ends"
-
-# A run stays within a budget. `tracecheck stats TRACE...` shows what yours use.
-[[rules]]
-id = "tool-call-budget"
-rule = "max_steps"
-tool_calls = 100
-
-# Put your own tools' names into the rules below, and uncomment them.
-
-# [[rules]]
-# id = "allowed-tools"
-# rule = "allows"
-# tools = ["read_file", "edit_file", "run_tests"]
-
-# [[rules]]
-# id = "read-before-edit"
-# rule = "order"
-# before = "read_file"
-# after = "edit_file"
-
-# [[rules]]
-# id = "runs-tests"
-# rule = "requires"
-# tool = "run_tests"
-"""
 
 
 def render(proposals: Sequence[Proposal], omissions: Sequence[Omission], runs: int) -> str:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tracecheck.formats.files.lookalikes import SAVED_WITH
-from tracecheck.learning.rule_file import STARTER
 
 
 class KnownAgent(NamedTuple):
@@ -56,6 +55,54 @@ _FOR_CODING_AGENTS = {
 }
 _FOR_FRAMEWORKS = {"health": "no loops, no streaks of failures, and the run finishes"}
 _FOR_ALL = {"secrets": "no keys or tokens in what is said, sent or returned"}
+_GENERAL_RULES = """\
+# Rules that suit most agents.
+#   Check traces:          tracecheck run rules.toml TRACE...
+#   List the rule kinds:   tracecheck explain
+#   Learn from good runs:  tracecheck init TRACE... -o learnt.toml
+
+# No call fails 3 times with the same arguments.
+[[rules]]
+id = "no-repeated-failure"
+rule = "no_repeated_failure"
+times = 3
+
+# No call is made 3 times in a row with the same arguments and output.
+[[rules]]
+id = "no-repeated-call"
+rule = "no_repeated_call"
+times = 3
+
+# The run ends with an answer. If your agent closes on a tool, add: or_tool = "submit"
+[[rules]]
+id = "ends"
+rule = "ends"
+
+# A run stays within a budget. `tracecheck stats TRACE...` shows what yours use.
+[[rules]]
+id = "tool-call-budget"
+rule = "max_steps"
+tool_calls = 100
+"""
+_TOOL_EXAMPLES = """\
+# Put your own tools' names into the rules below, and uncomment them.
+
+# [[rules]]
+# id = "allowed-tools"
+# rule = "allows"
+# tools = ["read_file", "edit_file", "run_tests"]
+
+# [[rules]]
+# id = "read-before-edit"
+# rule = "order"
+# before = "read_file"
+# after = "edit_file"
+
+# [[rules]]
+# id = "runs-tests"
+# rule = "requires"
+# tool = "run_tests"
+"""
 _CODING_EXAMPLES = """\
 # Add your own rules below. For example:
 
@@ -86,11 +133,11 @@ def starter_for(root: Path, rules: str) -> Starter:
     frameworks = dict(_frameworks_in(root))
     steps = list(_next_steps(root, rules, known, list(frameworks)))
     if not agents and not frameworks:
-        return Starter(STARTER, "starter rules", [], steps)
+        return Starter(f"{_GENERAL_RULES}\n{_TOOL_EXAMPLES}", "starter rules", [], steps)
     packs = (_FOR_CODING_AGENTS if agents else {}) | (_FOR_FRAMEWORKS if frameworks else {}) | _FOR_ALL
     lines = [f'  "tracecheck:{pack}",  # {what}' for pack, what in packs.items()]
     head = "\n".join(["# Ready-made rules. `tracecheck explain` lists the kinds of rule.", "include = [", *lines, "]"])
-    text = f"{head}\n\n{_CODING_EXAMPLES if agents else STARTER[STARTER.index('# Put your own') :]}"
+    text = f"{head}\n\n{_CODING_EXAMPLES if agents else _TOOL_EXAMPLES}"
     seen = [f"{title} ({sign})" for title, sign in (agents | frameworks).items()]
     return Starter(text, f"the packs {', '.join(packs)}", seen, steps)
 

@@ -47,10 +47,9 @@ class Kind(NamedTuple):
 
 def describe(kind: str) -> Kind:
     model = rule_class(kind)
-    has_selector_keys = issubclass(model, SelectorKeys)
-    shared = keys_of(Rule) + (keys_of(SelectorKeys) if has_selector_keys else [])
-    own = [key for key in keys_of(model) if key not in shared]
-    return Kind(kind, paragraphs_of(model), own, has_selector_keys, model.example)
+    shared = keys_of(Rule)
+    own = [key for key in own_keys_of(model) if key not in shared]
+    return Kind(kind, paragraphs_of(model), own, issubclass(model, SelectorKeys), model.example)
 
 
 def own_keys_of(model: type[Table]) -> list[Key]:

@@ -4,6 +4,7 @@ import re
 
 from tracecheck.formats.base import Format
 from tracecheck.formats.registry import FORMATS
+from tracecheck.reference.markdown import table
 from tracecheck.trace.gaps import NOUNS, RECORDABLE
 
 _HEADER = ("format", "what it is", "failures", "tokens", "the end", "not recorded", "limits", "tried on")
@@ -11,9 +12,8 @@ _TABLE = re.compile(r"^\| format \|.*\n(?:\|.*\n)*", re.MULTILINE)
 
 
 def with_current_table(page: str) -> str:
-    rows = [_HEADER, *(_row(FORMATS[name]) for name in sorted(FORMATS))]
-    head, *body = (f"| {' | '.join(row)} |\n" for row in rows)
-    return _TABLE.sub(lambda _: "".join([head, "|---" * len(_HEADER), "|\n", *body]), page, count=1)
+    current = table(_HEADER, (_row(FORMATS[name]) for name in sorted(FORMATS)))
+    return _TABLE.sub(lambda _: f"{current}\n", page, count=1)
 
 
 def _row(known: Format) -> tuple[str, ...]:

@@ -29,7 +29,7 @@ def render() -> str:
     kinds = [describe(kind) for kind in KINDS]
     blocks = [
         INTRODUCTION,
-        _table(("kind", "holds when"), ((f"[`{kind.name}`](#{kind.name})", kind.paragraphs[0]) for kind in kinds)),
+        table(("kind", "holds when"), ((f"[`{kind.name}`](#{kind.name})", kind.paragraphs[0]) for kind in kinds)),
         "## Keys of every rule",
         _keys(keys_of(Rule)),
         *_section("Selectors", SelectorKeys),
@@ -37,7 +37,7 @@ def render() -> str:
         *_section("Tests", TestKeys),
         "## Expressions",
         "For `that`, `if`, `[let]` and `[remember]`. [Expressions](expressions.md) explains them.",
-        _table(("word", "meaning"), ((f"`{word}`", meaning) for word, meaning in WORDS.items())),
+        table(("word", "meaning"), ((f"`{word}`", meaning) for word, meaning in WORDS.items())),
         "## Kinds",
         *(block for kind in kinds for block in _kind(kind)),
         "## Top-level keys",
@@ -67,7 +67,7 @@ def _kind(kind: Kind) -> Iterator[str]:
 
 
 def _keys(keys: list[Key]) -> str:
-    return _table(("key", "type", "default", "meaning"), map(_row, keys))
+    return table(("key", "type", "default", "meaning"), map(_row, keys))
 
 
 def _row(key: Key) -> tuple[str, ...]:
@@ -76,7 +76,7 @@ def _row(key: Key) -> tuple[str, ...]:
     return f"`{key.name}`", linked, default, key.meaning
 
 
-def _table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+def table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
     head, *body = ("| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in (header, *rows))
     return "\n".join([head, "|---" * len(header) + "|", *body])
 

@@ -1,6 +1,7 @@
 """What `tracecheck explain` prints."""
 
 import re
+from collections.abc import Iterable
 
 from rich.cells import cell_len
 
@@ -52,13 +53,9 @@ def render_list(layout: Layout) -> str:
 def render_topic(name: str, layout: Layout) -> str:
     page = Page(layout)
     page.line((name, "bold cyan"))
-    for paragraph in _LANGUAGE if name in ("expressions", "let") else ():
-        page.gap()
-        page.paragraph(paragraph)
+    _paragraphs(page, _LANGUAGE if name in ("expressions", "let") else ())
     for model in TOPICS[name]:
-        for paragraph in paragraphs_of(model):
-            page.gap()
-            page.paragraph(paragraph)
+        _paragraphs(page, paragraphs_of(model))
         _keys(page, "Keys", own_keys_of(model))
         if issubclass(model, SelectorKeys):
             page.gap()
@@ -74,9 +71,7 @@ def render_kind(name: str, layout: Layout) -> str:
     kind = describe(name)
     page = Page(layout)
     page.line((name, "bold cyan"))
-    for paragraph in kind.paragraphs:
-        page.gap()
-        page.paragraph(paragraph)
+    _paragraphs(page, kind.paragraphs)
     selector_keys = keys_of(SelectorKeys) if kind.has_selector_keys else []
     _keys(page, "Keys", kind.keys)
     _keys(page, "Keys that select calls (all must hold)", selector_keys)
@@ -91,6 +86,12 @@ def render_kind(name: str, layout: Layout) -> str:
     ):
         _block(page, title, [part for line in trace.splitlines() for part in _folded(line, layout.width - 2)])
     return page.text()
+
+
+def _paragraphs(page: Page, paragraphs: Iterable[str]) -> None:
+    for paragraph in paragraphs:
+        page.gap()
+        page.paragraph(paragraph)
 
 
 def _keys(page: Page, title: str, keys: list[Key]) -> None:
