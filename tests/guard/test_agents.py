@@ -7,7 +7,7 @@ import pytest
 
 from hook_sessions import ASK_FIRST, MUST_SAVE, NO_DEPLOY, WARN_ONLY, Claude, Codex, Copilot, Cursor, Gemini
 from tracecheck.guard.hooks.agents import AGENTS, agent_of
-from tracecheck.guard.hooks.agents.transcript_tail import latest_records
+from tracecheck.guard.hooks.agents.transcript_tail import FAR, latest_records
 from tracecheck.guard.hooks.last_resort import last_resort
 
 EVERY_AGENT = pytest.mark.parametrize("agent", [Claude, Codex, Gemini, Cursor, Copilot])
@@ -149,8 +149,8 @@ def test_a_transcript_is_read_from_its_end_and_no_further_than_asked(tmp_path):
     path = tmp_path / "transcript.jsonl"
     records = [{"n": number, "mark": "x" * (number * 997 % 90_000)} for number in range(200)]
     path.write_text("".join(json.dumps(record) + "\r\n" for record in records) + '{"mark": "torn')
-    assert list(latest_records(str(path), '"mark"')) == records[::-1]
-    assert list(latest_records(str(path), '"n": 0,')) == records[:1]
+    assert list(latest_records(str(path), '"mark"', FAR)) == records[::-1]
+    assert list(latest_records(str(path), '"n": 0,', FAR)) == records[:1]
     assert list(latest_records(str(path), '"n": 0,', 1_000_000)) == []
     for unreadable in (None, str(tmp_path), str(tmp_path / "absent"), "a\0b"):
-        assert list(latest_records(unreadable, "mark")) == []
+        assert list(latest_records(unreadable, "mark", FAR)) == []

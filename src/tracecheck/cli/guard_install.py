@@ -11,6 +11,7 @@ import typer
 from tracecheck.cli import flags
 from tracecheck.cli.guard_policy import add_policy, shown
 from tracecheck.cli.terminal import emit, layout_for, stop
+from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.config.toml_file import RuleFileError
 from tracecheck.guard.install.command import HookCommand, this_program
 from tracecheck.guard.install.hook_file import Handler, HookFile
@@ -18,7 +19,7 @@ from tracecheck.guard.install.settings_file import SettingsError
 from tracecheck.guard.install.survey import project_around
 from tracecheck.guard.install.switches import still_to_do, switched_off
 from tracecheck.guard.install.targets import TARGETS, should_fail_closed
-from tracecheck.guard.policy import load_policy
+from tracecheck.guard.policy import Policy
 from tracecheck.guard.sessions import is_pack, why_no_journal
 from tracecheck.output.common.page import Page
 from tracecheck.report.diagnostics import Problem
@@ -46,7 +47,7 @@ def install(
 
     target, title = TARGETS[agent], AGENTS[agent].title
     try:
-        policy = load_policy(rules, AGENTS[agent].sight, allow_exec=allow_exec)
+        policy = Policy(load_file(rules, LoadOptions(allow_exec)), AGENTS[agent].sight)
     except RuleFileError as error:
         stop(error.problems)
     if not is_pack(rules) and not os.path.isfile(rules):
@@ -74,8 +75,9 @@ def install(
     page.problems(warnings, "warning", cap=False)
     page.gap()
     page.line(("Still to do", "bold"))
-    steps = still_to_do(agent, title, for_user=for_user or _is_the_users(agent, path))
-    if not for_user and not _is_the_users(agent, path):
+    is_the_users = _is_the_users(agent, path)
+    steps = still_to_do(agent, title, for_user=is_the_users)
+    if not is_the_users:
         steps.append(f"Keep {shown(path)} out of git: it names paths of this machine.")
     for step in steps:
         page.paragraph(step, indent=2, label=("-", ""))

@@ -12,9 +12,9 @@ from tracecheck.cli.terminal import emit, layout_for
 from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.config.toml_file import RuleFileError
 from tracecheck.guard.hooks.client import resident_pid
-from tracecheck.guard.install.history import PastDecisions, journals_in
 from tracecheck.guard.install.survey import Installation, project_around, survey
 from tracecheck.guard.install.targets import should_fail_closed
+from tracecheck.guard.past_decisions import PastDecisions, journals_in
 from tracecheck.guard.policy import Policy
 from tracecheck.guard.sessions import JOURNALS, sessions_folder
 from tracecheck.output.common.page import Page

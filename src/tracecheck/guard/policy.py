@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.guard.sight import Sight
 from tracecheck.predicates.conditions.condition import Condition
 from tracecheck.predicates.expressions.memory import NAME_NEEDS
@@ -109,8 +108,3 @@ class Policy:
 
     def _hidden(self, needs: Iterable[Aspect]) -> str | None:
         return next((why for aspect, why in self._sight.hides.items() if aspect in needs), None)
-
-
-def load_policy(rules: str, sight: Sight, *, allow_exec: bool = False) -> Policy:
-    """Raises RuleFileError."""
-    return Policy(load_file(rules, LoadOptions(allow_exec)), sight)

@@ -44,7 +44,7 @@ class SessionState:
     def prepare_for_stop(self, policy: Policy) -> None:
         """A stop uses up a watch, and a new one has to read the whole journal. This does that beforehand."""
         if self._for_stop is None and self.ledger.lines:
-            self._for_stop = self._replayed(policy.at_stops, list(map(self._parsed, self._numbered())))
+            self._for_stop = self._replayed(policy.at_stops, self._all_parsed())
 
     def take_watch_for_stop(self, policy: Policy) -> Watch | None:
         self.prepare_for_stop(policy)
@@ -55,7 +55,8 @@ class SessionState:
         """False if one of them corrects an earlier line, which monitors cannot take back."""
         ledger, corrections = self.ledger, self.ledger.corrections
         for text in lines:
-            line, _, record = self._parsed((ledger.lines + 1, text))
+            line = ledger.lines + 1
+            record = self._parsed(line, text)
             with self._blaming(line):
                 lapsing = ledger.take(record)
             if ledger.corrections != corrections:
@@ -71,7 +72,7 @@ class SessionState:
     def _start_again(self, policy: Policy) -> None:
         self.ledger, self.secrets = SessionLedger(), SecretsSeen(policy.rule_set.read_options.quote)
         self._for_stop = None
-        parsed = list(map(self._parsed, self._numbered()))
+        parsed = self._all_parsed()
         for line, _, record in parsed:
             with self._blaming(line):
                 self.ledger.take(record)
@@ -93,16 +94,15 @@ class SessionState:
                 watch.feed(line, text, record)
         return watch
 
-    def _numbered(self) -> Iterator[tuple[int, bytes]]:
-        return enumerate(self.journal.lines(), 1)
+    def _all_parsed(self) -> list[tuple[int, bytes, Record]]:
+        return [(line, text, self._parsed(line, text)) for line, text in enumerate(self.journal.lines(), 1)]
 
-    def _parsed(self, numbered: tuple[int, bytes]) -> tuple[int, bytes, Record]:
-        line, text = numbered
+    def _parsed(self, line: int, text: bytes) -> Record:
         with self._blaming(line):
-            record = parse_json(text.decode())
+            record: Record = parse_json(text.decode())
             if (record["type"] == "start") != (line == 1) or record["type"] == "end":
                 raise ValueError
-        return line, text, record
+        return record
 
     @contextmanager
     def _blaming(self, line: int) -> Iterator[None]:

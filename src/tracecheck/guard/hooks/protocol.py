@@ -13,7 +13,7 @@ Occasion = Literal["prompt", "call", "result", "stop", "other"]
 
 
 class HookReply(NamedTuple):
-    """ "deny" is for a call or a stop, "ask" for a call, and "tell model" for a result."""
+    """The kind "deny" is for a call or a stop, "ask" for a call, and "tell model" for a call or a result."""
 
     kind: Literal["deny", "ask", "tell model", "tell person"]
     text: str

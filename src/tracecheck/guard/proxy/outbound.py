@@ -7,7 +7,7 @@ from tracecheck.guard.proxy.calls import GuardedCalls
 from tracecheck.guard.proxy.notices import Notices
 from tracecheck.guard.proxy.pending import OpenRequest, Pending
 from tracecheck.guard.proxy.replies import refusal
-from tracecheck.guard.proxy.requests import CALL, ClientMessage, is_id, read_line
+from tracecheck.guard.proxy.requests import CALL, ClientMessage, RequestId, is_id, read_line
 from tracecheck.guard.proxy.results import CallEnding
 from tracecheck.guard.proxy.splicing import as_bytes
 
@@ -54,7 +54,7 @@ class Outbound:
                 self._calls.put_off(request.call, self._calls.end(request.call, CallEnding()))
         return ""
 
-    def _objection_to_call(self, request_id: int | str, params: dict[str, Any]) -> str:
+    def _objection_to_call(self, request_id: RequestId, params: dict[str, Any]) -> str:
         call, state = self._calls.call_in(params), params.get("requestState")
         may_be_repeat = state is not None or params.get("inputResponses") is not None
         if may_be_repeat and (first := self._pending.take_paused(call, state)):

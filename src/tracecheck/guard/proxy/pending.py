@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from tracecheck._util.values import same_json
 from tracecheck.guard.proxy.calls import ProxiedCall
-
-RequestId = int | str
+from tracecheck.guard.proxy.requests import RequestId
 
 
 class OpenRequest(NamedTuple):

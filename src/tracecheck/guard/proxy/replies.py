@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from tracecheck._util.values import dig
-from tracecheck.guard.proxy.requests import CALL, ClientMessage, is_id
-from tracecheck.guard.proxy.splicing import extended
+from tracecheck.guard.proxy.requests import CALL, ClientMessage, RequestId, is_id
+from tracecheck.guard.proxy.splicing import JsonPath, extended
 
 _PARSE_ERROR = -32700
 _INVALID_REQUEST = -32600
@@ -25,7 +25,7 @@ def refusal(message: ClientMessage, reason: str) -> str | None:
     return _reply(request_id, result={"resultType": "complete", "content": [_block(reason)], "isError": True})
 
 
-def with_notes(text: str, path: tuple[str | int, ...], holder: dict[str, Any], notes: list[str]) -> str | None:
+def with_notes(text: str, path: JsonPath, holder: dict[str, Any], notes: list[str]) -> str | None:
     """`holder` stands at `path` in the text, and has a tool's result or error. None if that has no place for notes."""
     note = "\n\n".join(notes)
     if type(dig(holder, "error", "message")) is str:
@@ -37,7 +37,7 @@ def with_notes(text: str, path: tuple[str | int, ...], holder: dict[str, Any], n
     return None
 
 
-def _reply(request_id: int | str | None, **outcome: Any) -> str:
+def _reply(request_id: RequestId | None, **outcome: Any) -> str:
     return _json({"jsonrpc": "2.0", "id": request_id, **outcome})
 
 

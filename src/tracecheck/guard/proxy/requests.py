@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from tracecheck.guard.proxy.splicing import as_text, members
 
+RequestId = int | str
 CALL = "tools/call"
 _ENVELOPE_KEYS = frozenset({"id", "method", "params"})
 _CALL_KEYS = frozenset({"name", "arguments"})

@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
 from typing import Any
 
+JsonPath = tuple[str | int, ...]
 _BETWEEN_VALUES = re.compile(r"[\ufeff \t\r\n,:]*")
 # Python refuses to convert a very long number, which is then kept as text.
 DECODER = json.JSONDecoder(strict=False, parse_int=lambda digits: int(digits) if len(digits) < 4000 else digits)
@@ -29,7 +29,7 @@ def members(text: str, start: int = 0) -> list[tuple[Any, slice]]:
     return found
 
 
-def place_of(text: str, path: Sequence[str | int]) -> slice:
+def _place_of(text: str, path: JsonPath) -> slice:
     """The value must be there. Of a key that is repeated, it is the last."""
     place = slice(0, len(text))
     for step in path:
@@ -41,9 +41,9 @@ def place_of(text: str, path: Sequence[str | int]) -> slice:
     return place
 
 
-def extended(text: str, path: Sequence[str | int], addition: str) -> str:
+def extended(text: str, path: JsonPath, addition: str) -> str:
     """With this JSON text at the end of the string, array or object at `path`."""
-    place = place_of(text, path)
+    place = _place_of(text, path)
     end = place.stop - 1
     needs_comma = text[end] != '"' and _next_value(text, place.start + 1) < end
     return f"{text[:end]}{',' * needs_comma}{addition}{text[end:]}"

@@ -10,7 +10,7 @@ from tracecheck.formats.messages.content import text_of
 from tracecheck.guard.hooks.agents.claude import OCCASIONS
 from tracecheck.guard.hooks.agents.fields import event_of, name_at, text_at
 from tracecheck.guard.hooks.agents.replies import capped, claude_reply
-from tracecheck.guard.hooks.agents.transcript_tail import NEAR, latest_records
+from tracecheck.guard.hooks.agents.transcript_tail import latest_of_types
 from tracecheck.guard.hooks.protocol import AgentHooks, HookReply, Occasion, Payload
 from tracecheck.guard.ledger import OpenCall, SessionLedger
 from tracecheck.guard.sight import HOOKS_WITHOUT_MODE
@@ -116,10 +116,8 @@ def _results(payload: Payload, ledger: SessionLedger, cwd: str | None) -> list[L
     tool, args = _call(payload)
     result = first(payload, "toolResult", "tool_result")
     result = result if type(result) is dict else {"textResultForLlm": result or payload.get("error")}
-    output, kind = (
-        text_of(first(result, "textResultForLlm", "text_result_for_llm")),
-        first(result, "resultType", "result_type"),
-    )
+    output = text_of(first(result, "textResultForLlm", "text_result_for_llm"))
+    kind = first(result, "resultType", "result_type")
     ok: bool | None = _event(payload) == "PostToolUse" and kind in (None, "success")
     waiting = _like(ledger.open.values(), tool, args)
     if not waiting and _like([*ledger.answered.values(), *(() if ok else ledger.refused.values())], tool, args):
@@ -132,7 +130,6 @@ def _results(payload: Payload, ledger: SessionLedger, cwd: str | None) -> list[L
 
 def _answer(transcript: Any) -> str | None:
     """None unless the transcript has got as far as the answer."""
-    records = latest_records(transcript, '"type"', NEAR)
-    last = next((record for record in records if record.get("type") in _TURN_EVENTS), {})
+    last = latest_of_types(transcript, _TURN_EVENTS)
     is_answer = last.get("type") == "assistant.message" and not dig(last, "data", "toolRequests")
     return text_of(dig(last, "data", "content")) if is_answer else None

@@ -8,7 +8,7 @@ from tracecheck.formats.gemini.tools import QUESTION_TOOL, background_process, c
 from tracecheck.formats.messages.content import text_of
 from tracecheck.guard.hooks.agents.fields import event_of, name_at, required, text_at
 from tracecheck.guard.hooks.agents.replies import capped, claude_reply
-from tracecheck.guard.hooks.agents.transcript_tail import NEAR, latest_records
+from tracecheck.guard.hooks.agents.transcript_tail import latest_of_types
 from tracecheck.guard.hooks.protocol import AgentHooks, HookReply, Occasion, Payload
 from tracecheck.guard.ledger import SessionLedger
 from tracecheck.guard.sight import HOOKS, Sight
@@ -85,8 +85,7 @@ def _answer(payload: Payload, ledger: SessionLedger) -> tuple[str | None, str | 
     The payload serves only in need: it has all the turn's text, with the answers already refused, and a space wherever
     the stream broke off, even within a word.
     """
-    records = latest_records(payload.get("transcript_path"), '"type"', NEAR)
-    last = next((record for record in records if record.get("type") in ("gemini", "user")), {})
+    last = latest_of_types(payload.get("transcript_path"), ("gemini", "user"))
     if last.get("type") == "gemini" and not last.get("toolCalls"):
         return spoken_text(last.get("content") or ""), text_of(last.get("model")) or None
     whole = text_at(payload, "prompt_response")

@@ -1,7 +1,7 @@
 """The end of an agent's own transcript, for what its payloads leave out."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +13,7 @@ FAR = 1 << 24
 NEAR = 1 << 19
 
 
-def latest_records(path: Any, holding: str, most_bytes: int = FAR) -> Iterator[dict[str, Any]]:
+def latest_records(path: Any, holding: str, most_bytes: int) -> Iterator[dict[str, Any]]:
     """The records whose line holds this text, from the last. A file or a line that cannot be read gives none."""
     wanted = holding.encode(errors="replace")
     if type(path) is not str or not os.path.isfile(path):
@@ -28,6 +28,11 @@ def latest_records(path: Any, holding: str, most_bytes: int = FAR) -> Iterator[d
             if start:
                 rest, _, lines = lines.partition(b"\n")
             yield from _records_in(lines, wanted)
+
+
+def latest_of_types(path: Any, types: Sequence[str]) -> dict[str, Any]:
+    """Empty if there is none near the end."""
+    return next((record for record in latest_records(path, '"type"', NEAR) if record.get("type") in types), {})
 
 
 def _records_in(lines: bytes, wanted: bytes) -> Iterator[dict[str, Any]]:
