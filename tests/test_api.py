@@ -232,12 +232,13 @@ def test_jobs(project):
         api.check(rules, trace, jobs=0)
 
 
-def test_offline_needs_no_key_and_makes_no_call(project, monkeypatch):
+def test_offline_needs_no_key_and_makes_no_call(project, monkeypatch, tracecheck):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     judged = '[[gate]]\nid = "g"\n[gate.judge]\nmodel = "openai/m"\nrubric = "Kind?"\nthreshold = 0.5\n'
     rules, trace = project.write("rules.toml", judged), project.write("t.jsonl", [model("Hello.")])
     for report in (api.check(rules, trace, offline=True), api.check(api.load_rules(rules, offline=True), trace)):
         assert "cache_miss" in report.findings[0].message
+    assert "cache_miss" in tracecheck(rules, trace, offline=True).findings[0].message
 
 
 def test_a_call_in_an_interleaved_run_is_told_at_once():

@@ -2,15 +2,18 @@ import io
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 
 from helpers import COMMAND, END, ROOT, call, jsonl, rule
 from tracecheck import __version__
 from tracecheck.cli import main, terminal
+from tracecheck.cli.app import COMMANDS, GROUPS
 from tracecheck.output.check import FORMAT_NAMES
 
 WIPE = rule("forbids", 'tool = "wipe"\nmessage = "Ask first."')
+EVERY_COMMAND = COMMANDS | {f"{group} {name}": one for group in GROUPS for name, one in GROUPS[group][1].items()}
 
 
 def test_the_example_passes_and_fails_all_seven_rules(project):
@@ -106,7 +109,7 @@ def test_ctrl_c_is_quiet_and_not_green(project):
 
 
 def test_an_internal_error_is_exit_2_without_a_traceback(monkeypatch, capsys):
-    monkeypatch.setattr("tracecheck.cli.app.build_app", lambda only: 1 / 0)
+    monkeypatch.setattr("tracecheck.cli.app.build_app", lambda _: 1 / 0)
     with pytest.raises(SystemExit, match="2"):
         main._run()
     assert capsys.readouterr().err.startswith("error: internal error (ZeroDivisionError)")
@@ -132,17 +135,28 @@ def test_no_format_shows_a_secret_or_a_command(project, name):
     assert not any(line.lstrip().startswith("::error::x") for line in text.splitlines())
 
 
-def test_an_internal_error_still_gives_a_report(project, monkeypatch):
-    monkeypatch.setattr("tracecheck.api.checks.run_check", lambda *_, **__: 1 / 0)
-    assert '"verdict": "error"' in project.table(WIPE, [call("t")], "--format", "json")
+@pytest.mark.parametrize("command", ["run rules.toml", "assert todo_done", "suite run suite"])
+def test_an_internal_error_still_replaces_the_last_report(project, monkeypatch, command):
+    for broken in ("api.checks.run_check", "suites.load.load_suite"):
+        monkeypatch.setattr(f"tracecheck.{broken}", lambda *_, **__: 1 / 0)
+    project.write("rules.toml", WIPE)
+    done = project.cli(*command.split(), "trace.jsonl", "--format", "json", "--output", "report.json")
+    assert (done.exit_code, '"verdict": "error"' in (project.folder / "report.json").read_text()) == (2, True)
 
 
-@pytest.mark.parametrize(
-    "command",
-    ["", "run", "init", "validate", "stats", "show", "assert", "explain", "suite", "suite run", "suite compare"],
-)
-def test_every_help_has_an_example(project, command):
-    assert "Example: tracecheck" in project.cli(*command.split(), "--help").stdout
+@pytest.mark.parametrize("command", ["", *GROUPS, *EVERY_COMMAND])
+def test_every_help_has_an_example_and_gives_no_flag_a_value(project, command):
+    text = project.cli(*command.split(), "--help").stdout
+    assert "Example: tracecheck" in text
+    assert "<bool>" not in text
+
+
+@pytest.mark.parametrize("command", ["--version", "run", "suite compare", "guard proxy"])
+def test_a_command_imports_no_other(command):
+    code = "import sys, tracecheck.cli.app as cli; cli.build_app(sys.argv[1:]); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code, *command.split()], text=True).split()
+    imported = {name for name, one in EVERY_COMMAND.items() if f"tracecheck.cli.{one.partition(':')[0]}" in modules}
+    assert imported == {command} - {"--version"}
 
 
 def test_shell_completion():

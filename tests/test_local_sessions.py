@@ -75,6 +75,17 @@ class Machine:
         assert report["errors"] == []
         return sorted(run["run"] for run in report["runs"])
 
+    def doubt(self):
+        """The one warning, which every command gives, and which is an error under `--strict`."""
+        self.project.write("rules.toml", rule("forbids", "command = 'curl '"))
+        lenient, strict = (self.project.json("run", "rules.toml", "--sessions", *flag) for flag in ([], ["--strict"]))
+        (warning,) = lenient["warnings"]
+        assert (lenient["exit"], strict["exit"], strict["warnings"]) == (0, 2, [])
+        assert strict["errors"] == [warning | {"message": f"{warning['message']} (an error under --strict)"}]
+        assert self.project.json("stats", "--sessions")["warnings"] == [warning]
+        assert warning["message"] in " ".join(self.project.cli("show", "--sessions").stderr.split())
+        return f"{warning['file']}: {warning['message']}"
+
     def error(self, *flags):
         report = self.project.json("run", "rules.toml", "--sessions", *flags)
         assert report["exit"] == 2
@@ -166,9 +177,11 @@ def test_a_damaged_session_is_an_error_and_notes_alone_are_none(machine):
 
 
 def test_a_session_of_no_known_folder_is_told_of(machine):
-    machine.codex("good")
     machine.save(".codex/sessions/rollout-odd.jsonl", [{"id": "odd"}])
-    assert "rollout-odd.jsonl: left out" in machine.project.cli("stats", "--sessions").stderr
+    for command in (["run", "rules.toml"], ["stats"]):
+        assert "left out" in machine.project.cli(*command, "--sessions").output
+    machine.codex("good")
+    assert "rollout-odd.jsonl: left out" in machine.doubt()
 
 
 @pytest.mark.parametrize(
@@ -188,11 +201,11 @@ def test_wrong_flags(machine, flags, says):
 def test_an_unreadable_session_of_a_folder_below_is_told_of(machine):
     machine.claude("whole")
     machine.claude("torn", machine.root / "src").write_bytes(b"\x1f\x8b no gzip")
-    assert "torn.jsonl: left out" in " ".join(machine.project.cli("stats", "--sessions").stderr.split())
+    assert "torn.jsonl: left out" in machine.doubt()
 
 
 def test_it_is_said_when_git_does_not_answer(machine, monkeypatch):
     machine.claude("one")
     monkeypatch.setenv("PATH", "")
-    assert "git did not answer" in machine.project.cli("stats", "--sessions").stderr
+    assert "git did not answer" in machine.doubt()
     assert "git did not answer" in machine.error("--branch", "main")

@@ -19,10 +19,11 @@ def tracecheck() -> Callable[..., Report]:
 
     def check(rules: Any, trace: Any, *, allow_exec: bool = False, **options: Any) -> Report:
         __tracebackhide__ = True
-        loaded = rules if isinstance(rules, api.Rules) else api.load_rules(rules, allow_exec=allow_exec)
+        if not isinstance(rules, api.Rules):
+            rules = api.load_rules(rules, allow_exec=allow_exec, offline=options.get("offline", False))
         # The answer that smolagents returns is a string too.
         is_path = isinstance(trace, os.PathLike) or (isinstance(trace, str) and not hasattr(trace, "to_raw"))
-        report = api.check(loaded, trace, **options) if is_path else api.check_messages(loaded, trace, **options)
+        report = api.check(rules, trace, **options) if is_path else api.check_messages(rules, trace, **options)
         report.assert_ok()
         return report
 

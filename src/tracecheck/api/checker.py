@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from msgspec.structs import replace
-
 from tracecheck._util.values import parse_json
 from tracecheck.api.checks import Report, Rules, StrPath, as_loaded, options_for
 from tracecheck.engine.live import LiveCheck
@@ -24,11 +22,11 @@ class Checker:
         self, rules: Rules | StrPath | None = None, *, input_format: str | None = None, strict: bool = False
     ) -> None:
         """With no rules, it only answers `holds`."""
-        loaded = Rules(RuleSet(()), allow_exec=False) if rules is None else as_loaded(rules)
-        options = replace(options_for(loaded, input_format, "error"), strict=strict)
+        loaded = Rules(RuleSet(())) if rules is None else as_loaded(rules)
+        options = options_for(loaded, input_format, strict=strict)
         self._live = LiveCheck(with_secret_search(loaded._rule_set), options)
         self._secrets = SecretsSeen(loaded._rule_set.read_options.quote)
-        self._allow_exec = loaded._loaded_with.allow_exec
+        self._allow_exec = loaded._allow_exec
         self._report: Report | None = None
 
     def feed(self, event: Any) -> list[Finding]:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from typing import Literal
 
 from msgspec.structs import replace
 
@@ -17,7 +16,7 @@ from tracecheck.formats.registry import FORMATS
 from tracecheck.inputs.sources import Source
 from tracecheck.llm.settings import ModelSettings
 from tracecheck.report.diagnostics import Diagnostics
-from tracecheck.report.findings import Finding
+from tracecheck.report.findings import Finding, Severity
 from tracecheck.report.report import CheckReport
 from tracecheck.rules.ruleset import RuleSet
 from tracecheck.rules.secret_search import with_secret_search
@@ -28,11 +27,12 @@ StrPath = str | os.PathLike[str]
 class Rules:
     """A compiled rule file, from `load_rules` or `parse_rules`. It can be used for any number of checks."""
 
-    __slots__ = ("_loaded_with", "_rule_set")
+    __slots__ = ("_allow_exec", "_offline", "_rule_set")
 
-    def __init__(self, rule_set: RuleSet, allow_exec: bool, offline: bool = False) -> None:
+    def __init__(self, rule_set: RuleSet, allow_exec: bool = False, offline: bool = False) -> None:
         self._rule_set = rule_set
-        self._loaded_with = LoadOptions(allow_exec, offline=offline)
+        self._allow_exec = allow_exec
+        self._offline = offline
 
 
 class Report:
@@ -98,7 +98,7 @@ def check(
     rules: Rules | StrPath,
     *traces: StrPath,
     input_format: str | None = None,
-    fail_on: Literal["error", "warning"] = "error",
+    fail_on: Severity = "error",
     select: str | Sequence[str] = (),
     ignore: str | Sequence[str] = (),
     baseline: StrPath | None = None,
@@ -113,7 +113,7 @@ def check(
     if jobs is not None and jobs < 1:
         raise ValueError("jobs must be 1 or more, or None")
     loaded = as_loaded(rules, offline)
-    options = replace(options_for(loaded, input_format, fail_on, offline), jobs=jobs, strict=strict)
+    options = replace(options_for(loaded, input_format, fail_on, offline=offline, strict=strict), jobs=jobs)
     paths = [os.fspath(trace) for trace in traces]
     return Report(run_check(loaded, paths, options, select=select, ignore=ignore, baseline=baseline))
 
@@ -123,7 +123,7 @@ def check_messages(
     messages: object,
     *,
     input_format: str | None = None,
-    fail_on: Literal["error", "warning"] = "error",
+    fail_on: Severity = "error",
     select: str | Sequence[str] = (),
     ignore: str | Sequence[str] = (),
     offline: bool = False,
@@ -139,7 +139,7 @@ def check_messages(
     text = "".join(as_record_text(record) + "\n" for record in records_in(messages))
     source = Source("<messages>", data=text.encode())
     loaded = as_loaded(rules, offline)
-    options = replace(options_for(loaded, input_format, fail_on, offline), strict=strict)
+    options = options_for(loaded, input_format, fail_on, offline=offline, strict=strict)
     return Report(run_check(loaded, source, options, select=select, ignore=ignore))
 
 
@@ -153,9 +153,13 @@ def run_check(
     baseline: StrPath | None = None,
     write_baseline: str | None = None,
     golden: tuple[str, float] | None = None,
+    search: Diagnostics | None = None,
     progress_bar: engine.ProgressBar | None = None,
 ) -> CheckReport:
-    """What `check` and the command line both do; not public. `golden` is a trace and the drift allowed from it."""
+    """What `check` and the command line both do; not public.
+
+    `golden` is a trace and the drift allowed from it. `search` has what went wrong in looking for the traces.
+    """
     rule_set = rules._rule_set
     if golden is not None:
         from tracecheck.engine.golden import with_golden
@@ -169,6 +173,10 @@ def run_check(
         options = replace(options, baseline=baseline_file.read(os.fspath(baseline)))
     chosen = choose_rules(rule_set, *([ids] if isinstance(ids, str) else ids for ids in (select, ignore)))
     report = engine.check(with_secret_search(chosen), traces, options, progress_bar)
+    if search is not None:
+        if options.strict:
+            search.make_doubts_errors()
+        report.errors[:0], report.warnings[:0] = search.all_errors(), search.all_warnings()
     return report if write_baseline is None else baseline_file.write(report, write_baseline)
 
 
@@ -177,10 +185,10 @@ def as_loaded(rules: Rules | StrPath, offline: bool = False) -> Rules:
 
 
 def options_for(
-    rules: Rules, input_format: str | None, fail_on: Literal["error", "warning"], offline: bool = False
+    rules: Rules, input_format: str | None, fail_on: Severity = "error", *, offline: bool = False, strict: bool = False
 ) -> CheckOptions:
     if input_format is not None and input_format not in FORMATS:
         raise ValueError(f'unknown input format "{input_format}"{did_you_mean(input_format, FORMATS)}')
     if fail_on not in ("error", "warning"):
         raise ValueError('fail_on must be "error" or "warning"')
-    return CheckOptions(input_format, fail_on, models=ModelSettings(offline or rules._loaded_with.offline))
+    return CheckOptions(input_format, fail_on, models=ModelSettings(offline or rules._offline), strict=strict)

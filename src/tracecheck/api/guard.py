@@ -33,7 +33,7 @@ class Guard:
         self, rules: Rules | StrPath, *, meta: Mapping[str, Any] | None = None, journal: StrPath | None = None
     ) -> None:
         self._rules = as_loaded(rules)
-        self._options = options_for(self._rules, "native", "error")
+        self._options = options_for(self._rules, "native")
         self._policy = policy = Policy(self._rules._rule_set, IN_PROCESS)
         self._meta = dict(meta or {})
         self._journal = MemoryJournal() if journal is None else FileJournal(Path(journal).absolute())
@@ -82,7 +82,7 @@ class Guard:
         """
         rule_set = self._rules._rule_set
         reading = replace(rule_set.read_options, skip_denied=True, input_map=None, ignore_types=frozenset())
-        rules = Rules(replace(rule_set, read_options=reading), self._rules._loaded_with.allow_exec)
+        rules = Rules(replace(rule_set, read_options=reading))
         return Report(run_check(rules, Source(self._journal.name, data=self._session.journal_text()), self._options))
 
     def _take(self, step: LiveStep) -> Ruling:

@@ -1,16 +1,19 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from msgspec.structs import replace
+from pydantic import ValidationError
 
 from tracecheck.api import checks as api
-from tracecheck.cli import flags, reporting
+from tracecheck.cli import flags
 from tracecheck.cli.overwriting import refuse_to_overwrite
+from tracecheck.cli.reporting import Outputs, problems_of
 from tracecheck.cli.terminal import progress_bar
-from tracecheck.config.load import LoadOptions, load_file
 from tracecheck.config.toml_file import RuleFileError
 from tracecheck.engine.options import CheckOptions
 from tracecheck.output import check
+from tracecheck.predicates.keys import LoadContext
 from tracecheck.report.diagnostics import Problem
 from tracecheck.report.report import CheckReport
 from tracecheck.rules.ruleset import RuleSet
@@ -39,22 +42,14 @@ def assert_(
     refuse_to_overwrite([output], traces=traces, rules=rules)
     try:
         rule_set = _rule_set(expression, rules, every_step=every_step, allow_exec=allow_exec)
-    except RuleFileError as error:
-        report = CheckReport(errors=error.problems)
-    else:
         options = CheckOptions(input_format, identities=True, details=output_format == "html")
         report = api.run_check(api.Rules(rule_set, allow_exec), traces, options, progress_bar=progress_bar)
-    reporting.Outputs.of(check.FORMAT_NAMES, output_format, output, None, show_all).finish(
-        check.render, report, report.exit_code
-    )
+    except Exception as error:
+        report = CheckReport(errors=problems_of(error))
+    Outputs.of(check.FORMAT_NAMES, output_format, output, None, show_all).finish(check.render, report, report.exit_code)
 
 
 def _rule_set(expression: str, rules: str | None, *, every_step: bool, allow_exec: bool) -> RuleSet:
-    from pathlib import Path
-
-    from pydantic import ValidationError
-
-    from tracecheck.predicates.keys import LoadContext
     from tracecheck.rules.assertion import Assert
 
     keys = {"rule": "assert", "id": "assert", "condition": expression, "at": "every_step" if every_step else "end"}
@@ -62,5 +57,4 @@ def _rule_set(expression: str, rules: str | None, *, every_step: bool, allow_exe
         rule = Assert.model_validate(keys, context=LoadContext(Path(), str, allow_exec))
     except ValidationError as failure:
         raise RuleFileError([Problem(str(error["ctx"]["error"])) for error in failure.errors()]) from None
-    settings = RuleSet(()) if rules is None else load_file(rules, LoadOptions(dry=True, needs_rules=False))
-    return replace(settings, rules=(rule,))
+    return replace(flags.load_settings(rules), rules=(rule,))

@@ -13,18 +13,16 @@ def explain(
     kind: Annotated[
         str | None,
         typer.Argument(
-            metavar="[KIND]",
+            metavar="KIND",
             help="A kind of rule, or a topic such as expressions. Absent: list them.",
             show_default=False,
         ),
     ] = None,
     output_format: Annotated[
         str,
-        typer.Option(
-            "--format",
-            metavar="NAME",
-            help="text; markdown for the whole reference; schema for the rule file's JSON Schema.",
-            **flags.one_of(("text", "markdown", "schema")),
+        flags.format_option(
+            ("text", "markdown", "schema"),
+            "text; markdown for the whole reference; schema for the rule file's JSON Schema.",
         ),
     ] = "text",
     output: flags.Output = None,

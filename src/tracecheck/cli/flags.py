@@ -1,6 +1,6 @@
 """Arguments and options that several commands share."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Annotated, Any
 
 import typer
@@ -22,12 +22,21 @@ def one_of(choices: Collection[str]) -> dict[str, Any]:
 
     def validate(value: str | None) -> str | None:
         if value is not None and value not in choices:
-            hint = did_you_mean(value, choices) or f"; choose from {', '.join(choices)}"
-            raise typer.BadParameter(f'"{value}" is not known{hint}')
+            raise typer.BadParameter(f'"{value}" is not known{hint_among(value, choices)}')
         return value
 
-    complete: Callable[[str], list[str]] = lambda incomplete: [c for c in choices if c.startswith(incomplete)]  # noqa: E731
+    def complete(incomplete: str) -> list[str]:
+        return [choice for choice in choices if choice.startswith(incomplete)]
+
     return {"callback": validate, "autocompletion": complete}
+
+
+def hint_among(word: str, choices: Collection[str]) -> str:
+    return did_you_mean(word, choices) or f"; choose from {', '.join(choices)}"
+
+
+def format_option(names: Collection[str], meaning: str = "") -> Any:
+    return typer.Option("--format", metavar="NAME", help=meaning or f"{', '.join(names)}.", **one_of(names))
 
 
 def fraction(value: float | None) -> float | None:
@@ -43,10 +52,14 @@ def field(name: str | None) -> str | None:
         raise typer.BadParameter(str(error)) from None
 
 
-def settings(rules: str | None, input_format: str | None) -> RuleSet:
-    """For a command that checks no rules, but may take `[input]`, `[actions]` and its secrets from a rule file."""
+def load_settings(rules: str | None) -> RuleSet:
+    """For a command that runs none of a file's rules, but takes its `[input]`, `[actions]` and secrets."""
+    return RuleSet(()) if rules is None else load_file(rules, LoadOptions(dry=True, needs_rules=False))
+
+
+def settings_or_stop(rules: str | None, input_format: str | None) -> RuleSet:
     try:
-        rule_set = RuleSet(()) if rules is None else load_file(rules, LoadOptions(dry=True, needs_rules=False))
+        rule_set = load_settings(rules)
     except RuleFileError as error:
         stop(error.problems)
     return replace(rule_set, read_options=replace(rule_set.read_options, input_format=input_format))
@@ -65,10 +78,8 @@ InputFormat = Annotated[
 ]
 Output = Annotated[str | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")]
 ShowAll = Annotated[bool, typer.Option("--all", help="Show every row, not only the first few.")]
-ReportFormat = Annotated[
-    str,
-    typer.Option("--format", metavar="NAME", help=f"{', '.join(check.FORMAT_NAMES)}.", **one_of(check.FORMAT_NAMES)),
-]
+ReportFormat = Annotated[str, format_option(check.FORMAT_NAMES)]
+TableOrJson = Annotated[str, format_option(("table", "json"))]
 Reports = Annotated[
     list[str] | None,
     typer.Option("--report", metavar="NAME=FILE", help="Also write this format to a file. Repeatable."),

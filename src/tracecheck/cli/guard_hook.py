@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
+from tracecheck.cli.flags import AllowExec
 from tracecheck.guard.hooks.client import run_hook
 
 
 def hook(
-    rules: Annotated[str, typer.Argument(help="The rule file, or a pack.", show_default=False)],
-    allow_exec: Annotated[bool, typer.Option("--allow-exec", help="Let the rule file run code.")] = False,
+    rules: Annotated[str, typer.Argument(metavar="RULES", help="The rule file, or a pack.", show_default=False)],
+    allow_exec: AllowExec = False,
 ) -> None:
     """Answer one hook of a coding agent: its payload on standard input, the reply on standard output.
 

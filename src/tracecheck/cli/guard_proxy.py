@@ -12,7 +12,7 @@ from tracecheck.report.diagnostics import Problem
 def proxy(
     rules: Annotated[str, typer.Argument(metavar="RULES", help="The rule file, or a pack.", show_default=False)],
     server: Annotated[
-        list[str], typer.Argument(metavar="SERVER...", help="The server's command, after --.", show_default=False)
+        list[str], typer.Argument(metavar="SERVER", help="The server's command, after --.", show_default=False)
     ],
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="Call its tools mcp__NAME__TOOL, as agents do.")

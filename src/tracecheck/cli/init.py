@@ -63,12 +63,11 @@ def _learn(traces: list[str], input_format: str | None) -> tuple[str, str]:
     from tracecheck.learning.rule_file import render
 
     diagnostics = Diagnostics()
-    options = flags.settings(None, input_format).read_options
+    options = flags.settings_or_stop(None, input_format).read_options
     sources = find_traces(traces, options, diagnostics)
     with progress_bar(sum(source.size for source in sources)) as progress:
         evidence = gather(sources, options, diagnostics, progress)
-    if warnings := diagnostics.all_warnings():
-        complain(warnings, "warning")
+    complain(diagnostics.all_warnings(), "warning")
     if errors := diagnostics.all_errors():
         stop([*errors, Problem("no rules were written, since not every trace could be read")])
     if not evidence.active_runs:

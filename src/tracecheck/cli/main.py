@@ -37,13 +37,15 @@ def _wants_help(arguments: list[str]) -> bool:
 
 
 def _run() -> None:
+    from tracecheck._util.faults import cause_of
     from tracecheck.cli.app import build_app
-    from tracecheck.cli.terminal import EXIT_CLOSED_PIPE, complain, internal_error
+    from tracecheck.cli.terminal import EXIT_CLOSED_PIPE, complain
+    from tracecheck.report.diagnostics import Problem
 
     if sys.stdout is None or sys.stderr is None:
         sys.exit(EXIT_CLOSED_PIPE)
     try:
-        build_app(only=sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="tracecheck")
+        build_app(sys.argv[1:])(prog_name="tracecheck")
     except Exception as error:
-        complain([internal_error(error)])
+        complain([Problem(cause_of(error))])
         sys.exit(2)

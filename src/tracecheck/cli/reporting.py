@@ -6,9 +6,12 @@ from typing import NamedTuple, NoReturn, TypeVar
 
 import typer
 
-from tracecheck._util.text import did_you_mean
+from tracecheck._util.faults import cause_of
+from tracecheck.cli.flags import hint_among
 from tracecheck.cli.terminal import emit, layout_for
+from tracecheck.config.toml_file import RuleFileError
 from tracecheck.output.common.page import Layout
+from tracecheck.report.diagnostics import Problem
 
 R = TypeVar("R")
 
@@ -51,11 +54,15 @@ class Outputs(NamedTuple):
         raise typer.Exit(exit_code)
 
 
+def problems_of(error: Exception) -> list[Problem]:
+    """Even an internal error gets a report, so that one left from an earlier check cannot stand for this one."""
+    return error.problems if isinstance(error, RuleFileError) else [Problem(cause_of(error))]
+
+
 def _target(report: str, formats: Sequence[str]) -> tuple[str, str]:
     name, _, file = report.partition("=")
     if not file or file == "-":
         raise typer.BadParameter("must have the form FORMAT=FILE, such as junit=out.xml", param_hint="--report")
     if name not in formats:
-        hint = did_you_mean(name, formats) or f"; choose from {', '.join(formats)}"
-        raise typer.BadParameter(f'"{name}" is not a format{hint}', param_hint="--report")
+        raise typer.BadParameter(f'"{name}" is not a format{hint_among(name, formats)}', param_hint="--report")
     return name, file

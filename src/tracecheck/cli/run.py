@@ -3,10 +3,10 @@ from typing import Annotated, cast
 import typer
 
 from tracecheck.api import checks as api
-from tracecheck.cli import commit_range, flags, local_sessions
+from tracecheck.cli import flags, trace_choice
 from tracecheck.cli.overwriting import refuse_to_overwrite
-from tracecheck.cli.reporting import Outputs
-from tracecheck.cli.terminal import internal_error, progress_bar
+from tracecheck.cli.reporting import Outputs, problems_of
+from tracecheck.cli.terminal import progress_bar
 from tracecheck.config.toml_file import RuleFileError
 from tracecheck.engine.options import CheckOptions
 from tracecheck.llm.settings import ModelSettings
@@ -53,7 +53,7 @@ def run(
         bool,
         typer.Option(
             "--strict",
-            help="Every abstain blocks. A rule that cannot fire, or a missing end marker, is exit 2.",
+            help="Every abstain blocks. A warning that the check may have missed something is exit 2.",
             rich_help_panel=_BLOCKING,
         ),
     ] = False,
@@ -83,11 +83,11 @@ def run(
     cache_dir: flags.CacheDir = flags.MODEL_DEFAULTS.cache_dir,
     max_model_calls: flags.MaxModelCalls = flags.MODEL_DEFAULTS.max_calls,
     gate_jobs: flags.GateJobs = flags.MODEL_DEFAULTS.concurrency,
-    sessions: local_sessions.Sessions = False,
-    since: local_sessions.Since = None,
-    branch: local_sessions.Branch = None,
-    commits: commit_range.Commits = None,
-    require_sessions: commit_range.RequireSessions = False,
+    sessions: trace_choice.Sessions = False,
+    since: trace_choice.Since = None,
+    branch: trace_choice.Branch = None,
+    commits: trace_choice.Commits = None,
+    require_sessions: trace_choice.RequireSessions = False,
 ) -> None:
     """Check traces against a rule file.
 
@@ -98,13 +98,13 @@ def run(
     outputs = Outputs.of(check.FORMAT_NAMES, output_format, output, reports, show_all)
     if require_sessions and commits is None:
         raise typer.BadParameter("it needs --commits", param_hint="--require-sessions")
-    traces, unfound = commit_range.named_traces(traces, commits, sessions, since, branch)
+    traces, search = trace_choice.chosen_traces(traces, commits, sessions, since, branch)
     refuse_to_overwrite([*outputs.files, write_baseline], traces=[*traces, golden], rules=rules)
     refuse_to_overwrite(outputs.files, files=[baseline])
     outputs.refuse_to_share(write_baseline, "--write-baseline")
     try:
-        if unfound:
-            raise RuleFileError(unfound)
+        if search.errors:
+            raise RuleFileError(search.all_errors())
         options = CheckOptions(
             input_format=input_format,
             fail_on=cast(Severity, fail_on),
@@ -128,10 +128,9 @@ def run(
             baseline=baseline,
             write_baseline=write_baseline,
             golden=None if golden is None else (golden, max_drift),
+            search=search,
             progress_bar=progress_bar,
         )
-    except RuleFileError as error:
-        report = CheckReport(errors=error.problems)
-    except Exception as error:  # a report left from an earlier check must not stand for this one
-        report = CheckReport(errors=[internal_error(error)])
+    except Exception as error:
+        report = CheckReport(errors=problems_of(error), warnings=search.all_warnings())
     outputs.finish(check.render, report, report.exit_code)

@@ -2,23 +2,17 @@ from typing import Annotated
 
 import typer
 
-from tracecheck.cli import commit_range, flags, local_sessions
+from tracecheck.cli import flags, trace_choice
 from tracecheck.cli.overwriting import refuse_to_overwrite
-from tracecheck.cli.terminal import complain, emit, layout_for, stop
-from tracecheck.report.diagnostics import Diagnostics, Problem
+from tracecheck.cli.terminal import complain, emit, layout_for, stop_at_errors
+from tracecheck.report.diagnostics import Problem
 from tracecheck.trace.timeline import Timeline
 
 
 def show(
     traces: flags.Traces = None,
     output_format: Annotated[
-        str,
-        typer.Option(
-            "--format",
-            metavar="NAME",
-            help="table, or jsonl for the native format.",
-            **flags.one_of(("table", "jsonl")),
-        ),
+        str, flags.format_option(("table", "jsonl"), "table, or jsonl for the native format.")
     ] = "table",
     only_run: Annotated[str | None, typer.Option("--run", metavar="NAME", help="Show only this run.")] = None,
     output: flags.Output = None,
@@ -28,10 +22,10 @@ def show(
     with_actions: Annotated[
         bool, typer.Option("--actions", help="Show what each call ran, read, wrote, deleted, fetched and tested.")
     ] = False,
-    sessions: local_sessions.Sessions = False,
-    since: local_sessions.Since = None,
-    branch: local_sessions.Branch = None,
-    commits: commit_range.Commits = None,
+    sessions: trace_choice.Sessions = False,
+    since: trace_choice.Since = None,
+    branch: trace_choice.Branch = None,
+    commits: trace_choice.Commits = None,
 ) -> None:
     """Print each run as a timeline, or convert it to the native format.
 
@@ -41,11 +35,10 @@ def show(
     from tracecheck.engine.timelines import read_timelines
     from tracecheck.output.trace import native, timeline
 
-    traces, unfound = commit_range.named_traces(traces, commits, sessions, since, branch)
-    if unfound:
-        stop(unfound)
+    traces, diagnostics = trace_choice.chosen_traces(traces, commits, sessions, since, branch)
+    stop_at_errors(diagnostics)
     refuse_to_overwrite([output], traces=traces, rules=rules)
-    layout, settings = layout_for(output, show_all=show_all), flags.settings(rules, input_format)
+    layout, settings = layout_for(output, show_all=show_all), flags.settings_or_stop(rules, input_format)
     options = settings.read_options
     as_native = output_format == "jsonl"
     for_file: list[str] = []
@@ -66,8 +59,7 @@ def show(
         else:
             for_file.append(text)
 
-    diagnostics = Diagnostics()
-    with commit_range.sources_of(traces, commits, options, diagnostics) as (sources, in_range):
+    with trace_choice.sources_of(traces, commits, options, diagnostics) as (sources, in_range):
         read_timelines(sources, options, diagnostics, take)
     if for_file:
         emit("".join(for_file), output, machine_readable=True)

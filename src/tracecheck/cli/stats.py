@@ -1,42 +1,35 @@
-from typing import Annotated
-
 import typer
 
-from tracecheck.cli import commit_range, flags, local_sessions
+from tracecheck.cli import flags, trace_choice
 from tracecheck.cli.overwriting import refuse_to_overwrite
-from tracecheck.cli.terminal import emit, layout_for, progress_bar, stop
+from tracecheck.cli.terminal import emit, layout_for, progress_bar, stop_at_errors
 from tracecheck.engine.stats import collect_stats
 from tracecheck.output.stats import json_format
 from tracecheck.output.stats import table as stats_table
-from tracecheck.report.diagnostics import Diagnostics
 
 
 def stats(
     traces: flags.Traces = None,
-    output_format: Annotated[
-        str, typer.Option("--format", metavar="NAME", help="table or json.", **flags.one_of(("table", "json")))
-    ] = "table",
+    output_format: flags.TableOrJson = "table",
     output: flags.Output = None,
     input_format: flags.InputFormat = None,
     rules: flags.RulesForInput = None,
     show_all: flags.ShowAll = False,
-    sessions: local_sessions.Sessions = False,
-    since: local_sessions.Since = None,
-    branch: local_sessions.Branch = None,
-    commits: commit_range.Commits = None,
+    sessions: trace_choice.Sessions = False,
+    since: trace_choice.Since = None,
+    branch: trace_choice.Branch = None,
+    commits: trace_choice.Commits = None,
 ) -> None:
     """Count each run's model turns, calls, failures, tokens, time and cost.
 
     Example: tracecheck stats traces/
     """
-    traces, unfound = commit_range.named_traces(traces, commits, sessions, since, branch)
-    if unfound:
-        stop(unfound)
+    traces, diagnostics = trace_choice.chosen_traces(traces, commits, sessions, since, branch)
+    stop_at_errors(diagnostics)
     refuse_to_overwrite([output], traces=traces, rules=rules)
-    diagnostics = Diagnostics()
-    settings = flags.settings(rules, input_format)
+    settings = flags.settings_or_stop(rules, input_format)
     with (
-        commit_range.sources_of(traces, commits, settings.read_options, diagnostics) as (sources, in_range),
+        trace_choice.sources_of(traces, commits, settings.read_options, diagnostics) as (sources, in_range),
         progress_bar(sum(source.size for source in sources)) as progress,
     ):
         runs = collect_stats(sources, settings, diagnostics, progress)

@@ -6,8 +6,6 @@ from tracecheck.cli import flags
 from tracecheck.cli.overwriting import refuse_to_overwrite
 from tracecheck.cli.terminal import emit, layout_for
 
-FORMATS = ("table", "json", "markdown")
-
 
 def _significance_level(value: float | None) -> float | None:
     if value is not None and not 0 < value < 1:
@@ -27,9 +25,7 @@ def compare(
         typer.Option(metavar="P", help="Block only on a drop significant at this level.", callback=_significance_level),
     ] = None,
     allow_removed: Annotated[bool, typer.Option("--allow-removed", help="Do not block on a removed item.")] = False,
-    output_format: Annotated[
-        str, typer.Option("--format", metavar="NAME", help="table, json or markdown.", **flags.one_of(FORMATS))
-    ] = "table",
+    output_format: Annotated[str, flags.format_option(("table", "json", "markdown"))] = "table",
     output: flags.Output = None,
     show_all: flags.ShowAll = False,
 ) -> None:

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -5,7 +6,7 @@ import typer
 from tracecheck._util.fields import FieldPath
 from tracecheck.cli import flags
 from tracecheck.cli.overwriting import refuse_to_overwrite
-from tracecheck.cli.reporting import Outputs
+from tracecheck.cli.reporting import Outputs, problems_of
 from tracecheck.cli.terminal import complain, progress_bar
 from tracecheck.config.load import LoadOptions
 from tracecheck.config.toml_file import RuleFileError
@@ -25,17 +26,18 @@ _AGENT = "Running the agent"
 def run(
     folder: Annotated[str, typer.Argument(metavar="DIR", help="The suite: one item a file.", show_default=False)],
     traces: Annotated[
-        list[str] | None, typer.Argument(metavar="TRACE...", help="Recorded samples. With none, the agent is run.")
+        list[str] | None, typer.Argument(metavar="TRACE", help="Recorded samples. With none, the agent is run.")
     ] = None,
-    item_key: Annotated[str, typer.Option(metavar="FIELD", help="The metadata that names a run's item.")] = "item",
+    item_key: Annotated[
+        str, typer.Option(metavar="FIELD", help="The metadata that names a run's item.", callback=flags.field)
+    ] = "item",
     tags: Annotated[list[str] | None, typer.Option("--tag", metavar="TAG", help="Only items with such a tag.")] = None,
     exclude_tags: Annotated[list[str] | None, typer.Option("--exclude-tag", metavar="TAG", help="Not those.")] = None,
     ids: Annotated[list[str] | None, typer.Option("--item", metavar="ID", help="Only the item with this id.")] = None,
-    min_pass_rate: Annotated[float, typer.Option(help="An item below this blocks.", callback=flags.fraction)] = 1,
-    output_format: Annotated[
-        str,
-        typer.Option("--format", metavar="NAME", help=f"{', '.join(FORMAT_NAMES)}.", **flags.one_of(FORMAT_NAMES)),
-    ] = "table",
+    min_pass_rate: Annotated[
+        float, typer.Option(metavar="0..1", help="An item below this blocks.", callback=flags.fraction)
+    ] = 1,
+    output_format: Annotated[str, flags.format_option(FORMAT_NAMES)] = "table",
     output: flags.Output = None,
     reports: flags.Reports = None,
     input_format: flags.InputFormat = None,
@@ -58,8 +60,6 @@ def run(
 
     Example: tracecheck suite run traces/suite --samples 4 --allow-exec
     """
-    from pathlib import Path
-
     from tracecheck.suites.evaluation import Evaluation, notes
     from tracecheck.suites.load import load_suite, select
     from tracecheck.suites.report import VERSION, SuiteReport
@@ -71,7 +71,6 @@ def run(
         complain(
             [Problem("--samples and --resume are for running the agent; every recorded run is a sample")], "warning"
         )
-    key = _field(item_key)
     try:
         suite = load_suite(folder, LoadOptions(allow_exec, offline=offline), runs_agent=not traces)
         items = select(suite.items, tags=tags or (), exclude_tags=exclude_tags or (), ids=ids or ())
@@ -79,23 +78,16 @@ def run(
         evaluation = Evaluation(suite, items, options)
         try:
             if traces:
-                evaluation.add_recorded(traces, key)
+                evaluation.add_recorded(traces, FieldPath(item_key))
             else:
                 _sample(suite, items, Sampling(samples, Path(trace_dir, suite.name), resume, jobs), evaluation, folder)
             report = evaluation.report(min_pass_rate)
         except BaseException:
             evaluation.abandon()
             raise
-    except RuleFileError as error:
-        report = SuiteReport(version=VERSION, suite="", verdict="error", items=[], errors=notes(error.problems))
+    except Exception as error:
+        report = SuiteReport(version=VERSION, suite="", verdict="error", items=[], errors=notes(problems_of(error)))
     outputs.finish(render, report, ("pass", "fail", "error").index(report.verdict))
-
-
-def _field(name: str) -> FieldPath:
-    try:
-        return FieldPath(name)
-    except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint="--item-key") from None
 
 
 def _sample(suite: "Suite", items: "list[Item]", how: "Sampling", evaluation: "Evaluation", folder: str) -> None:

@@ -10,10 +10,9 @@ from typing import NoReturn
 
 import typer
 
-from tracecheck._util.faults import cause_of
 from tracecheck._util.files import write_atomically
 from tracecheck.output.common.page import Layout, Page
-from tracecheck.report.diagnostics import Problem
+from tracecheck.report.diagnostics import Diagnostics, Problem
 
 EXIT_CLOSED_PIPE = 141
 SECONDS_BEFORE_PROGRESS = 0.5
@@ -63,8 +62,10 @@ def stop(problems: Iterable[Problem]) -> NoReturn:
     raise typer.Exit(2)
 
 
-def internal_error(error: Exception) -> Problem:
-    return Problem(cause_of(error))
+def stop_at_errors(diagnostics: Diagnostics) -> None:
+    if errors := diagnostics.all_errors():
+        complain(diagnostics.all_warnings(), "warning")
+        stop(errors)
 
 
 @contextmanager

@@ -12,10 +12,8 @@ from tracecheck.report.diagnostics import Problem
 
 
 def run_rule_tests(
-    rules: Annotated[list[str], typer.Argument(metavar="RULES...", help="Rule files, or packs.", show_default=False)],
-    output_format: Annotated[
-        str, typer.Option("--format", metavar="NAME", help="table or json.", **flags.one_of(("table", "json")))
-    ] = "table",
+    rules: Annotated[list[str], typer.Argument(metavar="RULES", help="Rule files, or packs.", show_default=False)],
+    output_format: flags.TableOrJson = "table",
     allow_exec: flags.AllowExec = False,
     offline: flags.Offline = False,
 ) -> None:

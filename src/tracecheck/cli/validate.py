@@ -15,7 +15,7 @@ from tracecheck.rules.slips import slips
 
 def validate(
     rules: Annotated[
-        list[str], typer.Argument(metavar="RULES...", help="Rule files, or suite folders.", show_default=False)
+        list[str], typer.Argument(metavar="RULES", help="Rule files, or suite folders.", show_default=False)
     ],
 ) -> None:
     """List every mistake in rule files, without reading a trace or running any of their code.
