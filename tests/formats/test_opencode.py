@@ -151,6 +151,16 @@ def test_a_resumed_subagent_is_read_at_each_call(project):
     assert [call["args"].get("command") for call in calls] == [None, "one", None, "two"]
 
 
+def test_a_subagents_messages_that_no_call_takes_in_are_a_gap(project):
+    child = export(
+        prompt(text("p")), step(text("a")), prompt(text("q")), step(bash("git push")), id="kid", parentID="s"
+    )
+    refused = tool(
+        "task", {"prompt": "q"}, "error", error="The user rejected permission", metadata={"sessionId": "kid"}
+    )
+    assert verdicts(project, NO_PUSH, [export(step(task("kid")), step(refused)), child]) == ["abstain"]
+
+
 def test_an_absent_subagent_is_a_gap_and_a_stray_one_a_run(project):
     stray = export(step(bash("git push")), id="other", parentID="elsewhere")
     assert sorted(verdicts(project, NO_PUSH, [export(step(task("kid"))), stray])) == ["abstain", "fail"]

@@ -6,6 +6,7 @@ from typing import Any
 from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.adk.events import AdkRun, Fields
 from tracecheck.formats.adk.spelling import in_snake_case
+from tracecheck.formats.lists.beside import account_for_keys
 from tracecheck.formats.shared.each import read_each
 from tracecheck.formats.steps.reader import StepReader
 from tracecheck.inputs.documents import Record
@@ -50,6 +51,7 @@ class AdkReader(StepReader):
                 run.take(event_at, event)
                 if event.get("unanswered"):
                     run.run.result_without_outcome(event_at, None, None)
+            account_for_keys(run.run, at, meta, (), [event for _, event in events])
         finally:
             run.close()
 

@@ -5,6 +5,7 @@ from typing import Any
 from tracecheck._util.fields import pointer_step
 from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.agent_framework import RESPONSES
+from tracecheck.formats.lists.beside import account_for_keys
 from tracecheck.formats.lists.reader import MessageReader
 from tracecheck.formats.messages.conversation import Conversation
 from tracecheck.formats.messages.stops import is_cut_short
@@ -88,6 +89,7 @@ class AgentFrameworkReader(MessageReader):
         try:
             conversation.read(at.each(f"/state{pointer_step(key)}/messages", list_at(state[key], "messages")))
             account_quietly(run, at.inside("/state"), state, KnownKeys("", **{key: _HISTORY_KEYS}))
+            account_for_keys(run, at, session, ("state",), state)
         finally:
             conversation.close(run)
 

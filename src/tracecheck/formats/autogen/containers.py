@@ -5,6 +5,7 @@ from typing import Any
 from tracecheck._util.fields import pointer_step
 from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.autogen.chats import read_chat_result
+from tracecheck.formats.lists.beside import account_for_keys
 from tracecheck.formats.steps.reader import StepReader
 from tracecheck.trace.malformed import MalformedError
 from tracecheck.trace.origin import Origin
@@ -24,6 +25,8 @@ class AutoGenReader(StepReader):
             self.file.account(at, record, _RESPONSE_KEYS)
         elif "inner_team_state" in record:
             self.read(at.inside("/inner_team_state"), record["inner_team_state"])
+            if self._open is not None:
+                account_for_keys(self._open.run, at, record, ("inner_team_state",), record["inner_team_state"])
         elif "agent_states" in record:
             self._read_team(at, record)
         elif type(record.get("chat_history")) is list:

@@ -4,6 +4,7 @@ from typing import Any
 
 from tracecheck._util.fields import pointer_step
 from tracecheck._util.values import dig, first
+from tracecheck.formats.lists.beside import account_for_keys
 from tracecheck.formats.lists.reader import MessageReader
 from tracecheck.formats.llamaindex import is_output, store_in
 from tracecheck.formats.messages.content import output_of
@@ -31,15 +32,20 @@ class LlamaIndexReader(MessageReader):
             raise MalformedError(_EVENTS)
         elif (store := store_in(record)) is not None:
             self._end_loose_run()
-            self._read_store(at.inside("/chat_store/store" if "chat_store" in record else "/store"), store)
+            self._read_store(at, record, store)
         else:
             super().read(at, record)
 
-    def _read_store(self, at: Origin, store: dict[str, Any]) -> None:
+    def _read_store(self, at: Origin, record: dict[str, Any], store: dict[str, Any]) -> None:
+        holders = [(at, record)]
+        if "chat_store" in record:
+            holders.append((at.inside("/chat_store"), record["chat_store"]))
         for key, messages in store.items():
-            inner = at.inside(pointer_step(key))
+            inner = holders[-1][0].inside(f"/store{pointer_step(key)}")
             conversation = Conversation(run := self.file.open_run(inner, key))
             conversation.read(inner.each("", messages))
+            for holder_at, holder in holders:
+                account_for_keys(run, holder_at, holder, ("chat_store", "store"), store)
             conversation.close(run)
 
     def _read_output(self, at: Origin, output: dict[str, Any]) -> None:

@@ -18,6 +18,7 @@ from tracecheck.trace.recorder import ABSENT_SUBAGENT, Recorder
 
 _MOST_WAITING_SUBAGENTS = 200
 _USE_THE_EXPORT = "Check the output of `opencode export` instead."
+_NEVER_RESUMED = "a subagent's export goes on after the last call that ran it"
 _ADD_THE_SUBAGENT = (
     "Append the subagent's session to the parent's export: `opencode export ID >> FILE`, "
     "with the sessionId of the task call."
@@ -124,6 +125,8 @@ class OpenCodeReader(Reader):
         session = OpenCodeSession(run, partial(self._subagent, run))
         for inner, message in self._messages_of(run, at, export):
             self._message(session, inner, message)
+        if any(self._unread.values()):
+            run.lacks("subagents", _NEVER_RESUMED)
         self._unread.clear()
         self._calls_left.clear()
         run.close(session.ended)
