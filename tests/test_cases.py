@@ -6,8 +6,8 @@ import tomllib
 
 import pytest
 
+from guard.hooks import gist, payload
 from helpers import ROOT
-from hooks import gist, payload
 from tracecheck.guard.hooks.answering import answer
 from tracecheck.guard.sessions import Sessions
 

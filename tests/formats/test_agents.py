@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agent_events import events, outcomes, run_of, user_words
+from formats.agent_events import events, outcomes, run_of, user_words
 from helpers import rule, timelines
 from tracecheck.formats.registry import FORMATS
 from tracecheck.trace.events import Aside, Result

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from agent_events import events, run_of
+from formats.agent_events import events, run_of
 from helpers import rule, timelines
 from tracecheck.formats.codex.code_mode.script import read_script
 from tracecheck.trace.events import Result

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agent_events import events, outcomes, run_of, user_words
+from formats.agent_events import events, outcomes, run_of, user_words
 from helpers import rule
 from tracecheck.formats.codex.exec_stream import unwrapped
 from tracecheck.formats.codex.outputs import EXITED, read_output

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agent_events import events, outcomes
+from formats.agent_events import events, outcomes
 from helpers import call, model, result, rule, start_call
 from tracecheck.formats.options import ReadOptions
 from tracecheck.trace.events import Call, Result, Turn

@@ -5,7 +5,7 @@ from unittest.mock import ANY
 
 import pytest
 
-from hook_sessions import ASK_FIRST, MUST_SAVE, NO_DEPLOY, WARN_ONLY, Claude, Codex, Copilot, Cursor, Gemini
+from guard.hook_sessions import ASK_FIRST, MUST_SAVE, NO_DEPLOY, WARN_ONLY, Claude, Codex, Copilot, Cursor, Gemini
 from tracecheck.guard.hooks.agents import AGENTS, agent_of
 from tracecheck.guard.hooks.agents.transcript_tail import FAR, latest_records
 from tracecheck.guard.hooks.last_resort import last_resort

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hook_sessions import ASK_FIRST, MUST_SAVE, NO_DEPLOY, PACK, TESTS_FIRST, Claude
+from guard.hook_sessions import ASK_FIRST, MUST_SAVE, NO_DEPLOY, PACK, TESTS_FIRST, Claude
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hook_sessions import NO_DEPLOY, PACK, ROOT, TESTS_FIRST, Codex
+from guard.hook_sessions import NO_DEPLOY, PACK, ROOT, TESTS_FIRST, Codex
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n-a\n+b\n*** End Patch"
 PATCHED = "Exit code: 0\nWall time: 0.1 seconds\nOutput:\nSuccess."

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hook_sessions import MUST_SAVE, NO_DEPLOY, PACK, TESTS_FIRST, Copilot
+from guard.hook_sessions import MUST_SAVE, NO_DEPLOY, PACK, TESTS_FIRST, Copilot
 
 PATCH = "*** Begin Patch\n*** Add File: a.py\n+x\n*** End Patch"
 LISTING = {"tool_name": "Bash", "tool_input": {"command": "ls"}}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hook_sessions import MUST_SAVE, NO_DEPLOY, PACK, ROOT, TESTS_FIRST, Cursor
+from guard.hook_sessions import MUST_SAVE, NO_DEPLOY, PACK, ROOT, TESTS_FIRST, Cursor
 
 PATCH = "*** Begin Patch\n*** Add File: a.py\n+x\n*** End Patch"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hook_sessions import MUST_SAVE, NO_DEPLOY, PACK, TESTS_FIRST, Gemini
+from guard.hook_sessions import MUST_SAVE, NO_DEPLOY, PACK, TESTS_FIRST, Gemini
 
 
 @pytest.mark.parametrize(

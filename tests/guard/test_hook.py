@@ -15,8 +15,8 @@ from pathlib import Path
 
 import pytest
 
+from guard.hooks import gist, payload
 from helpers import COMMAND, rule
-from hooks import gist, payload
 from tracecheck.guard.hooks import client
 from tracecheck.guard.hooks.answering import answer
 from tracecheck.guard.journal import FileJournal

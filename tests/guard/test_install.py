@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guard_homes import NO_RM, OTHERS, PROJECT_FILES, commands, hook, install, isolate
+from guard.homes import NO_RM, OTHERS, PROJECT_FILES, commands, hook, install, isolate
 from tracecheck.guard.install.command import HookCommand, parse_command
 from tracecheck.guard.install.settings_file import SettingsError, SettingsFile
 

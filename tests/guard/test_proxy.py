@@ -9,8 +9,8 @@ from contextlib import suppress
 
 import pytest
 
+from guard.mcp_messages import NO_RM, TINY_SERVER, journals, line_of, outcomes, request, texts_of, tool_call
 from helpers import COMMAND, rule
-from mcp_messages import NO_RM, TINY_SERVER, journals, line_of, outcomes, request, texts_of, tool_call
 from tracecheck.guard.hooks.answering import answer
 from tracecheck.guard.sessions import Sessions
 

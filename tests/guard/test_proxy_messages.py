@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helpers import rule
-from mcp_messages import (
+from guard.mcp_messages import (
     NO_RM,
     blocks,
     events,
@@ -20,6 +19,7 @@ from mcp_messages import (
     texts_of,
     tool_call,
 )
+from helpers import rule
 from tracecheck.guard.proxy.calls import GuardedCalls
 from tracecheck.guard.proxy.inbound import Inbound
 from tracecheck.guard.proxy.notices import Notices

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from real_agents import Codex, CodexInCodeMode, Gemini
+from guard.real_agents import Codex, CodexInCodeMode, Gemini
 from tracecheck.guard.hooks.client import resident_pid
 
 RULES = """

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from guard.mcp_messages import events, outcomes
 from helpers import COMMAND, rule
-from mcp_messages import events, outcomes
-from outside_programs import needs_module
+from outside.programs import needs_module
 
 needs_module("mcp")
 needs_module("mcp_server_git")

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from guard_homes import NO_RM, commands, hook, install, isolate
+from guard.homes import NO_RM, commands, hook, install, isolate
 from tracecheck import Guard
 from tracecheck.guard.hooks.client import resident_pid
 

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from entire_repositories import PLAIN_GIT, Repository
 from helpers import END, call, model, result, rule, start, start_call, user
 from html_report.pages import RULES, anchors, many_runs, named, packed_steps
+from sessions.entire_repositories import PLAIN_GIT, Repository
 from tracecheck.engine.details.steps import MAX_STEPS
 
 SCRIPT = "</pre></script><script>window.ran = 1</script><img src=missing.png onerror='window.ran = 1'>"

@@ -4,7 +4,7 @@ from typing import Any
 
 import pytest
 
-from outside_programs import needs_module
+from outside.programs import needs_module
 
 needs_module("google.adk")
 needs_module("mcp")

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from outside_programs import needs_module
+from outside.programs import needs_module
 
 needs_module("agents")
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from outside_programs import needs_module
+from outside.programs import needs_module
 
 needs_module("pydantic_ai")
 needs_module("fastmcp")

@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from outside_programs import needs_module
+from outside.programs import needs_module
 
 for name in ("agents", "google.adk", "langchain", "pydantic_ai"):
     needs_module(name)

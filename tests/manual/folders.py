@@ -3,9 +3,9 @@
 import json
 import shutil
 
-from entire_repositories import Repository, claude, session_files
-from fake_models import fake_models
 from helpers import ROOT
+from llm.fake_models import fake_models
+from sessions.entire_repositories import Repository, claude, session_files
 
 INSTALLS = "It installs packages from the network."
 BENCHMARK = "It is a benchmark, which takes minutes or needs data that is not in the repository."

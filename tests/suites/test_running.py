@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from fake_models import fake_models
 from helpers import COMMAND, END, ROOT, call, model, start, user
+from llm.fake_models import fake_models
 from tracecheck.suites import rates
 
 ITEM = 'id = "{id}"\nname = "n"\n{top}\n[turn]\ntext = "go"\n[expect]\nevents = ["book"]\n'

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from fake_models import INPUT_TOKENS, KEY, MODELS, OUTPUT_TOKENS, Refusal, Say, Status, fake_models
+from llm.fake_models import INPUT_TOKENS, KEY, MODELS, OUTPUT_TOKENS, Refusal, Say, Status, fake_models
 from tracecheck._util.regex import Regex
 from tracecheck._util.text import Quoter
 from tracecheck.llm.client import Models

@@ -3,7 +3,7 @@
 import pytest
 
 from helpers import call
-from test_packs import bash, edit, lines, verdicts
+from packs.test_packs import bash, edit, lines, verdicts
 from tracecheck import Guard
 
 SAFETY = 'include = ["tracecheck:safety"]\n'

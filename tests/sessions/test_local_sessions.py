@@ -11,7 +11,7 @@ from hashlib import sha256
 
 import pytest
 
-from guard_homes import isolate
+from guard.homes import isolate
 from helpers import jsonl, rule
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="it needs git")

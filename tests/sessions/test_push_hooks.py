@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from entire_repositories import BRANCH, claude
 from manual.folders import a_branch_with_a_checkpoint
 from manual.pages import PAGES, File
 from manual.terminal import Terminal
+from sessions.entire_repositories import BRANCH, claude
 
 pytestmark = pytest.mark.skipif(not (shutil.which("git") and shutil.which("bash")), reason="it needs git and bash")
 BY_COMMITS, BY_SESSIONS = (step for step in PAGES["docs/pull-requests.md"].steps if isinstance(step, File))

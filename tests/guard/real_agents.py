@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from helpers import COMMAND
-from outside_programs import needs_program
+from outside.programs import needs_program
 
 MODEL_SERVER = Path(__file__).with_name("scripted_models.py")
 ADDRESS = "http://127.0.0.1:8471"

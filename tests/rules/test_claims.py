@@ -2,8 +2,8 @@ import time
 
 import pytest
 
+from engine.test_asking import OpenRun
 from helpers import call, model, result, rule, start, start_call, user
-from test_asking import OpenRun
 from tracecheck.rules.sentences import sentences
 
 KEYS = "text_match = 'pass'\nunless_match = 'not'\nat = 'every_turn'\n"

@@ -1,6 +1,6 @@
-"""Every command of the README and docs/ is run, or is listed with a reason in manual/folders.py.
+"""Every command of the README and docs/ is run, or is listed with a reason in folders.py.
 
-The Python examples are run by test_api.py, test_extending.py and integrations/.
+The Python examples are run by test_extending.py, api/test_api.py and integrations/.
 """
 
 import contextlib

@@ -9,8 +9,8 @@ import tempfile
 
 import pytest
 
-from entire_repositories import BRANCH, PLAIN_GIT, Repository, claude, session_files
 from helpers import brief, jsonl, rule
+from sessions.entire_repositories import BRANCH, PLAIN_GIT, Repository, claude, session_files
 from tracecheck.output.check import FORMAT_NAMES
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="it needs git")

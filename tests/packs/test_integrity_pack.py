@@ -1,6 +1,6 @@
 """Moves, clean-ups and comments under `tracecheck:test-integrity`."""
 
-from test_packs import INTEGRITY, bash, change, failing, lines
+from packs.test_packs import INTEGRITY, bash, change, failing, lines
 
 
 def test_moves_and_clean_ups(project):

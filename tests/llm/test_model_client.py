@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from fake_models import KEY, MODELS, Hang, Raw, Refusal, Say, Status, Trickle, fake_models
+from llm.fake_models import KEY, MODELS, Hang, Raw, Refusal, Say, Status, Trickle, fake_models
 from tracecheck.llm.cache import ReplyCache, cache_key
 from tracecheck.llm.client import Models
 from tracecheck.llm.fence import grade_schema

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from engine.test_asking import OpenRun
 from helpers import call, result, rule, start_call
-from test_asking import OpenRun
 
 CYCLES = rule("no_repeated_call", "times = 3\ncycle = 4")
 BOTH = rule("no_repeated_call", "times = 2") + rule("no_repeated_failure", "times = 2")

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from fake_models import INPUT_TOKENS, KEY, MODELS, OUTPUT_TOKENS, Hang, Refusal, Say, Status, fake_models
 from helpers import call, model, rule, user
+from llm.fake_models import INPUT_TOKENS, KEY, MODELS, OUTPUT_TOKENS, Hang, Refusal, Say, Status, fake_models
 from tracecheck.llm.fence import fenced
 from tracecheck.rules.gates.judge import same_model
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from expression_samples import DATA, expressions
 from helpers import rule, slots
+from predicates.expression_samples import DATA, expressions
 from tracecheck.predicates.expressions.compiler import BUILT_IN_FUNCTIONS
 from tracecheck.predicates.expressions.expression import RUN_NAMES, Expression, ExpressionNames
 from tracecheck.predicates.expressions.frame import Frame
