@@ -5,7 +5,12 @@ import subprocess
 import sys
 from typing import NamedTuple
 
-FLOOR = "import sys, orjson\nwith open(sys.argv[1], 'rb') as f:\n    for line in f: orjson.loads(line)"
+FLOOR = """
+import sys, orjson
+for name in sys.argv[1:]:
+    with open(name, "rb") as f:
+        for line in f: orjson.loads(line)
+"""
 # Linux counts the memory of the process that forks in its child's peak, so a small process does the forking.
 LAUNCHER = """
 import os, subprocess, sys, time
@@ -38,8 +43,13 @@ def best(*commands, repeats=3):
     return [Cost(*map(min, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
 
 
-def floor(trace):
-    return [sys.executable, "-c", FLOOR, trace]
+def floor(*traces):
+    return [sys.executable, "-c", FLOOR, *traces]
+
+
+def write_rules(path, text):
+    path.write_text(text)
+    return path
 
 
 def tracecheck(rules, *arguments, jobs=1):
@@ -57,3 +67,11 @@ def summary(report):
 
 def verdict(met):
     return "yes" if met else "NO"
+
+
+def at_most(ratio, limit):
+    return f"{ratio:.2f}", f"at most {limit}", verdict(ratio <= limit)
+
+
+def megabytes(*paths):
+    return f"{sum(path.stat().st_size for path in paths) / 1e6:,.0f}"

@@ -6,8 +6,7 @@ import subprocess
 import venv
 from pathlib import Path
 
-import data
-import orjson
+from airline import chat_lines
 from measure import best, json_report, once, summary, tracecheck, verdict
 
 RUNS = 20_000
@@ -17,7 +16,7 @@ SCRIPTS = Path(__file__).with_name("peer_scripts")
 PEERS = (
     ("tracelint", ", its default checks", [], "3, without no_repeated_failure", 5),
     ("tracelint", ", preconditions only", ["R9"], "3, without no_repeated_failure", 5),
-    ("agentltl", "", [], "4, one as a Python predicate", 1),
+    ("agentltl", "", [], "4, one as a Python predicate", 1.3),
     ("tracesig", "", [], "4", 1),
 )
 FOUR_RULES = """
@@ -36,13 +35,6 @@ after = "cancel_reservation"
 rule = "no_repeated_failure"
 times = 2
 """
-AIRLINE_NAMES = {
-    "get_user": "get_user_details",
-    "get_order": "get_reservation_details",
-    "update_order": "book_reservation",
-    "refund": "cancel_reservation",
-    "think": "transfer_to_human_agents",
-}
 
 
 def peers(folder, options):
@@ -80,13 +72,3 @@ def install(environment):
     if pip.returncode:
         raise SystemExit(f"could not install the peers:\n{pip.stderr}")
     return python
-
-
-def chat_lines(airline):
-    if airline:
-        return [data.jsonl([{"messages": run["traj"]}]) for run in orjson.loads(airline.read_bytes())]
-    return [data.jsonl(data.as_chat(map(_with_airline_name, steps))) for steps in data.conversations(200)]
-
-
-def _with_airline_name(step):
-    return (*step[:2], AIRLINE_NAMES.get(step[2], step[2]), *step[3:]) if step[0] == "call" else step

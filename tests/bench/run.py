@@ -6,14 +6,24 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
+from documents import documents
 from hook import hook
 from linear import RULES, linear
+from packs import sessions, shell
 from peers import peers
 from proxy import proxy
 from targets import jobs, many_rules, parsing, size, start_up
 
-DEFAULT = {"parsing": parsing, "many-rules": many_rules, "start-up": start_up, "size": size, "jobs": jobs}
-SECTIONS = {**DEFAULT, "hook": hook, "proxy": proxy, "linear": linear, "peers": peers}
+DEFAULT = {
+    "parsing": parsing,
+    "shell": shell,
+    "many-rules": many_rules,
+    "start-up": start_up,
+    "size": size,
+    "documents": documents,
+    "jobs": jobs,
+}
+SECTIONS = {**DEFAULT, "sessions": sessions, "hook": hook, "proxy": proxy, "linear": linear, "peers": peers}
 
 
 def parse_options():
@@ -22,7 +32,8 @@ def parse_options():
     add("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)}; by default the first {len(DEFAULT)}")
     add("--scale", type=float, default=1, help="multiply every input size by this; the targets are for 1")
     add("--row", action="append", choices=RULES, metavar="RULE", help="linear: only this row; repeatable")
-    add("--airline", type=Path, metavar="FILE", help="peers: repeat the runs of tau-bench's gpt-4o-airline.json")
+    add("--airline", type=Path, metavar="FILE", help="parsing, peers: tau-bench's gpt-4o-airline.json")
+    add("--sessions", type=Path, metavar="DIR", help="sessions: a folder of Claude Code transcripts")
     add("--peers-env", type=Path, metavar="DIR", help="peers: keep their virtual environment here, and reuse it")
     options = parser.parse_args()
     if unknown := [name for name in options.sections if name not in SECTIONS]:
@@ -31,6 +42,8 @@ def parse_options():
         parser.error("--scale must be above 0")
     if options.airline and not options.airline.is_file():
         parser.error(f"--airline: no file {options.airline}")
+    if options.sessions and not any(options.sessions.glob("*.jsonl")):
+        parser.error(f"--sessions: no .jsonl file in {options.sessions}")
     return options
 
 

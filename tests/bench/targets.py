@@ -3,8 +3,9 @@
 import shutil
 import sys
 
+import airline
 import data
-from measure import best, floor, json_report, once, summary, tracecheck, verdict
+from measure import at_most, best, floor, json_report, megabytes, once, summary, tracecheck, verdict, write_rules
 
 BARE_START = "import jsonpointer, orjson, pydantic, rich, typer\nclass Rule(pydantic.BaseModel):\n    tool: str"
 OTHER_TOOL_RULES = (
@@ -17,25 +18,26 @@ OTHER_TOOL_RULES = (
 FORGETFUL_RULES = data.SEVEN_RULES.replace('"no_repeated_failure"\ntimes = 2', '"forbids"\ntool = "*"')
 
 
-def write_rules(path, text):
-    path.write_text(text)
-    return path
-
-
 def parsing(folder, options):
     """The seven base rules in one process, against a bare parse of the same file. Best of three."""
     rules = write_rules(folder / "seven.toml", data.SEVEN_RULES)
     yield "trace", "MB", "floor CPU s", "tracecheck CPU s", "peak MB", "ratio", "target", "met"
+    if options.airline:
+        trace = airline.write_trace(folder / "trace.jsonl", options.airline, 200 * options.scale)
+        yield against_floor("airline runs", write_rules(folder / "airline.toml", airline.seven_rules()), trace, 2.5)
     for name, shape, limit in (
         ("chat JSONL", data.as_chat, 2.5),
         ("native events", data.as_native, 2.5),
         ("Claude Code transcripts", data.as_claude, 3),
         ("OTLP JSONL", data.as_otlp, 5),
     ):
-        trace = data.write_trace(folder / "trace.jsonl", shape, 200 * options.scale)
-        bare, ours = best(floor(trace), tracecheck(rules, trace))
-        costs = f"{bare.cpu:.2f}", f"{ours.cpu:.2f}", f"{ours.peak_mb:.0f}"
-        yield name, megabytes(trace), *costs, *at_most(ours.cpu / bare.cpu, limit)
+        yield against_floor(name, rules, data.write_trace(folder / "trace.jsonl", shape, 200 * options.scale), limit)
+
+
+def against_floor(name, rules, trace, limit):
+    bare, ours = best(floor(trace), tracecheck(rules, trace))
+    costs = f"{bare.cpu:.2f}", f"{ours.cpu:.2f}", f"{ours.peak_mb:.0f}"
+    return name, megabytes(trace), *costs, *at_most(ours.cpu / bare.cpu, limit)
 
 
 def many_rules(folder, options):
@@ -110,11 +112,3 @@ def jobs(folder, options):
         gain = one.wall / two.wall
         outcome = "byte-identical" if identical else "DIFFER", f"{gain:.2f}", "at least 1.6"
         yield name, f"{one.wall:.2f}", f"{two.wall:.2f}", *outcome, verdict(identical and gain >= 1.6)
-
-
-def megabytes(path):
-    return f"{path.stat().st_size / 1e6:,.0f}"
-
-
-def at_most(ratio, limit):
-    return f"{ratio:.2f}", f"at most {limit}", verdict(ratio <= limit)
