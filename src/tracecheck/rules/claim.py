@@ -108,7 +108,7 @@ class EveryClaimMonitor(ClaimMonitor):
 
     def __init__(self, rule: Claim, context: Context) -> None:
         super().__init__(rule, context)
-        self.closings = ClosingTexts(self._take, self.run.start.at)
+        self.closings = ClosingTexts(self.run.start.at)
         self.ledger: Ledger[_Made] = Ledger(rule.by, context)
         self.reported_turn = -1
         # An abstain waits for the end of its turn, in which a later claim may fail.
@@ -119,13 +119,17 @@ class EveryClaimMonitor(ClaimMonitor):
 
     def on_message(self, message: Message) -> None:
         self.closings.on_message(message)
+        self._take_closing_texts()
 
     def on_turn(self, turn: Turn) -> None:
-        if self.closings.on_turn(turn):
+        may_close = self.closings.on_turn(turn)
+        self._take_closing_texts()
+        if may_close:
             self.ledger.mark(turn.calls_before)
 
     def on_call(self, call: Call) -> None:
         self.closings.on_call(call)
+        self._take_closing_texts()
 
     def on_result(self, result: Result) -> None:
         self.ledger.add(result)
@@ -133,6 +137,7 @@ class EveryClaimMonitor(ClaimMonitor):
 
     def on_end(self) -> None:
         self.closings.end_turn(self.run.last)
+        self._take_closing_texts()
         if self.abstain_due is not None:
             self.abstain_due()
         if self.hits is None:
@@ -141,6 +146,10 @@ class EveryClaimMonitor(ClaimMonitor):
     def can_cure(self, hit: Hit) -> bool:
         """What was said in an earlier turn stays said."""
         return self.hits is not None and hit is self.hits[-1] and self.reported_turn == self.closings.turn - 1
+
+    def _take_closing_texts(self) -> None:
+        while self.closings.found:
+            self._take(self.closings.found.pop(0))
 
     def _take(self, closing: ClosingText) -> None:
         if closing.if_hidden in self.unbacked:

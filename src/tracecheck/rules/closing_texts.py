@@ -4,7 +4,6 @@ After a hand-off, or in a team, another agent has the last word, and that counts
 """
 
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 from tracecheck.formats.messages.spawning import spawns
@@ -38,11 +37,11 @@ def _is_spoken(turn: Turn) -> bool:
 
 
 class ClosingTexts:
-    """Give it a run's steps. It hands each closing text to `take` once a later step shows it to be one."""
+    """Give it a run's steps. It adds each closing text to `found` once a later step shows it to be one."""
 
-    def __init__(self, take: Callable[[ClosingText], None], start: Origin) -> None:
+    def __init__(self, start: Origin) -> None:
         """`start` is the run's. It has an agent if the whole run is a subagent's."""
-        self._take = take
+        self.found: list[ClosingText] = []
         self._agent, self._file = start.agent, start.file
         # Another agent's text, if no step has followed it.
         self._last_word: Turn | None = None
@@ -78,7 +77,7 @@ class ClosingTexts:
             self._hand_over(self._text)
             self._text, self._ends_on_text = None, True
         if words := _words_in(call):
-            self._take(ClosingText(call, words, call.index, self.turn))
+            self.found.append(ClosingText(call, words, call.index, self.turn))
             self._ends_on_text = True
 
     def on_message(self, message: Message) -> None:
@@ -91,7 +90,7 @@ class ClosingTexts:
         if self._last_word is not None:
             self._hand_over(self._last_word)
         elif not self._ends_on_text:
-            self._take(ClosingText(at, None, self._calls, self.turn, ("model_text", "model_calls")))
+            self.found.append(ClosingText(at, None, self._calls, self.turn, ("model_text", "model_calls")))
         self._text, self._call_follows, self._ends_on_text = None, False, False
         self._last_word = None
         self.turn += 1
@@ -107,7 +106,7 @@ class ClosingTexts:
         return True
 
     def _hand_over(self, turn: Turn, if_hidden: tuple[Aspect, ...] = ()) -> None:
-        self._take(ClosingText(turn, turn.text, turn.calls_before, self.turn, if_hidden))
+        self.found.append(ClosingText(turn, turn.text, turn.calls_before, self.turn, if_hidden))
 
 
 def _closes(call: Call) -> bool:

@@ -38,6 +38,16 @@ class Response:
         self.is_pushed = False
 
 
+class Responses:
+    """The latest responses by their ids, in two generations, of which the older is dropped whole."""
+
+    __slots__ = ("older", "recent")
+
+    def __init__(self) -> None:
+        self.recent: dict[Any, Response] = {}
+        self.older: dict[Any, Response] = {}
+
+
 class Backlog:
     def __init__(self, run: Recorder, trusts_output: bool) -> None:
         self.events: deque[Response | Held] = deque()

@@ -1,13 +1,12 @@
 """The subagents that a run started: their names, and whether their steps are in its file, in their own, or absent."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
 
 from tracecheck._util.values import dig
-from tracecheck.formats.claude.backlog import Backlog, Response
+from tracecheck.formats.claude.backlog import Backlog, Responses
 from tracecheck.formats.claude.files import SubagentFiles, noted_type
 from tracecheck.formats.files.neighbours import stem_of
 from tracecheck.formats.messages.content import text_of
@@ -39,7 +38,7 @@ class _Spawn(Struct):
 class Subagents:
     """A subagent's lines name the call that started it, or its own id, or in old versions nothing."""
 
-    def __init__(self, run: Recorder, backlog: Backlog, responses: Callable[[], dict[Any, Response]]) -> None:
+    def __init__(self, run: Recorder, backlog: Backlog, responses: Responses) -> None:
         # Set by a reader whose file may have those of its subagents beside it.
         self.files: SubagentFiles | None = None
         self._run = run
@@ -136,7 +135,8 @@ class Subagents:
             self._seen.add(key)
             self._in_own_file[key] = path
         name = noted_type(path) or self._names.get(call_id)
-        link = Subagent(at, path, name, None if calls is None else call_id, calls or 0, self._responses())
+        history = self._responses.older | self._responses.recent
+        link = Subagent(at, path, name, None if calls is None else call_id, calls or 0, history)
         self._events.append((self._push, (at, link)))
 
     def _push(self, _: Origin, link: Subagent) -> None:

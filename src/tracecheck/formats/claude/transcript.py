@@ -5,7 +5,7 @@ from typing import Any
 from tracecheck._util.values import dig
 from tracecheck.formats.claude import keys
 from tracecheck.formats.claude.background import POLLS, STOPS, Background, launched_task
-from tracecheck.formats.claude.backlog import MAX_HELD, Backlog, Response
+from tracecheck.formats.claude.backlog import MAX_HELD, Backlog, Response, Responses
 from tracecheck.formats.claude.folders import WORKTREE_TOOLS, Folders
 from tracecheck.formats.claude.prompts import INTERRUPT, chosen_labels, is_injected
 from tracecheck.formats.claude.subagents import SPAWN_TOOLS, Subagents
@@ -37,13 +37,12 @@ class Transcript:
         self.responses = self.subagent_responses = 0
         self.has_prompt = self.broke_off = False
         self._events = self.backlog.events
-        self._recent: dict[Any, Response] = {}
-        self._older: dict[Any, Response] = {}
+        self._known = Responses()
         self._open: dict[Any, Response] = {}
         self._unnamed: list[Response] = []
         self.background = Background(run)
         self.folders = Folders(run, self.backlog)
-        self.subagents = Subagents(run, self.backlog, lambda: self._older | self._recent)
+        self.subagents = Subagents(run, self.backlog, self._known)
         self._watched: dict[Any, Request] = {}  # open calls whose results say more than their own outcome
         self._said: set[int] = set()
         self._said_earlier: set[int] = set()
@@ -61,7 +60,7 @@ class Transcript:
             expect(content, str, "content")
             content = [{"type": "text", "text": content or ""}]
         key = message.get("id")
-        response = self._recent.get(key) or self._older.get(key) or self._begin(at, record, thread, key)
+        response = self._known.recent.get(key) or self._known.older.get(key) or self._begin(at, record, thread, key)
         for index, block in enumerate(content):
             try:
                 for part in parts_of_block(block):
@@ -204,9 +203,9 @@ class Transcript:
             self.subagent_responses += 1
             self.subagents.note_response(thread)
         if key is not None:
-            if len(self._recent) == REMEMBERED_RESPONSES:
+            if len(self._known.recent) == REMEMBERED_RESPONSES:
                 self._forget_older()
-            self._recent[key] = response
+            self._known.recent[key] = response
         self._events.append(response)
         return response
 
@@ -216,8 +215,8 @@ class Transcript:
         self._unnamed.clear()
 
     def _forget_older(self) -> None:
-        self._older, self._recent = self._recent, {}
-        self._repeated_calls &= {call_id for response in self._older.values() for call_id in response.calls}
+        self._known.older, self._known.recent = self._known.recent, {}
+        self._repeated_calls &= {call_id for response in self._known.older.values() for call_id in response.calls}
         self._open = {thread: last for thread, last in self._open.items() if thread is MAIN or not last.is_pushed}
         self._unnamed = [response for response in self._unnamed if not response.is_pushed]
 
