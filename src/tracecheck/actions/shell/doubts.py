@@ -30,8 +30,8 @@ class WorkLimit:
         self._left = 50_000 + 16 * length
         self._tokens_left = self._commands_left = MAX_TOKENS
 
-    def spend_token(self) -> None:
-        self._tokens_left -= 1
+    def spend_token(self, count: int = 1) -> None:
+        self._tokens_left -= count
         if self._tokens_left < 0:
             raise ShellSyntaxError(TOO_COMPLEX)
 

@@ -1,8 +1,8 @@
 """Walks a script in the order in which it runs, and works out what the status of each piece says of its commands."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from itertools import pairwise, product
+from operator import itemgetter
 
 from msgspec import Struct
 
@@ -14,6 +14,7 @@ from tracecheck.actions.shell.syntax import Block, Chain, Command, Compound, Pip
 from tracecheck.actions.shell.values import output_of
 
 _MOST_ROUNDS = 12
+_TEXT, _AS_WRITTEN = itemgetter(0), itemgetter(1)
 # These are taken never to fail, so that `cd x && make` has the status of make.
 _PREPARES = CHANGERS | {"", "echo", "mkdir"}
 
@@ -47,6 +48,8 @@ class Walker(ABC):
         return form
 
     def _resolved(self, redirects: list[Redirect], setting: Setting) -> list[Redirect]:
+        if not redirects:
+            return []
         resolved = setting.resolved_redirects(redirects)
         self._budget.spend(sum(len(one.target.text) for one in resolved if one.target.source))
         return resolved
@@ -77,8 +80,10 @@ class Walker(ABC):
             elif setting.stops_on_failure and len(chain.pipelines) == 1 and not may_have_left:
                 whole.succeeded += [one for one in part.succeeded if one.program not in _PREPARES]
                 setting.needs = Succeeded(part.succeeded, setting.needs)
+            if chain is block[-1]:
+                break
             may_have_left = may_have_left or any(map(_may_end_well, self.invocations[first:]))
-            if part.required and chain is not block[-1]:
+            if part.required:
                 whole.succeeded += [one for one in part.required if one.program not in _PREPARES and not may_have_left]
                 setting.needs = Succeeded(part.required, setting.needs)
         setting.needs = needs
@@ -127,8 +132,8 @@ class Walker(ABC):
             for writer in writers:
                 writer.piped_to = writer.piped_to or readers[-1]
             readers[-1].piped_from = _printing_all(writers)
-        choices = product(*(dict.fromkeys(part.forms) or [("", "")] for part in parts))
-        forms = [self._spent((" | ".join(a for a, _ in one), " | ".join(b for _, b in one))) for one in choices]
+        choices = product(*[dict.fromkeys(part.forms) or [("", "")] for part in parts])
+        forms = [self._spent((" | ".join(map(_TEXT, one)), " | ".join(map(_AS_WRITTEN, one)))) for one in choices]
         spans[0][-1].forms += forms
         if pipeline.is_negated:
             return Part(forms=forms)
@@ -185,8 +190,8 @@ class Walker(ABC):
         is_known = 0 < len(values) <= _MOST_ROUNDS and all(word.literal and not word.is_pattern for word in values)
         return [word.text for word in values] if is_known else [None]
 
-    def _read_substitutions(self, words: Iterable[Word], redirects: list[Redirect], setting: Setting) -> None:
-        for word in (*words, *(redirect.target for redirect in redirects)):
+    def _read_substitutions(self, words: list[Word], redirects: list[Redirect], setting: Setting) -> None:
+        for word in words + [redirect.target for redirect in redirects] if redirects else words:
             for substitution in word.substitutions:
                 self._note(substitution.doubt)
                 stdin = Stream.PIPE if substitution.opener == ">(" else setting.stdin
@@ -203,6 +208,8 @@ class Walker(ABC):
 
 def _printing_all(stage: list[Invocation]) -> Invocation:
     """The last command, unless it shares a compound or a shell with others."""
+    if len(stage) == 1:
+        return stage[0]
     around = (one for one in stage if one.inner and one.inner[-1] is stage[-1])
     return next((one for one in around if sum(not inner.inner for inner in one.inner) > 1), stage[-1])
 

@@ -1,7 +1,6 @@
 """One simple command of a script, with all that its place in the script says of it."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -12,7 +11,7 @@ from tracecheck.actions.shell.syntax import Redirect, Word
 Form = tuple[str, str]
 
 
-class Succeeded(NamedTuple):
+class Succeeded(Struct):
     """Commands that have succeeded if a later one runs at all, as a linked list."""
 
     latest: list["Invocation"]

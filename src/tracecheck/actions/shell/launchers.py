@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from tracecheck.actions.shell.syntax import Word
 from tracecheck.actions.shell.wrappers import Wrapped

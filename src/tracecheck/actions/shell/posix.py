@@ -19,6 +19,8 @@ _CASE_ITEM_ENDS = frozenset({";;", ";&", ";;&"})
 _BLOCK_ENDS = _CASE_ITEM_ENDS | {"then", "elif", "else", "fi", "do", "done", "esac", "}", ")"}
 _COMPOUND_STARTS = frozenset({"{", "(", "((", "[[", "if", "for", "select", "while", "until", "case"})
 _PREFIXES = frozenset({"function", "coproc", "time"})
+_FURTHEST_PEEK = 3
+_NO_COMMAND = Command()
 
 
 def parse(tokens: list[Token], depth: int = 0) -> tuple[Block, str | None]:
@@ -36,6 +38,7 @@ class _Parser:
     def __init__(self, tokens: list[Token], depth: int) -> None:
         self.is_well_formed = True
         self._ahead = tokens[::-1]
+        self._spellings = [""] * (_FURTHEST_PEEK + 1) + list(map(spelling, self._ahead))
         self._depth = depth
 
     def read_all(self, script: Block) -> None:
@@ -47,7 +50,7 @@ class _Parser:
             self.is_well_formed = False
 
     def _peek(self, distance: int = 0) -> str:
-        return spelling(self._ahead[-1 - distance]) if distance < len(self._ahead) else ""
+        return self._spellings[len(self._ahead) + _FURTHEST_PEEK - distance]
 
     def _skip(self, *spellings: str) -> bool:
         if found := self._peek() in spellings:
@@ -55,8 +58,8 @@ class _Parser:
         return found
 
     def _skip_newlines(self) -> None:
-        while self._skip("\n"):
-            pass
+        while self._peek() == "\n":
+            self._ahead.pop()
 
     def _require(self, condition: object) -> None:
         self.is_well_formed &= bool(condition)
@@ -74,8 +77,10 @@ class _Parser:
             left = len(self._ahead)
             block.append(chain := Chain([]))
             self._read_chain(chain)
+            if not self._ahead:
+                break
             chain.in_background = self._peek() == "&"
-            if not self._skip(";", "&", "\n") and self._ahead and self._peek() not in _BLOCK_ENDS:
+            if not self._skip(";", "&", "\n") and self._peek() not in _BLOCK_ENDS:
                 self.is_well_formed = False
                 if len(self._ahead) == left:
                     self._ahead.pop()
@@ -91,16 +96,18 @@ class _Parser:
         joint = ""
         while True:
             chain.pipelines.append(pipeline := Pipeline([], joint))
-            while self._skip("!"):
+            while self._peek() == "!":
+                self._ahead.pop()
                 pipeline.is_negated = True
             pipeline.stages.append(self._stage())
-            while self._skip("|", "|&"):
+            while (joint := self._peek()) in ("|", "|&"):
+                self._ahead.pop()
                 self._skip_newlines()
-                if (stage := self._stage()) != Command():
+                if (stage := self._stage()) != _NO_COMMAND:
                     pipeline.stages.append(stage)
-            joint = self._peek()
-            if not self._skip("&&", "||"):
+            if joint not in ("&&", "||"):
                 return
+            self._ahead.pop()
             self._skip_newlines()
 
     def _stage(self) -> Command | Compound:
@@ -218,11 +225,13 @@ class _Parser:
         ahead, is_bracketed = self._ahead, bool(command.words)
         left = len(ahead)
         while ahead and not isinstance(token := ahead[-1], str):
-            if (is_bracketed or len(ahead) == left) and spelling(token) in _BLOCK_ENDS:
+            if (is_bracketed or len(ahead) == left) and token.source in _BLOCK_ENDS:
                 break
             ahead.pop()
             if isinstance(token, Redirect):
                 command.redirects.append(token)
+            elif command.words and token.text:
+                command.words.append(token)
             elif token.is_arithmetic:
                 self._require(not command.words)
                 command.assignments.append(token)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from operator import attrgetter
 
 from msgspec import Struct
 
@@ -37,8 +36,10 @@ def find_among(forms: list[Form], matches: Callable[[str], bool]) -> str | None:
     for command, _ in forms:
         if matches(command):
             return command
-    written = (as_written for command, as_written in forms if as_written != command)
-    return next((one for one in written if matches(one) and not matches(one.partition("/")[0])), None)
+    for command, as_written in forms:
+        if as_written != command and matches(as_written) and not matches(as_written.partition("/")[0]):
+            return as_written
+    return None
 
 
 def read_command(command: str | tuple[str, ...], dialect: Dialect = "posix", wrappers: tuple[str, ...] = ()) -> Reading:
@@ -132,7 +133,7 @@ class _Reader(Walker):
             self._note(doubts.PROGRAM_NOT_LITERAL)
         if words[0] is not FROM_INPUT:
             part.forms.append(form := self._spent(_form(words, setting.dialect)))
-            if program != (name := base_name(words[0], setting.dialect)):
+            if program != words[0].text and program != (name := base_name(words[0], setting.dialect)):
                 part.forms.append(self._spent((text := program + form[0][len(name) :], text)))
             invocation.forms += () if words[0] is LOGIN_SHELL else part.forms
         if program in LAUNCHERS and (program != "start" or setting.dialect == "cmd"):
@@ -192,8 +193,11 @@ def _within(wrapped: Wrapped, setting: Setting) -> Setting:
 
 
 def _form(words: list[Word], dialect: Dialect) -> Form:
-    spelled = _with_comma if dialect == "powershell" else attrgetter("text")
-    arguments = "".join([f" {spelled(word)}" for word in words[1:] if word is not FROM_INPUT])
+    if dialect == "powershell":
+        texts = [_with_comma(word) for word in words[1:] if word is not FROM_INPUT]
+    else:
+        texts = [word.text for word in words[1:] if word is not FROM_INPUT]
+    arguments = " " + " ".join(texts) if texts else ""
     return base_name(words[0], dialect) + arguments, words[0].text + arguments
 
 

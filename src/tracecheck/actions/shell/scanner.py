@@ -25,7 +25,13 @@ from tracecheck.actions.shell.syntax import (
 _BLANKS = re.compile(r"(?:[ \t]++|\\\n)*+(?:#[^\n]*+)?")
 _OPERATOR = re.compile(r";;&|;;|;&|&&|\|\||\|&|[;&|()\n]")
 _REDIRECT = re.compile(r"(\d++(?!&)|\{\w++\}|)(<<<|<<-|<<|<>|<&|>>|>&|>\||&>>|&>|[<>](?!\())")
-_PLAIN_WORD = re.compile(r"[\w./:=,+%@^~-]++(?=[ \t\n;&|)]|\Z)")
+_PLAIN_WORD = r"[\w./:=,+%@^~-]++(?=[ \t\n;&|)]|\Z)"
+_PLAIN_ARGUMENTS = re.compile(rf"(?:[ \t]++{_PLAIN_WORD})++")
+# The tokens that need no second look: an operator, and a word or a whole string with nothing to work out in it.
+_EASY_TOKEN = re.compile(
+    rf"""{_BLANKS.pattern}(?:({_PLAIN_WORD})|(&&|\|\||\|(?!&)|;(?![;&])|\n)"""
+    r"""|('[^'\\]*+'|"[^"\\$`]*+")(?=[ \t\n;&|)]|\Z))?"""
+)
 _UNQUOTED = re.compile(r"""[^ \t\n;&|()<>'"\\$`]++""")
 _ORDINARY = re.compile(r"""[^'"\\$`()\[\]}]++""")
 _VARIABLE = re.compile(
@@ -38,6 +44,7 @@ _BACKQUOTE_ESCAPE = {False: re.compile(r"\\([$`\\])"), True: re.compile(r'\\([$`
 _PARENTHESIS = re.compile(r"[()]")
 _LINE = re.compile(r"[^\n]*+")
 _CONTINUED_LINE = re.compile(r"(?:[^\n\\]++|\\.?)*+", re.DOTALL)
+_CLOSERS = {"(": ")", "case": "esac"}
 _OPENERS = {")": "(", "]": "["}
 
 
@@ -62,34 +69,36 @@ class _Scanner(Cursor):
         at_command = True
         while token := self._token(at_command):
             self.budget.spend_token()
-            spelled = spelling(token)
-            if token == ")" and enclosed and not unclosed:
+            spelled, is_operator = spelling(token), type(token) is str
+            if is_operator and spelled == ")" and enclosed and not unclosed:
                 break
-            if token == "(" or (at_command and spelled == "case"):
+            if (is_operator and spelled == "(") or (at_command and spelled == "case"):
                 unclosed.append(spelled)
-            elif (
-                unclosed and (at_command or token == ")") and (unclosed[-1], spelled) in (("(", ")"), ("case", "esac"))
-            ):
+            elif unclosed and (at_command or is_operator) and _CLOSERS[unclosed[-1]] == spelled:
                 unclosed.pop()
-            elif isinstance(token, Redirect) and spelled in ("<<", "<<-"):
+            elif type(token) is Redirect and spelled in ("<<", "<<-"):
                 awaiting_body.append(token)
             tokens.append(token)
-            if token == "\n":
+            if awaiting_body and is_operator and spelled == "\n":
                 for redirect in awaiting_body:
                     redirect.target = self._here_document(redirect, enclosed)
                 awaiting_body.clear()
-            at_command = isinstance(token, str) or (at_command and spelled in BEFORE_COMMAND)
+            at_command = is_operator or (at_command and spelled in BEFORE_COMMAND)
+            if not at_command and (found := self._take(_PLAIN_ARGUMENTS)):
+                self.budget.spend_token(len(texts := found[0].split()))
+                tokens += map(Word, texts, texts)
         if awaiting_body or (enclosed and token is None):
             raise ShellSyntaxError(NOT_SHELL)
         self.depth -= 1
 
     def _token(self, at_command: bool) -> Token | None:
-        self._take(_BLANKS)
-        start = self.at
-        if start >= len(self.text):
+        plain, operator, string = self._expect(_EASY_TOKEN).groups()
+        if plain:
+            return Word(plain, plain)
+        if operator or string:
+            return operator or Word(string[1:-1], string)
+        if (start := self.at) >= len(self.text):
             return None
-        if found := self._take(_PLAIN_WORD):
-            return Word(found[0], found[0])
         if found := self._take(_REDIRECT):
             self._take(_BLANKS)
             return Redirect(found[1], found[2], self._word())

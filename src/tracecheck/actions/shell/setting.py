@@ -1,5 +1,7 @@
 """What earlier commands of a script have set: its variables, its folder and its options."""
 
+from operator import attrgetter
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -11,6 +13,7 @@ from tracecheck.actions.shell.syntax import ASSIGNMENT, Dialect, Redirect, Word
 from tracecheck.actions.shell.values import LONGEST_VALUE, STAND_INS, START, as_value, seen_from, split_up, values_in
 
 _MOST_VARIABLES = 200
+_is_literal = attrgetter("literal")
 # A stand-in would not be the text that these pass on, nor the path that a program sees after these options.
 _PRINTERS = frozenset({"echo", "printf", "ln", "eval", "Write-Output"})
 _MOVING_OPTIONS = frozenset({"-C", "--directory", "--chdir", "--cwd", "--dir", "--cd"})
@@ -67,7 +70,7 @@ class Setting(Struct):
 
     def all_resolved(self, words: list[Word]) -> list[Word]:
         """The same list if nothing changes."""
-        if all(word.literal for word in words):
+        if all(map(_is_literal, words)):
             return words
         is_plain = words[0].text not in _PRINTERS
         is_here = is_plain and _MOVING_OPTIONS.isdisjoint(word.text for word in words[1:-1] if word.literal)

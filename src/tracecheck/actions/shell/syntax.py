@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+(?:\[[^\]]*+\])?\+?=")
 NO_FILE = "/dev/null"
 BEFORE_COMMAND = frozenset({"if", "then", "elif", "else", "while", "until", "do", "{", "!"})
 
 
-@dataclass(slots=True)
-class Substitution:
+class Substitution(Struct):
     opener: str
     script: "Block"
     doubt: str | None = None
@@ -32,15 +31,14 @@ class Expansion(NamedTuple):
 Piece: TypeAlias = str | Expansion
 
 
-@dataclass(slots=True)
-class Word:
+class Word(Struct):
     text: str
     """Without its quotes, and with expansions as written."""
     source: str = ""
     literal: bool = True
     is_pattern: bool = False
-    substitutions: list[Substitution] = field(default_factory=list)
-    pieces: list[Piece] = field(default_factory=list)
+    substitutions: list[Substitution] = []
+    pieces: list[Piece] = []
     """What `text` is made of, if it has an expansion."""
 
     def made_of(self, pieces: list[Piece]) -> "Word":
@@ -58,12 +56,15 @@ class Word:
         return self.source.startswith("((")
 
 
-@dataclass(slots=True)
-class Redirect:
+class Redirect(Struct):
     descriptor: str
     operator: str
     target: Word
     """For a here-document, its body."""
+
+    @property
+    def source(self) -> str:
+        return self.operator
 
     @property
     def sets_stdin(self) -> bool:
@@ -75,9 +76,7 @@ Token: TypeAlias = Word | Redirect | str
 
 def spelling(token: Token) -> str:
     """What to compare with a keyword or an operator: quoting makes either an ordinary word."""
-    if isinstance(token, Word):
-        return token.source
-    return token if isinstance(token, str) else token.operator
+    return token if isinstance(token, str) else token.source
 
 
 def as_list(items: list[Word]) -> list[Word]:

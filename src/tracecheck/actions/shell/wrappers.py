@@ -3,12 +3,12 @@
 import tomllib
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct, convert
+from msgspec.structs import replace
 
 from tracecheck.actions.shell.doubts import NOT_SHELL, ShellSyntaxError, WorkLimit
 from tracecheck.actions.shell.scanner import scan
