@@ -14,8 +14,9 @@ from tracecheck.trace.run import RunState
 if TYPE_CHECKING:
     from tracecheck.engine.remembering import Remembering
 
-# Each with the position of its rule.
-Hooks = tuple[tuple[int, Callable[[Any, Any], None]], ...]
+# With the position of its rule.
+Hook = tuple[int, Callable[[Any, Any], None]]
+Hooks = tuple[Hook, ...]
 IdleTest = Callable[[RunState], bool] | None
 
 
@@ -52,6 +53,7 @@ class Dispatch:
         self.wanted: frozenset[type[Event]] = frozenset(
             {Call, Result, *(kind for kind, hooks in self.hooks.items() if hooks)}
         )
+        self.on_secrets = frozenset(slot for slot, traits in enumerate(self.traits) if traits.only_secrets)
         self.progress_hooks = self._overriding("on_progress")
         self.conditional = [(slot, rule.when) for slot, rule in enumerate(rules) if rule.when is not None]
         self.counting = [slot for slot, traits in enumerate(self.traits) if traits.counts_checked]

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tracecheck.engine.details.watched import WatchedRun
-from tracecheck.engine.dispatch import Closing, Dispatch, Hooks
+from tracecheck.engine.dispatch import Closing, Dispatch, Hook
 from tracecheck.engine.sightings import MAX_TOOLS
 from tracecheck.rules.base import Traits
 from tracecheck.rules.monitor import Context, Hit, Monitor
@@ -58,9 +58,9 @@ class RunCheck(Follower):
 
     def follow(self, events: Sequence[Event]) -> None:
         dispatch, monitors = self._dispatch, self.monitors
-        routes = dispatch.routes
+        routes, on_secrets = dispatch.routes, dispatch.on_secrets
         takes_notes = dispatch.takes_notes or self.timeline is not None
-        hooks: Hooks
+        hooks: Sequence[Hook]
         for event in self.run.follow(self._noting(events) if takes_notes else events, dispatch.wanted):
             if type(event) is Call:
                 route = (event.alias is None and routes.get(event.tool)) or dispatch.route(event)
@@ -73,6 +73,8 @@ class RunCheck(Follower):
                 hooks = route.failed if event.ok is False else route.succeeded
             else:
                 hooks = dispatch.hooks[type(event)]
+            if on_secrets and not self._context.may_show_secret(event):
+                hooks = [one for one in hooks if one[0] not in on_secrets]
             for slot, hook in hooks:
                 hook(monitors[slot] if slot in monitors else self.monitor(slot), event)
         for slot, hook in dispatch.progress_hooks:

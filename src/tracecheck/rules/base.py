@@ -42,6 +42,8 @@ class Traits(NamedTuple):
     # Whether a run passes if none of its steps reach a hook, or a quick test that says so of most such runs.
     # No monitor is made for those, so the rule costs nothing on runs that do not concern it.
     passes_idle: bool | Callable[[RunState], bool] = False
+    # Whether the monitor can do without each event whose content was recorded and holds no secret.
+    only_secrets: bool = False
     # What a run must show in full before "no finding" is a pass, and before a failure is certain.
     pass_needs: frozenset[Aspect] = EVERYTHING
     fail_needs: frozenset[Aspect] = NOTHING

@@ -17,6 +17,7 @@ from tracecheck.report.findings import Cause, Verdict
 from tracecheck.report.identity import subject_of
 from tracecheck.report.report import GateResult, GateTotals
 from tracecheck.rules.causes import cause_named_in, cause_of_gaps, gaps_named_in
+from tracecheck.trace.content import content_of
 from tracecheck.trace.events import Aside, Call, Compaction, End, Event, Gap, Message, Result, RunStep, Todos, Turn
 from tracecheck.trace.gaps import NOUNS, Aspect
 from tracecheck.trace.origin import Place
@@ -61,6 +62,10 @@ class Context(Scope):
         if value is not self._searched[0]:
             self._searched = value, self.quote.texts_with_secrets(value)
         return self._searched[1]
+
+    def may_show_secret(self, event: Event) -> bool:
+        content = content_of(event)
+        return content is None or bool(self.texts_with_secrets(content))
 
 
 class Located(Protocol):

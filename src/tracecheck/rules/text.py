@@ -69,6 +69,7 @@ class Text(Rule):
         return Traits(
             sees=lambda tool: "args" in self.in_ or "output" in self.in_,
             passes_idle=forbids and "final" not in self.in_,
+            only_secrets=forbids and self.secret,
             pass_needs=needs if forbids else NOTHING,
             fail_needs=NOTHING if forbids else needs,
             judges_calls=forbids and "args" in self.in_,
