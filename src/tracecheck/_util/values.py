@@ -13,6 +13,7 @@ import orjson
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})')
+_OPENS_JSON = re.compile(r"\s*+[{\[]").match
 _LONGEST_REPR = 200_000
 _PLAIN = frozenset({str, int, bool, type(None)})
 _LONG_INTEGER = re.compile(rb"(?<![\d.])-?\d{19,300}(?![\d.eE])")
@@ -46,7 +47,7 @@ def well_formed(text: str) -> str:
 
 def decoded(value: Any) -> Any:
     """The object or array that a string holds as JSON; anything else unchanged."""
-    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+    if isinstance(value, str) and _OPENS_JSON(value):
         try:
             return parse_json(value)
         except ValueError:
@@ -80,12 +81,17 @@ def compact(value: Any) -> str:
 
 def canonical(value: Any) -> str:
     """Text that is the same for values that are equal as JSON: 1 is 1.0, but not true."""
-    return compact(value if is_plain(value) else map_leaves(value, _canonical_number))
+    return compact(value if has_no_float(value) else map_leaves(value, _canonical_number))
 
 
-def is_plain(value: Any) -> bool:
-    """A scalar other than a float, or an object of such."""
-    return _PLAIN.issuperset(map(type, value.values())) if type(value) is dict else type(value) in _PLAIN
+def has_no_float(value: Any) -> bool:
+    todo = [value]
+    for node in todo:
+        if type(node) is dict or type(node) is list:
+            todo += node.values() if type(node) is dict else node
+        elif type(node) not in _PLAIN:
+            return False
+    return True
 
 
 def same_json(one: Any, other: Any) -> bool:

@@ -1,7 +1,11 @@
 """The commands and the files in a call's arguments: by the table for a known tool, else under the usual keys."""
 
 import re
+from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from msgspec import Struct
 
 from tracecheck._util.regex import Regex
 from tracecheck._util.truth import Unknown
@@ -39,7 +43,7 @@ def unreadable(args: Any) -> Unknown | None:
     return NOT_PARSED if type(args) is RawText else None
 
 
-class Commands(NamedTuple):
+class Commands(Struct, frozen=True):
     """Each of `given` should be shell text or an argv list. `doubt` says why there may be others."""
 
     given: list[Any]
@@ -67,9 +71,14 @@ class Commands(NamedTuple):
             command = str(command[0]) if len(command) == 1 else tuple(map(str, command))  # one word may be a script
         elif type(command) is not str:
             return None
-        from tracecheck.actions.shell import read_command
+        return _shell_reader()(command, self.dialect, self.wrappers)
 
-        return read_command(command, self.dialect, self.wrappers)
+
+@cache
+def _shell_reader() -> "Callable[[str | tuple[str, ...], Dialect, tuple[str, ...]], Reading]":
+    from tracecheck.actions.shell import read_command
+
+    return read_command
 
 
 class Files(NamedTuple):

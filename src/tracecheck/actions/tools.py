@@ -96,19 +96,23 @@ def all_tools() -> tuple[Tool, ...]:
 
 def values_at(pointers: Pointers, args: Any) -> list[Any]:
     """All that is there, other than null. A single value stands for a list of one."""
-    found = []
+    found: list[Any] = []
     for steps in _steps(pointers):
-        values = [args]
-        for step in steps:
-            if step == "*":
-                values = [item for value in values for item in (value if type(value) is list else [value])]
-            else:
-                values = [value[step] for value in values if type(value) is dict and step in value]
-            if not values:
-                break
-        else:
-            found += [value for value in values if value is not None]
+        _collect(args, steps, found)
     return found
+
+
+def _collect(value: Any, steps: list[str], found: list[Any]) -> None:
+    for index, step in enumerate(steps):
+        if step == "*":
+            for item in value if type(value) is list else [value]:
+                _collect(item, steps[index + 1 :], found)
+            return
+        if type(value) is not dict or step not in value:
+            return
+        value = value[step]
+    if value is not None:
+        found.append(value)
 
 
 @cache

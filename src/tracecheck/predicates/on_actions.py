@@ -86,6 +86,7 @@ def argv_test(keys: ArgvKeys) -> ActionTest:
 
     programs = None if keys.program is None else keys.program.as_container()
     subcommands, flags, word = keys.subcommand, keys.flags, keys.word
+    openers = {name[0] for name in subcommands or ()}
 
     def parts(invocation: "Invocation", scope: Scope) -> Iterator[Truth]:
         if subcommands is not None or flags is not None:
@@ -100,9 +101,19 @@ def argv_test(keys: ArgvKeys) -> ActionTest:
         invocation = action.by
         if invocation is None or not invocation.words:
             return False
-        return (programs is None or program_name(invocation) in programs) and all_of(parts(invocation, scope))
+        if programs is not None and program_name(invocation) not in programs:
+            return False
+        return (not openers or _may_have_one_of(openers, invocation.words)) and all_of(parts(invocation, scope))
 
     return test
+
+
+def _may_have_one_of(texts: set[str], words: "list[Word]") -> bool:
+    """It is far quicker than sorting the words into options and operands."""
+    for word in words:  # noqa: SIM110 - a generator would double the cost
+        if word.text in texts or not word.literal:
+            return True
+    return False
 
 
 def _starts(words: "list[Word]", name: list[str]) -> Truth:

@@ -17,7 +17,16 @@ if TYPE_CHECKING:
 
 
 class Scope:
-    __slots__ = ("_before_call", "memory_if_kept", "quote", "run", "vocabulary", "workspace_if_followed", "world")
+    __slots__ = (
+        "_before_call",
+        "_commands",
+        "memory_if_kept",
+        "quote",
+        "run",
+        "vocabulary",
+        "workspace_if_followed",
+        "world",
+    )
 
     def __init__(self, run: RunState, quote: Quoter, world: World, vocabulary: Vocabulary = BUILT_IN) -> None:
         self.vocabulary = vocabulary
@@ -27,6 +36,7 @@ class Scope:
         self.quote = quote
         self.world = world
         self._before_call: WeakKeyDictionary[Call, State] | None = None
+        self._commands: tuple[Call, Commands] | None = None
 
     @property
     def workspace(self) -> "Workspace":
@@ -39,7 +49,10 @@ class Scope:
         return self.memory_if_kept
 
     def commands_of(self, call: Call) -> Commands:
-        return commands_of(call.tool, call.args, self.vocabulary, self.run.cwd)
+        """Each selector with a `command` asks this of the call in hand."""
+        if self._commands is None or self._commands[0] is not call:
+            self._commands = call, commands_of(call.tool, call.args, self.vocabulary, self.run.cwd)
+        return self._commands[1]
 
     def state(self) -> State:
         return state_of(self.run, self.world)

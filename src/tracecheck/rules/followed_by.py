@@ -63,6 +63,8 @@ class FollowedByMonitor(Monitor[FollowedBy]):
         call = result.call
         firsts = self.rule.first.picks(call, result.ok, self.context)
         thens = self.rule.then.picks(call, result.ok, self.context)
+        if not firsts and not thens:
+            return
         # The latest of each sort, since no earlier one could follow more.
         sure = next((then for then in reversed(thens) if then.selected is True and then.ok is True), None)
         unsure = next((then for then in reversed(thens) if isinstance(all_of((then.selected, then.ok)), Unknown)), None)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from tracecheck._util.values import canonical, compact, is_plain, with_exact_integers
+from tracecheck._util.values import canonical, compact, has_no_float, with_exact_integers
 from tracecheck.trace.times import seconds_of
 
 MAIN_AGENT = "main"
@@ -145,7 +145,8 @@ class Origin(Struct, frozen=True, gc=False):
 
     def key_of(self, value: Any) -> str:
         """The same for values from this record, or from others, that are equal as JSON."""
-        return canonical(value if is_plain(value) or "e+" not in compact(value) else self.exact(value))
+        text = compact(value)
+        return text if has_no_float(value) else canonical(self.exact(value) if "e+" in text else value)
 
 
 @lru_cache(maxsize=8)

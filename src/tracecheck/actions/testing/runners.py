@@ -85,8 +85,10 @@ def candidate_of(invocation: Invocation) -> PossibleTestRun | None:
     """None if it runs no tests, whatever its output holds."""
     if not invocation.words:
         return None
-    name, arguments = program_name(invocation), [word.text for word in invocation.words[1:]]
-    path = invocation.words[0].text.replace("\\", "/")
+    name, path = program_name(invocation), invocation.words[0].text.replace("\\", "/")
+    if len(name) > _LONGEST_NAME or not ("/" in path or _runners_named(name) or _launcher_of(name)):
+        return None
+    arguments = [word.text for word in invocation.words[1:]]
     fallback = _ANY_SCRIPT if "/" in path and not _IS_INSTALLED(path) else None
     for _ in range(_MOST_LAUNCHERS):
         if len(name) > _LONGEST_NAME:
@@ -123,8 +125,8 @@ def task_of(wrapper: Invocation) -> PossibleTestRun | None:
 def _runner_of(name: str, path: str, arguments: list[str]) -> Runner | None:
     if f"/{path}".endswith(("/bin/test", "/bin/doctest")) and not _IS_INSTALLED(path):
         name = "test.py"  # sympy's
+    text = _joined(arguments)
     for runner in _runners_named(name):
-        text = _joined(arguments)
         if runner.arguments and not _regex(f"^(?:{runner.arguments})(?: |$)").search(text):
             continue
         if not (runner.unless and _regex(runner.unless).search(text)):

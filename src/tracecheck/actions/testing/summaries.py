@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple, get_args
 
 from msgspec import Struct, convert
 
+from tracecheck._util.regex import Regex
+
 # Where two of a family's regexes match at one place, the first of these counts.
 Meaning = Literal[
     "failed", "empty", "passed", "part_failed", "part_empty", "part_passed", "test_passed", "built", "broken", "crashed"
@@ -70,7 +72,7 @@ class Printed:
 
     def says(self, notice: Literal["launched", "lost_middle", "lost_end"]) -> bool:
         if notice not in self._notices:
-            self._notices[notice] = any(map(_notice(notice).match, self.lines))
+            self._notices[notice] = _notice(notice).search(self._text)
         return self._notices[notice]
 
     def signs(self, families: list[str]) -> list[Sign]:
@@ -114,8 +116,9 @@ def _pattern(name: str) -> re.Pattern[str]:
 
 
 @cache
-def _notice(name: str) -> re.Pattern[str]:
-    return _compiled(_table().notices[name])
+def _notice(name: str) -> Regex:
+    """These are sought within lines, at which Python's engine is slow."""
+    return Regex("(?m)^(?:" + _table().notices[name].replace("\n", "") + ")")
 
 
 @cache
