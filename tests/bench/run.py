@@ -9,10 +9,11 @@ from pathlib import Path
 from documents import documents
 from hook import hook
 from linear import RULES, linear
-from packs import sessions, shell
 from peers import peers
 from proxy import proxy
 from targets import jobs, many_rules, parsing, size, start_up
+
+from packs import sessions, shell
 
 DEFAULT = {
     "parsing": parsing,

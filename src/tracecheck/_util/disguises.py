@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import repeat
 from typing import Any
 
 from tracecheck._util.values import compact, decoded, well_formed
@@ -20,8 +21,7 @@ def searched_texts(value: Any) -> list[str]:
     """Every key, string and number, each `key=value`, and those of any JSON that a string holds, all undisguised."""
     texts: list[str] = []
     todo: list[tuple[Any, Any]] = [(None, value)]
-    while todo:
-        key, node = todo.pop()
+    for key, node in todo:
         if isinstance(node, str):
             forms = _undisguised(node) if "\\" in node or "\x1b" in node else (node,)
             texts += forms
@@ -32,9 +32,9 @@ def searched_texts(value: Any) -> list[str]:
                     texts.append(f"{key}={form}")
         elif isinstance(node, dict):
             todo += node.items()
-            todo += [(None, name) for name in node]
+            todo += zip(repeat(None), node)
         elif isinstance(node, list):
-            todo += [(key, item) for item in node]
+            todo += zip(repeat(key), node)
         elif type(node) is int or type(node) is float:
             todo.append((key, compact(node)))
     return texts

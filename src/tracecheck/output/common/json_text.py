@@ -19,7 +19,8 @@ def dump(document: Any, *, indent: bool = True) -> str:
     except orjson.JSONEncodeError:  # deep nesting, a huge integer or a lone surrogate
         text = json.dumps(document, indent=2 if indent else None, separators=None if indent else (",", ":"))
     for char in _ACTIVE[:1] if text.isascii() else _ACTIVE:  # many times faster than one regex
-        text = text.replace(char, f"\\u{ord(char):04x}")
+        if char in text:
+            text = text.replace(char, f"\\u{ord(char):04x}")
     return text.replace("##[", "\\u0023#[") + "\n"
 
 
