@@ -138,8 +138,7 @@ class EveryClaimMonitor(ClaimMonitor):
     def on_end(self) -> None:
         self.closings.end_turn(self.run.last)
         self._take_closing_texts()
-        if self.abstain_due is not None:
-            self.abstain_due()
+        self._give_abstain_due()
         if self.hits is None:
             self._doubt_over_gaps()
 
@@ -172,8 +171,7 @@ class EveryClaimMonitor(ClaimMonitor):
     def _report(self, made: _Made, backing: Backing) -> None:
         at, doubt = made.closing.at, backing.doubt
         if made.closing.turn != self.reported_turn:
-            if self.abstain_due is not None:
-                self.abstain_due()
+            self._give_abstain_due()
         elif self.abstain_due is None or doubt is not None:
             return
         self.reported_turn, self.abstain_due = made.closing.turn, None
@@ -181,6 +179,11 @@ class EveryClaimMonitor(ClaimMonitor):
             self.report_unbacked(at, self._says(made), backing)
         else:
             self.abstain_due = partial(self.cannot_tell, *doubt, (self._says(made), at))
+
+    def _give_abstain_due(self) -> None:
+        due, self.abstain_due = self.abstain_due, None
+        if due is not None:
+            due()
 
     def _doubt_over_gaps(self) -> None:
         """One abstain at most."""

@@ -130,7 +130,7 @@ class Walker(ABC):
             spans.append(self.invocations[first:])
         for writers, readers in pairwise(spans):
             for writer in writers:
-                writer.piped_to = writer.piped_to or readers[-1]
+                writer.pipe_to(readers[-1])
             readers[-1].piped_from = _printing_all(writers)
         choices = product(*[dict.fromkeys(part.forms) or [("", "")] for part in parts])
         forms = [self._spent((" | ".join(map(_TEXT, one)), " | ".join(map(_AS_WRITTEN, one)))) for one in choices]

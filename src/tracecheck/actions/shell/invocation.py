@@ -1,6 +1,7 @@
 """One simple command of a script, with all that its place in the script says of it."""
 
 from collections.abc import Iterator
+from weakref import ref
 
 from msgspec import Struct
 
@@ -18,7 +19,7 @@ class Succeeded(Struct):
     earlier: "Succeeded | None"
 
 
-class Invocation(Struct, eq=False):
+class Invocation(Struct, eq=False, weakref=True):
     """Variables that the script set to a literal are resolved in `words` and `redirects`.
 
     A wrapper and what it wraps are one each. One with no words is an assignment, or the redirections of a compound.
@@ -38,7 +39,7 @@ class Invocation(Struct, eq=False):
     inner: list["Invocation"] = []
     # The innermost command that prints all of the stage before it in a pipeline, and the innermost of the stage after.
     piped_from: "Invocation | None" = None
-    piped_to: "Invocation | None" = None
+    _piped_to: "ref[Invocation] | None" = None
     # What the status of the whole call says of it.
     succeeds_with_call: bool = False
     fails_with_call: bool = False
@@ -48,6 +49,19 @@ class Invocation(Struct, eq=False):
     @property
     def text(self) -> str:
         return self.forms[0][0] if self.forms else ""
+
+    @property
+    def piped_to(self) -> "Invocation | None":
+        """Ask only while the script's reading is held. A strong link would leave each pipeline to the collector."""
+        if self._piped_to is None:
+            return None
+        stage = self._piped_to()
+        assert stage is not None
+        return stage
+
+    def pipe_to(self, stage: "Invocation") -> None:
+        """The first link stays, since an inner pipeline is read before the one around it."""
+        self._piped_to = self._piped_to or ref(stage)
 
     def runs_only_after(self, other: "Invocation") -> bool:
         """Whether the other had succeeded, if this one ran."""

@@ -230,7 +230,7 @@ class _Parser:
             ahead.pop()
             if isinstance(token, Redirect):
                 command.redirects.append(token)
-            elif command.words and token.text:
+            elif command.words and token.text:  # arithmetic has none
                 command.words.append(token)
             elif token.is_arithmetic:
                 self._require(not command.words)

@@ -49,8 +49,9 @@ class AgentFrameworkReader(MessageReader):
     def is_between_runs(self) -> bool:
         return self._response is None and super().is_between_runs()
 
-    def _open_list(self, at: Origin, first_message: Any) -> Recorder:
-        run = self.file.open_run(at)
+    @staticmethod
+    def _open_list(file: TraceFile, at: Origin, first_message: Any) -> Recorder:
+        run = file.open_run(at)
         if _role_of(first_message) in ("assistant", "tool"):
             run.lacks("user", _NO_INPUT, _NO_INPUT_REMEDY)
         return run

@@ -38,7 +38,7 @@ class Response:
         self.is_pushed = False
 
 
-class Responses:
+class KnownResponses:
     """The latest responses by their ids, in two generations, of which the older is dropped whole."""
 
     __slots__ = ("older", "recent")

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from tracecheck._util.values import dig
-from tracecheck.formats.claude.backlog import Backlog, Responses
+from tracecheck.formats.claude.backlog import Backlog, KnownResponses
 from tracecheck.formats.claude.files import SubagentFiles, noted_type
 from tracecheck.formats.files.neighbours import stem_of
 from tracecheck.formats.messages.content import text_of
@@ -38,7 +38,7 @@ class _Spawn(Struct):
 class Subagents:
     """A subagent's lines name the call that started it, or its own id, or in old versions nothing."""
 
-    def __init__(self, run: Recorder, backlog: Backlog, responses: Responses) -> None:
+    def __init__(self, run: Recorder, backlog: Backlog, responses: KnownResponses) -> None:
         # Set by a reader whose file may have those of its subagents beside it.
         self.files: SubagentFiles | None = None
         self._run = run

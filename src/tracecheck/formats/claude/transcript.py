@@ -5,7 +5,7 @@ from typing import Any
 from tracecheck._util.values import dig
 from tracecheck.formats.claude import keys
 from tracecheck.formats.claude.background import POLLS, STOPS, Background, launched_task
-from tracecheck.formats.claude.backlog import MAX_HELD, Backlog, Response, Responses
+from tracecheck.formats.claude.backlog import MAX_HELD, Backlog, KnownResponses, Response
 from tracecheck.formats.claude.folders import WORKTREE_TOOLS, Folders
 from tracecheck.formats.claude.prompts import INTERRUPT, chosen_labels, is_injected
 from tracecheck.formats.claude.subagents import SPAWN_TOOLS, Subagents
@@ -37,7 +37,7 @@ class Transcript:
         self.responses = self.subagent_responses = 0
         self.has_prompt = self.broke_off = False
         self._events = self.backlog.events
-        self._known = Responses()
+        self._known = KnownResponses()
         self._open: dict[Any, Response] = {}
         self._unnamed: list[Response] = []
         self.background = Background(run)

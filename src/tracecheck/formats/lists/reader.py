@@ -1,5 +1,6 @@
 """Lists of messages in any dialect: a conversation a record, or a message a record."""
 
+from functools import partial
 from typing import Any
 
 from tracecheck.formats.base import Reader
@@ -41,7 +42,7 @@ class MessageReader(Reader):
 
     def __init__(self, file: TraceFile) -> None:
         super().__init__(file)
-        self._loose = LooseRuns(self._open_list)
+        self._loose = LooseRuns(partial(self._open_list, file))
         self._export = Export(file)
         self._exchanges = ExchangeReader(file)
         self._gemini = GeminiStream()
@@ -67,7 +68,7 @@ class MessageReader(Reader):
             tau2.read_on(self.file, at, record)
         elif type(record) is list:
             self._end_loose_run()
-            conversation = Conversation(run := self._open_list(at, record[0] if record else None))
+            conversation = Conversation(run := self._open_list(self.file, at, record[0] if record else None))
             conversation.read(at.each("", record))
             conversation.close(run)
         else:
@@ -112,8 +113,9 @@ class MessageReader(Reader):
     def is_between_runs(self) -> bool:
         return self._export.is_empty and not (self._loose or self._gemini or self._exchanges.waiting)
 
-    def _open_list(self, at: Origin, first_message: Any) -> Recorder:
-        return self.file.open_run(at)
+    @staticmethod
+    def _open_list(file: TraceFile, at: Origin, first_message: Any) -> Recorder:
+        return file.open_run(at)
 
     def _end_loose_run(self) -> None:
         self._exchanges.end_finished_run()
