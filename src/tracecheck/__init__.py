@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tracecheck.config.toml_file import RuleFileError
     from tracecheck.guard.decision import Decision
     from tracecheck.report.findings import Finding
+    from tracecheck.rules.kinds.custom.view import Run, Step
     from tracecheck.rules.programs import (
         ProgramResult,
         max_calls,
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
         only_tools,
         validate_program,
     )
-    from tracecheck.rules.view import Run, Step
 
 __all__ = [
     "Checker",
@@ -52,7 +52,14 @@ if not TYPE_CHECKING:
         from importlib import import_module
 
         if name in __all__:
-            for home in ("rules.programs", "rules.view", "config.toml_file", "api.checks", "api.checker", "api.guard"):
+            for home in (
+                "rules.programs",
+                "rules.kinds.custom.view",
+                "config.toml_file",
+                "api.checks",
+                "api.checker",
+                "api.guard",
+            ):
                 module = import_module(f"tracecheck.{home}")
                 if hasattr(module, name):
                     globals()[name] = getattr(module, name)

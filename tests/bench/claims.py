@@ -18,8 +18,8 @@ from tracecheck.engine.timelines import read_timelines
 from tracecheck.formats.options import ReadOptions
 from tracecheck.inputs.sources import Source
 from tracecheck.report.diagnostics import Diagnostics
-from tracecheck.rules.closing_texts import ClosingTexts
-from tracecheck.rules.sentences import sentences
+from tracecheck.rules.kinds.claim.closing_texts import ClosingTexts
+from tracecheck.rules.kinds.claim.sentences import sentences
 from tracecheck.trace.events import Call, Message, Turn
 
 PACK = Path(tracecheck.__file__).with_name("packs") / "coding-agent.toml"

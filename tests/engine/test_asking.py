@@ -147,5 +147,5 @@ def test_rules_on_the_whole_run_are_not_asked():
 
 
 def test_a_monitor_that_cannot_answer_abstains(monkeypatch):
-    monkeypatch.setattr("tracecheck.rules.forbids.ForbidsMonitor.before_call", Monitor.before_call)
+    monkeypatch.setattr("tracecheck.rules.kinds.forbids.ForbidsMonitor.before_call", Monitor.before_call)
     assert OpenRun(rule("forbids", "tool = 'edit'")).verdicts("edit") == ["abstain"]

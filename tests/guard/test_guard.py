@@ -310,7 +310,7 @@ def test_any_object_may_be_an_output_and_big_numbers_are_exact():
 @pytest.mark.parametrize(("keys", "allowed"), [("", False), ("[guard]\non_error = 'allow'", True)])
 def test_a_fault_of_the_guard_goes_by_on_error(monkeypatch, keys, allowed):
     guard = guard_of(NO_RM + keys)
-    monkeypatch.setattr("tracecheck.rules.forbids.ForbidsMonitor.before_call", lambda *_: 1 / 0)
+    monkeypatch.setattr("tracecheck.rules.kinds.forbids.ForbidsMonitor.before_call", lambda *_: 1 / 0)
     with pytest.warns(RuntimeWarning, match="internal error"):
         assert guard.before("rm", {}).allowed is allowed
 

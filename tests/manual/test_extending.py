@@ -20,7 +20,7 @@ LS, PUSH = ({"did": "tool", "name": "sh", "with": {"command": text}, "got": ""} 
 @pytest.fixture
 def add(monkeypatch):
     def add_example(name, old="", new=""):
-        (code,) = re.findall(rf"```python\n# src/tracecheck/{name}\.py\n(.*?)```", PAGE, re.DOTALL)
+        (code,) = re.findall(rf"```python\n# src/tracecheck/\S+/{name.split('/')[-1]}\.py\n(.*?)```", PAGE, re.DOTALL)
         assert old in code
         module = ModuleType(f"tracecheck.{name.replace('/', '.')}")
         monkeypatch.setitem(sys.modules, module.__name__, module)
@@ -34,20 +34,20 @@ def add(monkeypatch):
 
 
 def test_the_rule(project, add):
-    add("rules/max_output")
+    add("rules/kinds/max_output")
     assert project.findings(MAX_OUTPUT, [call("search", output="too long")]) == ["max_output@1"]
     assert project.findings(MAX_OUTPUT, [call("search", output="fine"), call("other", output="too long")]) == []
 
 
 @pytest.mark.parametrize("aspect", ["model_calls", "tool_calls", "user", "model_text", "tool_outputs"])
 def test_a_rule_with_no_traits_abstains_on_any_gap(project, add, aspect):
-    add("rules/max_output")
+    add("rules/kinds/max_output")
     assert project.findings(MAX_OUTPUT, [start(unknown=[aspect]), model("Hello.")]) == ["max_output?@1"]
 
 
 def test_a_misspelt_hook_is_refused(add):
     with pytest.raises(TypeError, match="on_results would never be called"):
-        add("rules/max_output", "def on_result", "def on_results")
+        add("rules/kinds/max_output", "def on_result", "def on_results")
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_a_misspelt_hook_is_refused(add):
     ],
 )
 def test_a_broken_rule_is_an_internal_error_and_not_the_traces(project, add, old, new):
-    add("rules/max_output", old, new)
+    add("rules/kinds/max_output", old, new)
     printed = project.table(MAX_OUTPUT, [call("search", output="too long")])
     assert "error: internal error" in printed
     assert printed.splitlines()[-1].startswith("ERROR:")

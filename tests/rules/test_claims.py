@@ -4,7 +4,7 @@ import pytest
 
 from engine.test_asking import OpenRun
 from helpers import call, model, result, rule, start, start_call, user
-from tracecheck.rules.sentences import sentences
+from tracecheck.rules.kinds.claim.sentences import sentences
 
 KEYS = "text_match = 'pass'\nunless_match = 'not'\nat = 'every_turn'\n"
 EVERY = rule("claim", KEYS + "by = 'test'")

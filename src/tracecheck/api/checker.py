@@ -5,12 +5,12 @@ from typing import Any
 from tracecheck._util.values import parse_json
 from tracecheck.api.checks import Report, Rules, StrPath, as_loaded, options_for
 from tracecheck.engine.live import LiveCheck
+from tracecheck.engine.secret_search import with_secret_search
 from tracecheck.engine.secrets_seen import SecretsSeen
 from tracecheck.inputs.objects import as_record_text
 from tracecheck.predicates.conditions.condition import Condition
 from tracecheck.report.findings import Finding
 from tracecheck.rules.ruleset import RuleSet
-from tracecheck.rules.secret_search import with_secret_search
 
 
 class Checker:

@@ -12,6 +12,7 @@ from tracecheck.config.selection import choose_rules
 from tracecheck.config.toml_file import RuleFileError
 from tracecheck.engine import check as engine
 from tracecheck.engine.options import CheckOptions
+from tracecheck.engine.secret_search import with_secret_search
 from tracecheck.formats.registry import FORMATS
 from tracecheck.inputs.sources import Source
 from tracecheck.llm.settings import ModelSettings
@@ -19,7 +20,6 @@ from tracecheck.report.diagnostics import Diagnostics
 from tracecheck.report.findings import Finding, Severity
 from tracecheck.report.report import CheckReport
 from tracecheck.rules.ruleset import RuleSet
-from tracecheck.rules.secret_search import with_secret_search
 
 StrPath = str | os.PathLike[str]
 

@@ -50,7 +50,7 @@ def assert_(
 
 
 def _rule_set(expression: str, rules: str | None, *, every_step: bool, allow_exec: bool) -> RuleSet:
-    from tracecheck.rules.assertion import Assert
+    from tracecheck.rules.kinds.assertion import Assert
 
     keys = {"rule": "assert", "id": "assert", "condition": expression, "at": "every_step" if every_step else "end"}
     try:

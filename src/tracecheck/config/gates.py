@@ -8,9 +8,9 @@ from tracecheck.config.naming import Entry
 from tracecheck.config.toml_file import KeyPath, TomlFile
 from tracecheck.predicates.keys import LoadContext
 from tracecheck.report.diagnostics import Problem
-from tracecheck.rules.gate import Gate
 from tracecheck.rules.gates.builtin import BUILT_IN
 from tracecheck.rules.gates.table import GateTable
+from tracecheck.rules.kinds.gate import Gate
 
 
 class GateLoader:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from tracecheck.config.tables import ModelTable
     from tracecheck.rules.gates.table import GateTable
     from tracecheck.rules.guard_keys import InjectTable
-    from tracecheck.rules.text import Text
+    from tracecheck.rules.kinds.text import Text
     from tracecheck.rules.waivers import Waiver
 
 TOP_LEVEL_KEYS = (

@@ -23,7 +23,7 @@ from tracecheck.report.commits import CommitRange
 from tracecheck.report.diagnostics import Diagnostics
 from tracecheck.report.identity import portable
 from tracecheck.report.report import CheckReport
-from tracecheck.rules.monitor import Context, Services
+from tracecheck.rules.context import Context, Services
 from tracecheck.rules.ruleset import RuleSet
 from tracecheck.trace.run import RunState
 

@@ -9,7 +9,9 @@ from tracecheck.engine.details.watched import WatchedRun
 from tracecheck.engine.dispatch import Closing, Dispatch, Hook
 from tracecheck.engine.sightings import MAX_TOOLS
 from tracecheck.rules.base import Traits
-from tracecheck.rules.monitor import Context, Hit, Monitor
+from tracecheck.rules.context import Context
+from tracecheck.rules.hit import Hit
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call, Event, Result
 from tracecheck.trace.follower import Follower
 from tracecheck.trace.gaps import NOTHING

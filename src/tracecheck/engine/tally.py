@@ -13,6 +13,7 @@ from tracecheck._util.secrets import REDACTED, Concealer
 from tracecheck._util.text import Quoter, counted
 from tracecheck._util.values import canonical
 from tracecheck.engine.options import CheckOptions
+from tracecheck.engine.secret_search import SecretSearch, SecretSearchMonitor
 from tracecheck.report.commits import CommitPart, CommitRange
 from tracecheck.report.concealment import conceal_in_report
 from tracecheck.report.diagnostics import Diagnostics
@@ -29,8 +30,8 @@ from tracecheck.report.report import (
     RuleResult,
 )
 from tracecheck.rules.base import Rule
-from tracecheck.rules.monitor import Hit, Monitor
-from tracecheck.rules.secret_search import SecretSearch, SecretSearchMonitor
+from tracecheck.rules.hit import Hit
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.run import RunState
 
 if TYPE_CHECKING:

@@ -14,10 +14,11 @@ from tracecheck.inputs.sources import Source
 from tracecheck.predicates.conditions.world import World
 from tracecheck.report.diagnostics import Diagnostics
 from tracecheck.rules.base import Rule
-from tracecheck.rules.ends import Ends
-from tracecheck.rules.monitor import Context, Monitor, Services
-from tracecheck.rules.no_repeated_call import NoRepeatedCall
-from tracecheck.rules.no_repeated_failure import NoRepeatedFailure
+from tracecheck.rules.context import Context, Services
+from tracecheck.rules.kinds.ends import Ends
+from tracecheck.rules.kinds.no_repeated_call import NoRepeatedCall
+from tracecheck.rules.kinds.no_repeated_failure import NoRepeatedFailure
+from tracecheck.rules.monitor import Monitor
 from tracecheck.rules.ruleset import RuleSet
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.run import RunState

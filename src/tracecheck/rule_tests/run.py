@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from tracecheck.engine.check import check
 from tracecheck.engine.options import CheckOptions
+from tracecheck.engine.secret_search import with_secret_search
 from tracecheck.inputs.sources import Source
 from tracecheck.report.diagnostics import Problem
 from tracecheck.report.findings import Finding
 from tracecheck.rule_tests.load import RuleTest
 from tracecheck.rules.ruleset import RuleSet
-from tracecheck.rules.secret_search import with_secret_search
 
 
 class RuleTestResult(NamedTuple):

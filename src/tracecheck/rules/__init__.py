@@ -1,1 +1,1 @@
-"""One module for each kind of rule."""
+"""The kinds of rule in `kinds/`, and beside it what they share."""

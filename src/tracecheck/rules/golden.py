@@ -4,7 +4,8 @@ from rapidfuzz.distance import Levenshtein
 
 from tracecheck._util.text import counted
 from tracecheck.rules.base import Rule, Traits
-from tracecheck.rules.monitor import Context, Monitor
+from tracecheck.rules.context import Context
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call
 from tracecheck.trace.gaps import CALLS
 from tracecheck.trace.origin import Place

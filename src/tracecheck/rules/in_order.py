@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from tracecheck._util.truth import Truth
 from tracecheck.predicates.pick import Pick
-from tracecheck.rules.monitor import Context, Monitor, R
+from tracecheck.rules.context import Context
+from tracecheck.rules.monitor import Monitor, R
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.outcome import MAY_HAVE_RUN
 

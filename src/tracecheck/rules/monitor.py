@@ -2,106 +2,31 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
 from tracecheck._util.regex import Regex
-from tracecheck._util.text import Quoter, Test
+from tracecheck._util.text import Test
 from tracecheck._util.truth import Truth, Unknown
-from tracecheck.actions.vocabulary import BUILT_IN, Vocabulary
-from tracecheck.predicates.conditions.world import World
 from tracecheck.predicates.pick import Pick
-from tracecheck.predicates.scope import Scope
 from tracecheck.predicates.selector import Selector
-from tracecheck.report.commits import CommitRange
-from tracecheck.report.findings import Cause, Verdict
+from tracecheck.report.findings import Verdict
 from tracecheck.report.identity import subject_of
 from tracecheck.report.report import GateResult, GateTotals
 from tracecheck.rules.causes import cause_named_in, cause_of_gaps, gaps_named_in
-from tracecheck.trace.content import content_of
+from tracecheck.rules.context import Context
+from tracecheck.rules.hit import Doubt, Hit, Link, Located
 from tracecheck.trace.events import Aside, Call, Compaction, End, Event, Gap, Message, Result, RunStep, Todos, Turn
 from tracecheck.trace.gaps import NOUNS, Aspect
 from tracecheck.trace.origin import Place
 from tracecheck.trace.outputs import as_printed
-from tracecheck.trace.run import RunState
 
 if TYPE_CHECKING:
     from tracecheck.actions.action import Action
-    from tracecheck.rules.gates.runner import GateRunner
-    from tracecheck.rules.waivers import Waivers
 
 ARGUMENTS_SHOWN = 120
 GAP_LABEL = "the gap is here"
 _TELLS_OF_FAILURE = Regex(r"(?i)fail|(no|\b0) tests|error").search
 R = TypeVar("R")
-
-
-class Services(NamedTuple):
-    """What a whole check lends to its monitors. `identities` says whether findings need their subjects."""
-
-    quote: Quoter
-    world: World
-    gates: "GateRunner | None" = None
-    max_hits: int = 10_000
-    identities: bool = False
-    vocabulary: Vocabulary = BUILT_IN
-    waivers: "Waivers | None" = None
-    # If it is set, only what happened in these commits' parts of a run is reported.
-    commits: CommitRange | None = None
-
-
-class Context(Scope):
-    __slots__ = ("_searched", "services")
-
-    def __init__(self, run: RunState, services: Services) -> None:
-        Scope.__init__(self, run, services.quote, services.world, services.vocabulary)
-        self.services = services
-        self._searched: tuple[Any, Sequence[str]] = (None, ())
-
-    def texts_with_secrets(self, value: Any) -> Sequence[str]:
-        """Every rule on secrets asks this of the event in hand, so the answer is kept until the next."""
-        if value is not self._searched[0]:
-            self._searched = value, self.quote.texts_with_secrets(value)
-        return self._searched[1]
-
-    def may_show_secret(self, event: Event) -> bool:
-        content = content_of(event)
-        return content is None or bool(self.texts_with_secrets(content))
-
-
-class Located(Protocol):
-    """An event, a run or a place."""
-
-    @property
-    def place(self) -> Place: ...
-
-
-Link = tuple[str, Located]
-
-
-class Doubt(NamedTuple):
-    """What an abstain rests on. `unshown` names what the run does not show, if the cause is a gap."""
-
-    cause: Cause
-    unshown: tuple[str, ...] = ()
-
-
-class Hit(NamedTuple):
-    """Where and what. The engine adds the rule, the run and the severity.
-
-    `redacted` is what `subject` leaves out for being secret. It must reach no output.
-    """
-
-    verdict: Verdict
-    place: Place
-    message: str
-    related: tuple[tuple[str, Place], ...]
-    detail: tuple[str, ...]
-    subject: str
-    redacted: Any = None
-    doubt: Doubt | None = None
-    is_on_whole_run: bool = False
-    # It points at no step.
-    is_at_run: bool = False
 
 
 class GateLog(NamedTuple):

@@ -8,7 +8,7 @@ from tracecheck._util.text import Quoter
 from tracecheck._util.values import canonical
 from tracecheck.report.detail import PlacedFinding
 from tracecheck.report.findings import Finding
-from tracecheck.rules.monitor import Hit
+from tracecheck.rules.hit import Hit
 from tracecheck.trace.content import content_of
 from tracecheck.trace.events import Call, Result, RunStep, Turn
 from tracecheck.trace.origin import Place

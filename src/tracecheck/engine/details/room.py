@@ -17,7 +17,7 @@ from tracecheck.engine.details.steps import steps_of
 from tracecheck.engine.details.watched import WatchedRun
 from tracecheck.report.detail import RunDetail, RunSteps
 from tracecheck.report.findings import Finding
-from tracecheck.rules.monitor import Hit
+from tracecheck.rules.hit import Hit
 
 MAX_WHOLE_RUNS = 1000
 MAX_CHARACTERS = 40_000_000

@@ -15,7 +15,7 @@ from tracecheck.actions.listing import actions_by_call, as_rows
 from tracecheck.actions.vocabulary import Vocabulary
 from tracecheck.engine.details.places import StepPlaces, call_of
 from tracecheck.report.detail import MARKED_LENGTH, RunSteps, ShownStep, StepKind, Usage
-from tracecheck.rules.monitor import Hit
+from tracecheck.rules.hit import Hit
 from tracecheck.trace.events import Call, Compaction, Message, Result, RunStep, Todos, Turn
 from tracecheck.trace.timeline import Timeline
 

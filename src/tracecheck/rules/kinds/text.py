@@ -8,7 +8,9 @@ from tracecheck._util.text import Test
 from tracecheck._util.values import strings_in
 from tracecheck.predicates.keys import RegexKey
 from tracecheck.rules.base import Example, Rule, Traits
-from tracecheck.rules.monitor import Context, Link, Located, Monitor
+from tracecheck.rules.context import Context
+from tracecheck.rules.hit import Link, Located
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Aside, Call, Message, Result, Turn
 from tracecheck.trace.gaps import NOTHING, Aspect
 

@@ -6,11 +6,13 @@ from pydantic import Field
 
 from tracecheck.predicates.keys import RegexKey
 from tracecheck.predicates.selector import SelectorKey
-from tracecheck.rules.backing import Backing, Ledger
 from tracecheck.rules.base import Example, Rule, Traits
-from tracecheck.rules.closing_texts import ClosingText, ClosingTexts
-from tracecheck.rules.monitor import Context, Hit, Monitor
-from tracecheck.rules.sentences import sentences
+from tracecheck.rules.context import Context
+from tracecheck.rules.hit import Hit
+from tracecheck.rules.kinds.claim.backing import Backing, Ledger
+from tracecheck.rules.kinds.claim.closing_texts import ClosingText, ClosingTexts
+from tracecheck.rules.kinds.claim.sentences import sentences
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call, Event, Message, Result, Turn
 from tracecheck.trace.gaps import CALLS, NOTHING, Aspect
 

@@ -1,8 +1,8 @@
 from tracecheck.rules.base import Example, Traits
-from tracecheck.rules.count.keys import CountKeys
-from tracecheck.rules.count.per_value import PerValueMonitor
-from tracecheck.rules.count.streak import StreakMonitor
-from tracecheck.rules.count.total import CountMonitor
+from tracecheck.rules.kinds.count.keys import CountKeys
+from tracecheck.rules.kinds.count.per_value import PerValueMonitor
+from tracecheck.rules.kinds.count.streak import StreakMonitor
+from tracecheck.rules.kinds.count.total import CountMonitor
 from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.gaps import CALLS, NOTHING
 

@@ -3,8 +3,9 @@ from math import inf
 from tracecheck._util.truth import Unknown, all_of, any_of
 from tracecheck.predicates.evidence import evidence
 from tracecheck.predicates.pick import Pick
-from tracecheck.rules.monitor import Link, Monitor
-from tracecheck.rules.order.keys import OrderKeys, is_guarded
+from tracecheck.rules.hit import Link
+from tracecheck.rules.kinds.order.keys import OrderKeys, is_guarded
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call, Result
 
 

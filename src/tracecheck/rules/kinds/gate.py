@@ -11,8 +11,10 @@ from tracecheck.actions.arguments import unreadable
 from tracecheck.predicates.keys import FieldKey
 from tracecheck.report.report import GateResult, GateTotals
 from tracecheck.rules.base import CallRule, Example, Traits
+from tracecheck.rules.context import Context
 from tracecheck.rules.gates.base import Candidate, Outcome
-from tracecheck.rules.monitor import Context, GateLog, Located, Monitor
+from tracecheck.rules.hit import Located
+from tracecheck.rules.monitor import GateLog, Monitor
 from tracecheck.trace.events import Call, Message, Result, Turn
 from tracecheck.trace.gaps import CALLS, NOTHING
 from tracecheck.trace.origin import Place

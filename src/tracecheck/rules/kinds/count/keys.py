@@ -5,7 +5,7 @@ from pydantic import Field, NonNegativeInt, model_validator
 from tracecheck._util.truth import Truth
 from tracecheck.predicates.keys import FieldsKey
 from tracecheck.rules.base import CallRule
-from tracecheck.rules.monitor import Context
+from tracecheck.rules.context import Context
 from tracecheck.trace.events import Result
 
 

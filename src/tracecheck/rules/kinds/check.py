@@ -7,7 +7,8 @@ from tracecheck.predicates.expressions.explain import Explainer
 from tracecheck.predicates.expressions.expression import Expression
 from tracecheck.predicates.keys import TestExpressionKey
 from tracecheck.rules.base import CallRule, Example, Traits
-from tracecheck.rules.monitor import Link, Monitor
+from tracecheck.rules.hit import Link
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call, Result
 
 

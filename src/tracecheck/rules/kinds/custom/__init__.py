@@ -7,9 +7,11 @@ from pydantic import Field
 from tracecheck._util.truth import Unknown
 from tracecheck.report.findings import Verdict
 from tracecheck.rules.base import Example, Rule, Traits
-from tracecheck.rules.monitor import Context, Hit, Monitor
+from tracecheck.rules.context import Context
+from tracecheck.rules.hit import Hit
+from tracecheck.rules.kinds.custom.view import Step, view_of
+from tracecheck.rules.monitor import Monitor
 from tracecheck.rules.user_code import FunctionKey
-from tracecheck.rules.view import Step, view_of
 from tracecheck.trace.events import Call, Message, RunStep
 from tracecheck.trace.gaps import CALLS
 from tracecheck.trace.origin import Origin, Place

@@ -1,8 +1,10 @@
 from msgspec import Struct
 
 from tracecheck._util.truth import Truth, Unknown
-from tracecheck.rules.count.keys import CountKeys
-from tracecheck.rules.monitor import Context, Hit, Monitor
+from tracecheck.rules.context import Context
+from tracecheck.rules.hit import Hit
+from tracecheck.rules.kinds.count.keys import CountKeys
+from tracecheck.rules.monitor import Monitor
 from tracecheck.rules.same import Key, described, key_of, values_of
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.outcome import MAY_HAVE_RUN

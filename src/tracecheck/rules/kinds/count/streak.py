@@ -1,7 +1,7 @@
 from tracecheck._util.truth import Unknown
-from tracecheck.rules.count.keys import CountKeys
+from tracecheck.rules.hit import Hit
 from tracecheck.rules.in_order import InCallOrder, QueuedCall
-from tracecheck.rules.monitor import Hit
+from tracecheck.rules.kinds.count.keys import CountKeys
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.outcome import MAY_HAVE_RUN
 

@@ -1,9 +1,9 @@
 from tracecheck.rules.base import Example, Traits
+from tracecheck.rules.kinds.order.each_call import EachCallMonitor
+from tracecheck.rules.kinds.order.first_call import FirstCallMonitor
+from tracecheck.rules.kinds.order.keys import OrderKeys
+from tracecheck.rules.kinds.order.stepwise import StepwiseMonitor
 from tracecheck.rules.monitor import Monitor
-from tracecheck.rules.order.each_call import EachCallMonitor
-from tracecheck.rules.order.first_call import FirstCallMonitor
-from tracecheck.rules.order.keys import OrderKeys
-from tracecheck.rules.order.stepwise import StepwiseMonitor
 from tracecheck.trace.gaps import CALLS
 
 

@@ -14,9 +14,10 @@ from tracecheck.predicates.keys import NamesKey
 from tracecheck.predicates.names import Names
 from tracecheck.predicates.selector import Selector, SelectorKey
 from tracecheck.rules.base import Example, Rule, Traits
+from tracecheck.rules.context import Context
+from tracecheck.rules.hit import Hit, Link
 from tracecheck.rules.in_order import InCallOrder, QueuedCall, took_effect
-from tracecheck.rules.matching import AnyOrder, InOrder, Pairing, members
-from tracecheck.rules.monitor import Context, Hit, Link
+from tracecheck.rules.kinds.calls.matching import AnyOrder, InOrder, Pairing, members
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.gaps import CALLS, NOTHING
 

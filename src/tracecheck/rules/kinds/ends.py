@@ -3,7 +3,8 @@ from pydantic import Field
 from tracecheck._util.truth import Truth, Unknown
 from tracecheck.predicates.selector import SelectorKey
 from tracecheck.rules.base import Example, Rule, Traits
-from tracecheck.rules.monitor import Located, Monitor
+from tracecheck.rules.hit import Located
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Result
 from tracecheck.trace.gaps import NOTHING
 from tracecheck.trace.outcome import CLOSING_TOOLS

@@ -1,4 +1,4 @@
-"""The table of rule kinds. A module is imported only when a rule file names its kind."""
+"""One module or folder for each kind of rule. It is imported only when a rule file names its kind."""
 
 from importlib import import_module
 
@@ -34,5 +34,5 @@ KINDS = {
 
 def rule_class(kind: str) -> type[Rule]:
     module, _, name = KINDS[kind].partition(":")
-    found: type[Rule] = getattr(import_module(f"tracecheck.rules.{module}"), name)
+    found: type[Rule] = getattr(import_module(f"{__name__}.{module}"), name)
     return found

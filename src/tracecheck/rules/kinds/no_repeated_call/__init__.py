@@ -9,9 +9,10 @@ from tracecheck._util.text import counted
 from tracecheck._util.values import same_json
 from tracecheck.actions.labels import key_without_labels, only_waits
 from tracecheck.rules.base import Example, Rule, Traits
-from tracecheck.rules.cycles import Cycles
-from tracecheck.rules.monitor import Context, Monitor
-from tracecheck.rules.streaks import Repeat, Repeats, Streak, likenesses
+from tracecheck.rules.context import Context
+from tracecheck.rules.kinds.no_repeated_call.cycles import Cycles
+from tracecheck.rules.kinds.no_repeated_call.streaks import Repeat, Repeats, Streak, likenesses
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.gaps import CALLS
 

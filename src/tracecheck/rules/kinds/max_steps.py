@@ -6,7 +6,8 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from tracecheck._util.text import as_dollars, as_duration, counted
 from tracecheck.rules.base import Example, Rule, Traits
-from tracecheck.rules.monitor import Context, Monitor
+from tracecheck.rules.context import Context
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.bill import Bill
 from tracecheck.trace.clock import Clock
 from tracecheck.trace.events import Call, Event, Turn

@@ -9,7 +9,8 @@ from tracecheck._util.text import counted
 from tracecheck._util.truth import Unknown
 from tracecheck.actions.labels import key_without_labels
 from tracecheck.rules.base import Example, Rule, Traits
-from tracecheck.rules.monitor import Context, Monitor
+from tracecheck.rules.context import Context
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.gaps import CALLS
 

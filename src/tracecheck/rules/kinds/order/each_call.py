@@ -6,9 +6,10 @@ from tracecheck._util.truth import Truth, Unknown
 from tracecheck._util.values import canonical
 from tracecheck.actions import paths
 from tracecheck.predicates.pick import Pick
+from tracecheck.rules.context import Context
+from tracecheck.rules.hit import Link
 from tracecheck.rules.in_order import InCallOrder, QueuedCall
-from tracecheck.rules.monitor import Context, Link
-from tracecheck.rules.order.keys import OrderKeys
+from tracecheck.rules.kinds.order.keys import OrderKeys
 from tracecheck.rules.same import Key, described, values_of, with_returned
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.origin import Place

@@ -1,6 +1,7 @@
 from tracecheck._util.truth import Truth, Unknown
-from tracecheck.rules.count.keys import CountKeys
-from tracecheck.rules.monitor import Hit, Monitor
+from tracecheck.rules.hit import Hit
+from tracecheck.rules.kinds.count.keys import CountKeys
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.outcome import MAY_HAVE_RUN
 

@@ -5,8 +5,9 @@ from tracecheck.predicates.evidence import evidence
 from tracecheck.predicates.pick import Pick
 from tracecheck.predicates.selector import SelectorKey
 from tracecheck.rules.base import Example, Rule, Traits
+from tracecheck.rules.hit import Link
 from tracecheck.rules.in_order import pick_took_effect
-from tracecheck.rules.monitor import Link, Monitor
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.gaps import CALLS
 

@@ -11,7 +11,8 @@ from tracecheck.actions.arguments import unreadable
 from tracecheck.predicates.keys import FieldKey
 from tracecheck.predicates.tokens import TokenSearch, Value
 from tracecheck.rules.base import CallRule, Example, Traits
-from tracecheck.rules.monitor import Context, Monitor
+from tracecheck.rules.context import Context
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call, Message, Result
 from tracecheck.trace.gaps import CALLS
 from tracecheck.trace.origin import Place

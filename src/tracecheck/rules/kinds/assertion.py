@@ -6,7 +6,8 @@ from tracecheck._util.truth import Truth, Unknown
 from tracecheck.predicates.conditions.state import State
 from tracecheck.predicates.keys import ConditionKey
 from tracecheck.rules.base import Example, Rule, Traits
-from tracecheck.rules.monitor import Hit, Monitor
+from tracecheck.rules.hit import Hit
+from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Event, Result, RunStep
 from tracecheck.trace.gaps import NOTHING
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from tracecheck.actions.labels import key_without_labels
-from tracecheck.rules.streaks import Likeness, Repeat, Repeats, Streak, likenesses
+from tracecheck.rules.kinds.no_repeated_call.streaks import Likeness, Repeat, Repeats, Streak, likenesses
 from tracecheck.trace.events import Call, Result
 
 

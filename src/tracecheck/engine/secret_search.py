@@ -5,7 +5,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from tracecheck.rules.base import Rule, Traits
-from tracecheck.rules.monitor import Context, Monitor
+from tracecheck.rules.context import Context
+from tracecheck.rules.monitor import Monitor
 from tracecheck.rules.ruleset import RuleSet
 from tracecheck.trace.content import content_of
 from tracecheck.trace.events import Aside, Call, RunStep

@@ -10,8 +10,9 @@ from tracecheck.predicates.keys import FieldsKey
 from tracecheck.predicates.pick import Pick
 from tracecheck.predicates.selector import Selector, SelectorKey
 from tracecheck.rules.base import Example, Rule, Traits
+from tracecheck.rules.context import Context
 from tracecheck.rules.in_order import InCallOrder, QueuedCall, pick_took_effect
-from tracecheck.rules.monitor import Context, Monitor
+from tracecheck.rules.monitor import Monitor
 from tracecheck.rules.same import Key, described, key_of, values_of, with_returned
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.gaps import CALLS
