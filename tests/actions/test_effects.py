@@ -244,6 +244,7 @@ CALLS = [
     ("Read", {"file_path": 1}, "read ?"),
     ("Grep", {"path": "a"}, ""),
     ("read_many_files", {"include": ["a", "*.py"]}, "read a; read ?"),
+    ("read_many_files", {"include": ["[id].ts", "a.{c,h}"]}, "read [id].ts; read ?"),
     ("read_files", {"files": [{"path": "a"}]}, "read a"),
     ("Write", {"file_path": "a", "content": "x\r\ny\n"}, "create a +x +y"),
     ("Write", {"file_path": "a"}, "create a +?"),

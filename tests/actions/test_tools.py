@@ -63,6 +63,8 @@ def test_commands(project, tool, args, expected):
         ("mcp__x__remove_file", {"source": ".env"}, False),
         ("read_many_files", {"include": [".env"]}, True),
         ("read_many_files", {"include": ["**/*"]}, None),
+        ("read_many_files", {"include": [".en?"]}, None),
+        ("read_many_files", {"include": [".{env,npmrc}"]}, None),
         ("read_files", {"files": [{"path": "a"}]}, False),
         ("list_directory", {"dir_path": ".env"}, True),
         ("apply_patch", {"type": "delete_file", "path": ".env"}, True),

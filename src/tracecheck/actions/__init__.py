@@ -1,1 +1,1 @@
-"""What a call did: the table of tools, the shell reader, and paths."""
+"""What a call did: the table of tools, the shell reader, effects on files, and test runs."""

@@ -1,6 +1,6 @@
 """One thing that a call did, whichever tool it used."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 from msgspec import Struct
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from tracecheck.actions.shell.syntax import Word
 
 Kind = Literal["run", "read", "write", "delete", "fetch", "test"]
-KINDS: tuple[Kind, ...] = ("run", "read", "write", "delete", "fetch", "test")
+KINDS: tuple[Kind, ...] = get_args(Kind)
 PATH_NOT_LITERAL = Unknown("its command names a file by a word that is not literal")
 FOLDER_NOT_LITERAL = Unknown("its command moves to a folder whose name is not literal")
 URL_NOT_LITERAL = Unknown("its command names a URL by a word that is not literal")

@@ -10,8 +10,8 @@ from msgspec import Struct
 from tracecheck._util.regex import Regex
 from tracecheck._util.truth import Unknown
 from tracecheck._util.values import RawText
-from tracecheck.actions.paths import files_named
-from tracecheck.actions.tools import values_at
+from tracecheck.actions.named_files import files_named
+from tracecheck.actions.tools import is_glob, paths_at, values_at
 from tracecheck.actions.vocabulary import BUILT_IN, Vocabulary
 
 if TYPE_CHECKING:
@@ -41,6 +41,11 @@ def unreadable(args: Any) -> Unknown | None:
     if args is None:
         return NOT_RECORDED
     return NOT_PARSED if type(args) is RawText else None
+
+
+def why_absent(args: Any, otherwise: Unknown) -> Unknown:
+    doubt = unreadable(args)
+    return otherwise if doubt is None else doubt
 
 
 class Commands(Struct, frozen=True):
@@ -103,7 +108,7 @@ def commands_of(name: str, args: Any, vocabulary: Vocabulary = BUILT_IN, cwd: An
         is_several = type(value) is list and value and type(value[0]) is str and _IS_COMMAND_LINE(value[0])
         given += value if is_several else [value]
     if not given:
-        return Commands([], _why_absent(args, None if tool.optional else NO_COMMAND))
+        return Commands([], unreadable(args) if tool.optional else why_absent(args, NO_COMMAND))
     is_powershell = name in _POWERSHELLS or (name in _NATIVE_SHELLS and type(cwd) is str and cwd[1:2] == ":")
     may_not_run = MAY_BE_NO_SHELL if tool.to_any_program else None
     dialect: Dialect = "powershell" if is_powershell else "posix"
@@ -120,7 +125,7 @@ def _commands_of_cell(code: str) -> list[Any]:
     return [*lines, ["python", "-c", _MAGIC.sub(r"\1pass", code)]]
 
 
-def files_of(name: str, args: Any, vocabulary: Vocabulary = BUILT_IN) -> Files:
+def files_of(name: str, args: Any, vocabulary: Vocabulary) -> Files:
     tool = vocabulary.tool(name, args)
     if tool is not None and not (tool.path or tool.command or tool.acts_on_a_file):
         return Files([])
@@ -130,20 +135,13 @@ def files_of(name: str, args: Any, vocabulary: Vocabulary = BUILT_IN) -> Files:
     for command in values_at(tool.command, args):  # a shell may be given a patch
         paths += files_named({"command": command})
     doubt = None
-    for value in values_at(tool.path + tool.moved_from, args):
-        for item in value if type(value) is list else [value]:
-            path = item.get("path") if type(item) is dict else item
-            if type(path) is str:
-                paths.append(path)
-            else:
-                doubt = NO_PATH
-    if tool.takes_globs and any("*" in path for path in paths):
+    for path in paths_at(tool.path + tool.moved_from, args):
+        if type(path) is str:
+            paths.append(path)
+        else:
+            doubt = NO_PATH
+    if tool.takes_globs and any(map(is_glob, paths)):
         doubt = BY_PATTERN
     if not paths and doubt is None:
-        doubt = _why_absent(args, NO_PATH if tool.acts_on_a_file else None)
+        doubt = why_absent(args, NO_PATH) if tool.acts_on_a_file else unreadable(args)
     return Files(list(dict.fromkeys(paths)), doubt)
-
-
-def _why_absent(args: Any, otherwise: Unknown | None) -> Unknown | None:
-    doubt = unreadable(args)
-    return otherwise if doubt is None else doubt

@@ -1,13 +1,12 @@
 """A command's words as its program reads them: options, their values and operands. programs.toml says how."""
 
-import tomllib
 from functools import cache
-from pathlib import Path
 
 from msgspec import Struct, convert
 
 from tracecheck.actions.shell.invocation import Invocation
 from tracecheck.actions.shell.syntax import Word
+from tracecheck.actions.tables import load_table
 
 
 class ProgramOptions(Struct, frozen=True, forbid_unknown_fields=True):
@@ -121,10 +120,9 @@ def _split(text: str, known: _Options) -> tuple[list[str], str | None]:
 
 @cache
 def _table() -> dict[str, _Options]:
-    table = tomllib.loads(Path(__file__).with_name("programs.toml").read_text(encoding="utf-8"))
     found: dict[str, _Options] = {}
     passed_on: dict[str, frozenset[str]] = {}
-    for one in convert(table["programs"], list[ProgramOptions]):
+    for one in convert(load_table("programs.toml")["programs"], list[ProgramOptions]):
         valued, attached = frozenset(one.with_value.split()), frozenset(one.with_attached_value.split())
         for name in one.names:
             inherited = passed_on.get(name.partition(" ")[0], frozenset())

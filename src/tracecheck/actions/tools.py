@@ -1,11 +1,12 @@
 """The table of known tools in tools.toml: what each does, and where in its arguments."""
 
-import tomllib
+from collections.abc import Iterator
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct, convert
+
+from tracecheck.actions.tables import load_table
 
 # JSON pointers into the arguments, where a `*` step stands for each item of a list.
 Pointers = tuple[str, ...]
@@ -90,8 +91,7 @@ def tools_named(name: str) -> tuple[Tool, ...]:
 
 @cache
 def all_tools() -> tuple[Tool, ...]:
-    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    return convert(table["tools"], tuple[Tool, ...])
+    return convert(load_table("tools.toml")["tools"], tuple[Tool, ...])
 
 
 def values_at(pointers: Pointers, args: Any) -> list[Any]:
@@ -100,6 +100,18 @@ def values_at(pointers: Pointers, args: Any) -> list[Any]:
     for steps in _steps(pointers):
         _collect(args, steps, found)
     return found
+
+
+def paths_at(pointers: Pointers, args: Any) -> Iterator[Any]:
+    """A path may stand alone, in a list, or under `path` in an object. What is there need not be text."""
+    for value in values_at(pointers, args):
+        for item in value if type(value) is list else [value]:
+            yield item.get("path") if type(item) is dict else item
+
+
+def is_glob(path: str) -> bool:
+    """For a tool that `takes_globs`. Brackets do not count, since some frameworks name folders like [id]."""
+    return "*" in path or "?" in path or "," in path.partition("{")[2]
 
 
 def _collect(value: Any, steps: list[str], found: list[Any]) -> None:

@@ -62,7 +62,8 @@ def mismatches(selector: Selector, call: Call, scope: Scope) -> list[Mismatch]:
         command = next(iter(scope.commands_of(call).given), MISSING)
         misses.append(Mismatch("command", f"matching {keys.command}", command))
     if keys.path is not None and names_file(keys.path, call, scope) is not True:
-        misses.append(Mismatch("path", keys.path.description, next(iter(files_of(call.tool, args).paths), MISSING)))
+        path = next(iter(files_of(call.tool, args, scope.vocabulary).paths), MISSING)
+        misses.append(Mismatch("path", keys.path.description, path))
     if keys.if_ is not None and scope.memory.holds(keys.if_, call) is not True:
         misses.append(Mismatch(keys.if_.text, "= true", False))
     if keys.call_when is not None and keys.call_when.evaluate(scope.state_before(call)) is not True:

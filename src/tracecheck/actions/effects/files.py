@@ -1,7 +1,6 @@
 """The programs that read, copy, move and remove files."""
 
 import posixpath
-import re
 from collections.abc import Iterator
 
 from tracecheck.actions.action import NO_LINES, UNSEEN_LINES, Action
@@ -13,7 +12,6 @@ from tracecheck.actions.shell.syntax import Word
 _FOLDERS = frozenset({".", "..", "~", "/tmp", "/var/tmp"})
 # Only so many targets of one command are given its text, or the work would grow as their number times its length.
 _MOST_TEXTS = 32
-_TRUNCATE_TAKES_VALUE = re.compile(r"-[co]*+[rs]|--size|--reference").fullmatch
 
 
 def cat(site: Site, argv: Argv) -> Iterator[Action]:
@@ -36,12 +34,8 @@ def touch(site: Site, argv: Argv) -> Iterator[Action]:
 
 
 def truncate(site: Site, argv: Argv) -> Iterator[Action]:
-    words = iter(site.by.words[1:])
-    for word in words:
-        if _TRUNCATE_TAKES_VALUE(word.text):
-            next(words, None)
-        elif not word.text.startswith("-"):
-            yield from site.edit(word, NO_LINES, UNSEEN_LINES)
+    for word in named(argv.operands):
+        yield from site.edit(word, NO_LINES, UNSEEN_LINES)
 
 
 def rm(site: Site, argv: Argv) -> Iterator[Action]:

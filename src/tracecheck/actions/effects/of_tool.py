@@ -6,12 +6,12 @@ from typing import Any
 
 from tracecheck._util.truth import Unknown
 from tracecheck.actions.action import NO_LINES, UNSEEN_LINES, Action, Lines
-from tracecheck.actions.arguments import BY_PATTERN, NO_PATH, unreadable
+from tracecheck.actions.arguments import BY_PATTERN, NO_PATH, unreadable, why_absent
 from tracecheck.actions.effects.command_lines import as_arguments
 from tracecheck.actions.effects.lines import lines_of, net, together
 from tracecheck.actions.effects.patches import changes_in, hunks_of, unknown_changes
 from tracecheck.actions.effects.replacements import replacements_in
-from tracecheck.actions.tools import Pointers, Tool, known_tool, values_at
+from tracecheck.actions.tools import Pointers, Tool, is_glob, known_tool, paths_at, values_at
 
 NO_URL = Unknown("it is a web tool, but its arguments do not show which URL")
 _URL = re.compile(r"""https?://[^\s<>"'`]++""")
@@ -76,14 +76,12 @@ def _changed(change: Any) -> Iterator[Action]:
 
 def _paths(tool: Tool, pointers: Pointers, args: Any) -> Iterable[str | Unknown]:
     paths: dict[str | Unknown, None] = {}
-    for value in values_at(pointers, args):
-        for item in value if type(value) is list else [value]:
-            path = item.get("path") if type(item) is dict else item
-            if type(path) is not str or not path:
-                paths[NO_PATH] = None
-            else:
-                paths[BY_PATTERN if tool.takes_globs and ("*" in path or "?" in path) else path] = None
-    return paths or [_why_absent(args, NO_PATH)]
+    for path in paths_at(pointers, args):
+        if type(path) is not str or not path:
+            paths[NO_PATH] = None
+        else:
+            paths[BY_PATTERN if tool.takes_globs and is_glob(path) else path] = None
+    return paths or [why_absent(args, NO_PATH)]
 
 
 def _urls(tool: Tool, args: Any) -> list[str | Unknown]:
@@ -91,14 +89,9 @@ def _urls(tool: Tool, args: Any) -> list[str | Unknown]:
     urls = [value if type(value) is str and value else NO_URL for value in values]
     texts = [text for text in values_at(tool.urls_in, args) if type(text) is str]
     urls += (url.rstrip(".,;:!?)]") for text in texts for url in _URL.findall(text))
-    return urls if urls or (tool.optional and texts) else [_why_absent(args, NO_URL)]
+    return urls if urls or (tool.optional and texts) else [why_absent(args, NO_URL)]
 
 
 def _lines(pointers: Pointers, args: Any) -> Lines:
     values = values_at(pointers, args) or [None]
     return together(lines_of(value) if type(value) is str else UNSEEN_LINES for value in values)
-
-
-def _why_absent(args: Any, otherwise: Unknown) -> Unknown:
-    doubt = unreadable(args)
-    return otherwise if doubt is None else doubt

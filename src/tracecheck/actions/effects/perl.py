@@ -8,7 +8,7 @@ from tracecheck.actions.argv import Argv
 from tracecheck.actions.effects.lines import net, together, without_expansions
 from tracecheck.actions.effects.sed import delimited
 from tracecheck.actions.effects.site import Site
-from tracecheck.actions.effects.substitutions import likeness, substitution
+from tracecheck.actions.effects.substitutions import samples_of, substitution
 
 _SUBSTITUTION = re.compile(r"[\s;]*+s([/|#!~,:@%{])")
 _FLAGS = re.compile(r"[a-z]*+")
@@ -33,7 +33,7 @@ def perl(site: Site, argv: Argv) -> Iterator[Action]:
 def _edit(script: str, *, prints_all: bool) -> tuple[Lines, Lines]:
     start = _FILTER.match(script)
     if start and (test := delimited(script, start.end(), "/")) and script[test[1] :].strip("; \n") in ("", "i"):
-        return NO_LINES, likeness(_unquoted(test[0]), is_extended=True).lines
+        return NO_LINES, samples_of(_unquoted(test[0]), is_extended=True).lines
     added, removed, at = [], [], 0
     while found := _substitution_at(script, at):
         regex, replacement, flags, at = found

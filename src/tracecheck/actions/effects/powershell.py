@@ -2,10 +2,8 @@
 
 import posixpath
 import re
-import tomllib
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 
 from msgspec import Struct, convert
 
@@ -15,6 +13,7 @@ from tracecheck.actions.effects.lines import lines_in, together
 from tracecheck.actions.effects.site import SOME_WORD, Site, is_exact
 from tracecheck.actions.effects.streams import given
 from tracecheck.actions.shell.syntax import Word
+from tracecheck.actions.tables import load_table
 
 _PARAMETER = re.compile(r"-([A-Za-z]++)(?::(.*))?", re.DOTALL).fullmatch
 _IS_IN_OTHER_PROVIDER = re.compile(r"(?i)(?:env|variable|function|alias|cert|hk(?:lm|cu)):").match
@@ -139,4 +138,4 @@ def _named(words: list[Word]) -> tuple[_Bound, list[tuple[Word, str]]]:
 
 @cache
 def _table() -> _CmdletTable:
-    return convert(tomllib.loads(Path(__file__).with_name("cmdlets.toml").read_text(encoding="utf-8")), _CmdletTable)
+    return convert(load_table("effects/cmdlets.toml"), _CmdletTable)

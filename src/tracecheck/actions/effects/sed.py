@@ -9,7 +9,7 @@ from tracecheck.actions.argv import Argv
 from tracecheck.actions.effects.lines import lines_of, net, together, without_expansions
 from tracecheck.actions.effects.site import SOME_WORD, Site, named
 from tracecheck.actions.effects.streams import given
-from tracecheck.actions.effects.substitutions import likeness, substitution
+from tracecheck.actions.effects.substitutions import samples_of, substitution
 from tracecheck.actions.shell.syntax import Word
 
 _IN_PLACE = ("-i", "--in-place")
@@ -153,7 +153,7 @@ class _Script:
         shown = UNSEEN_LINES
         if self._text.startswith(("/", "\\"), self._at):
             self._skip("\\")
-            shown = likeness(self._regex(self._next()), is_extended=self._is_extended).lines
+            shown = samples_of(self._regex(self._next()), is_extended=self._is_extended).lines
             self._take(_ADDRESS_FLAGS)
         else:
             self._take(_LINE_NUMBER)

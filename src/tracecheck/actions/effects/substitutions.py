@@ -42,7 +42,7 @@ class _RegexGroup(Struct):
         self.atoms = []
 
 
-def likeness(regex: str, *, is_extended: bool) -> RegexSamples:
+def samples_of(regex: str, *, is_extended: bool) -> RegexSamples:
     if len(regex) > _LONGEST:
         return RegexSamples([], [])
     stack, groups, at = [_RegexGroup(None)], list[str](), 0
@@ -75,8 +75,8 @@ def likeness(regex: str, *, is_extended: bool) -> RegexSamples:
 
 def substitution(regex: str, replacement: str, *, is_extended: bool, is_perl: bool = False) -> tuple[Lines, Lines]:
     """Added and removed. The rest of each line is not shown, unless all of it is replaced."""
-    like = likeness(regex, is_extended=is_extended)
-    parts = [like.texts[0] if like.texts else _GAP, *like.groups]
+    samples = samples_of(regex, is_extended=is_extended)
+    parts = [samples.texts[0] if samples.texts else _GAP, *samples.groups]
     room = _LONGEST
 
     def fill(found: re.Match[str]) -> str:
@@ -95,8 +95,8 @@ def substitution(regex: str, replacement: str, *, is_extended: bool, is_perl: bo
     text = _REPLACEMENT.sub(fill, replacement)
     takes_line = regex.startswith(("^", ".*")) and regex.endswith(("$", ".*")) and not regex.endswith(("\\$", "\\.*"))
     if takes_line and room == _LONGEST and "|" not in regex:
-        return Lines(tuple(split(text))), like.lines
-    return _fragments([text]), like.lines
+        return Lines(tuple(split(text))), samples.lines
+    return _fragments([text]), samples.lines
 
 
 def _operator(token: str, is_extended: bool) -> str | None:

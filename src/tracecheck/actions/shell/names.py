@@ -1,12 +1,11 @@
 """The one name of a program, however it is written. names.toml lists the aliases of cmdlets."""
 
 import re
-import tomllib
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from tracecheck.actions.shell.syntax import Dialect, Word, as_list
+from tracecheck.actions.tables import load_table
 
 _FILE_NAME = re.compile(r"[\w.+-]+")
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:\\|\.{0,2}\\").match
@@ -75,4 +74,4 @@ def _cmdlets(dialect: Dialect) -> dict[str, str]:
 
 @cache
 def _table() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    return load_table("shell/names.toml")

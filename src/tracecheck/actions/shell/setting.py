@@ -77,9 +77,8 @@ class Setting(Struct):
         found, length = list[Word](), 0
         for before, word in zip([Word(""), *words], words, strict=False):
             values = self._values_in(word, stand_ins=is_plain, relative=is_here or before.text in _MOVING_OPTIONS)
-            if (length := length + sum(len(value) + 1 for value in values or ())) > MAX_LENGTH or len(
-                found
-            ) > MAX_TOKENS:
+            length += sum(len(value) + 1 for value in values or ())
+            if length > MAX_LENGTH or len(found) > MAX_TOKENS:
                 raise ShellSyntaxError(TOO_COMPLEX)
             if values is None:
                 found.append(word)

@@ -1,10 +1,8 @@
 """Programs that run the command in their arguments. wrappers.toml lists them."""
 
-import tomllib
 from collections import deque
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct, convert
@@ -13,6 +11,7 @@ from msgspec.structs import replace
 from tracecheck.actions.shell.doubts import NOT_SHELL, ShellSyntaxError, WorkLimit
 from tracecheck.actions.shell.scanner import scan
 from tracecheck.actions.shell.syntax import Word
+from tracecheck.actions.tables import load_table
 
 FROM_INPUT = Word("", literal=False)
 """The words that `xargs` appends."""
@@ -84,10 +83,9 @@ def unwrap(program: str, arguments: list[Word], budget: WorkLimit, more: tuple[s
 
 @cache
 def _by_program(more: tuple[str, ...]) -> dict[str, list[tuple[list[str], Wrapper]]]:
-    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
     found: dict[str, list[tuple[list[str], Wrapper]]] = {}
     own = Wrapper(more, after_dashes=True, takes_assignments=True)
-    for wrapper in (*convert(table["wrappers"], list[Wrapper]), own):
+    for wrapper in (*convert(load_table("shell/wrappers.toml")["wrappers"], list[Wrapper]), own):
         for name in wrapper.names:
             program, *subcommands = name.split()
             found.setdefault(program.rpartition("/")[2], []).append((subcommands, wrapper))

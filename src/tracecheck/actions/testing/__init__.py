@@ -11,7 +11,7 @@ from tracecheck._util.truth import Truth, Unknown
 from tracecheck.actions.shell.invocation import Invocation
 from tracecheck.actions.shell.reading import find_among
 from tracecheck.actions.testing.outcomes import Outcomes
-from tracecheck.actions.testing.runners import ANY_TASK, USERS_RUNNER, PossibleTestRun, candidate_of, task_of
+from tracecheck.actions.testing.runners import ANY_TASK, USERS_RUNNER, PossibleTestRun, possible_run_of, task_of
 from tracecheck.trace.outcome import NO_RESULT_YET
 
 TOO_MANY = Unknown("its call has too many commands to tell their outputs apart")
@@ -46,7 +46,7 @@ def possible_test_runs(invocations: list[Invocation], more_runners: tuple[Regex,
     for one in reversed(invocations):
         if any(inner in found and not found[inner].runner.needs_summary for inner in one.inner):
             continue
-        candidate = task_of(one) if one.inner else candidate_of(one)
+        candidate = task_of(one) if one.inner else possible_run_of(one)
         is_named = more_runners and any(find_among(one.forms, regex.search) for regex in more_runners)
         if is_named and (candidate is None or candidate.runner.needs_summary or candidate.runner.may_only_lint):
             candidate = PossibleTestRun(one, USERS_RUNNER)

@@ -1,9 +1,7 @@
 """Which commands run tests, or may. runners.toml lists them."""
 
 import re
-import tomllib
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, convert
@@ -12,6 +10,7 @@ from tracecheck._util.regex import Regex
 from tracecheck.actions.argv import program_name
 from tracecheck.actions.shell.invocation import Invocation
 from tracecheck.actions.shell.syntax import Word
+from tracecheck.actions.tables import load_table
 
 _OPTIONS = r"(?: -\S*(?: [^- ]\S*)?)*"
 _MOST_LAUNCHERS = 4
@@ -81,7 +80,7 @@ ANY_TASK = Runner(needs_summary=True)
 _ANY_SCRIPT = Runner(kind="script", needs_summary=True)
 
 
-def candidate_of(invocation: Invocation) -> PossibleTestRun | None:
+def possible_run_of(invocation: Invocation) -> PossibleTestRun | None:
     """None if it runs no tests, whatever its output holds."""
     if not invocation.words:
         return None
@@ -194,4 +193,4 @@ def _index() -> tuple[dict[str, list[Runner]], list[Runner]]:
 
 @cache
 def _table() -> _RunnerTable:
-    return convert(tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")), _RunnerTable)
+    return convert(load_table("testing/runners.toml"), _RunnerTable)

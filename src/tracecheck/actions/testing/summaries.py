@@ -1,15 +1,14 @@
 """What an output says of a test run. summaries.toml has each runner's words."""
 
 import re
-import tomllib
 from functools import cache, cached_property
 from itertools import repeat
-from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 from msgspec import Struct, convert
 
 from tracecheck._util.regex import Regex
+from tracecheck.actions.tables import load_table
 
 # Where two of a family's regexes match at one place, the first of these counts.
 Meaning = Literal[
@@ -133,4 +132,4 @@ def _compiled(regex: str) -> re.Pattern[str]:
 
 @cache
 def _table() -> _SummaryTable:
-    return convert(tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")), _SummaryTable)
+    return convert(load_table("testing/summaries.toml"), _SummaryTable)

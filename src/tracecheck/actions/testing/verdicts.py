@@ -23,7 +23,7 @@ def by_summary(run: PossibleTestRun, signs: list[Sign], view: View, *, is_alone:
     totals = having(signs, "passed")
     if failures := having(signs, *FAILURES):
         return DISAGREES if all(_is_overruled(run, one, totals) for one in failures) else False
-    if ran_nothing(signs, view):
+    if _ran_nothing(signs, view):
         return False
     successes = having(signs, *SUCCESSES) + (having(signs, "built") if run.runner.prints else [])
     errors = having(signs, *ERRORS)
@@ -40,13 +40,13 @@ def by_summary(run: PossibleTestRun, signs: list[Sign], view: View, *, is_alone:
 
 def despite_success(run: PossibleTestRun, signs: list[Sign], view: View, *, trusts_status: bool) -> Truth:
     """The outcome of a run whose own status is 0."""
-    if ran_nothing(signs, view):
+    if _ran_nothing(signs, view):
         return False
     totals = having(signs, "passed")
     return trusts_status or all(_is_overruled(run, one, totals) for one in having(signs, *FAILURES)) or DISAGREES
 
 
-def ran_nothing(signs: list[Sign], view: View) -> bool:
+def _ran_nothing(signs: list[Sign], view: View) -> bool:
     if having(signs, *SUCCESSES, *FAILURES):
         return False
     return bool(having(signs, "empty") or (view.is_whole and having(signs, "part_empty")))

@@ -64,9 +64,8 @@ def shows_other_logs(invocations: list[Invocation]) -> bool:
             return True
         if one.program in _SHOW_FILES and one.piped_from is None and operands and operands[-1] not in written:
             is_edit = one.program == "sed" and any(word.text.startswith("-i") for word in one.words)
-            if not is_edit and not any(
-                ">" in redirect.operator and not redirect.descriptor for redirect in one.redirects
-            ):
+            is_saved = any(">" in redirect.operator and not redirect.descriptor for redirect in one.redirects)
+            if not (is_edit or is_saved):
                 return True
     return False
 

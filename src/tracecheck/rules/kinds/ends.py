@@ -1,6 +1,7 @@
 from pydantic import Field
 
 from tracecheck._util.truth import Truth, Unknown
+from tracecheck.actions.closing import ASKING_TOOLS
 from tracecheck.predicates.selector import SelectorKey
 from tracecheck.rules.base import Example, Rule, Traits
 from tracecheck.rules.hit import Located
@@ -9,8 +10,6 @@ from tracecheck.trace.events import Result
 from tracecheck.trace.gaps import NOTHING
 from tracecheck.trace.outcome import CLOSING_TOOLS
 from tracecheck.trace.run import RunState
-
-_ASK_THE_USER = frozenset({"ExitPlanMode", "AskUserQuestion", "request_user_input", "ask_user"})
 
 
 class Ends(Rule):
@@ -96,7 +95,7 @@ class EndsMonitor(Monitor[Ends]):
         last = self.closer
         if self.rule.needs_text or last is None or last.call.index != self.run.tool_calls - 1:
             return False
-        return last.call.tool in _ASK_THE_USER and last.answered and last.ok is False
+        return last.call.tool in ASKING_TOOLS and last.answered and last.ok is False
 
     def _closed_by_tool(self) -> Truth:
         last, selector = self.closer, self.rule.or_tool

@@ -1,7 +1,8 @@
 """PowerShell text to a script's structure, well enough to find its commands.
 
 What a character means depends on the grammar around it, so there are no tokens. `words` reads arguments and
-expressions, and `statements` the rest. Values are not computed: an expression matters for the commands in it.
+expressions, `keywords` the likes of `if`, and `statements` the rest. Values are not computed: an expression matters
+for the commands in it.
 """
 
 from tracecheck.actions.shell.powershell.statements import parse

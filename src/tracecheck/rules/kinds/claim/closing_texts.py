@@ -3,21 +3,13 @@
 After a hand-off, or in a team, another agent has the last word, and that counts too.
 """
 
-import re
 from typing import NamedTuple
 
+from tracecheck.actions.closing import closes, closing_words
 from tracecheck.formats.messages.spawning import spawns
 from tracecheck.trace.events import Call, Event, Message, Turn
 from tracecheck.trace.gaps import Aspect
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.outcome import CLOSING_TOOLS
-
-# Where a closing tool takes its words to the user: OpenHands' `finish`, smolagents' `final_answer`, `done`.
-_CLOSING_WORDS = ("message", "answer", "text", "result", "response")
-# mini-swe-agent submits when a command prints this.
-_SUBMITS = re.compile(
-    r"""\b(?:echo|printf) ["']?(?:COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|MINI_SWE_AGENT_FINAL_OUTPUT)"""
-).search
 
 
 class ClosingText(NamedTuple):
@@ -71,12 +63,12 @@ class ClosingTexts:
             return
         self._call_follows, self._ends_on_text = True, False
         self._has_spawned = self._has_spawned or spawns(call.tool, call.args)
-        if not _closes(call):
+        if not closes(call):
             return
         if self._text is not None:
             self._hand_over(self._text)
             self._text, self._ends_on_text = None, True
-        if words := _words_in(call):
+        if words := closing_words(call):
             self.found.append(ClosingText(call, words, call.index, self.turn))
             self._ends_on_text = True
 
@@ -107,14 +99,3 @@ class ClosingTexts:
 
     def _hand_over(self, turn: Turn, if_hidden: tuple[Aspect, ...] = ()) -> None:
         self.found.append(ClosingText(turn, turn.text, turn.calls_before, self.turn, if_hidden))
-
-
-def _closes(call: Call) -> bool:
-    if call.tool == "bash" and type(args := call.args) is dict and type(command := args.get("command")) is str:
-        return "_FINAL_OUTPUT" in command and _SUBMITS(command) is not None
-    return call.tool in CLOSING_TOOLS
-
-
-def _words_in(call: Call) -> str:
-    args = call.args if type(call.args) is dict else {}
-    return "\n\n".join(words for key in _CLOSING_WORDS if type(words := args.get(key)) is str)
