@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import tracecheck
 from helpers import END, call, model, result, rule, start, start_call, user
 
 ORDERS = '[remember.orders]\ntool = "get"\nkey = "result.id"\n'
@@ -191,6 +192,21 @@ def test_never_after_with_same_sees_the_order_within_a_call(project):
     rules = rule("never_after", "first.action = 'delete'\nthen.action = 'write'\nsame = 'cwd'")
     steps = [call("Bash", {"command": command, "cwd": "/w"}) for command in ("rm a; touch a", "rm b; touch b")]
     assert project.findings(rules, steps) == ["never_after@1", "never_after@2"]
+
+
+def test_never_after_with_same_looks_past_a_first_that_failed(project):
+    rules = rule("never_after", "first.action = 'delete'\nthen.action = 'write'\nsame = 'cwd'")
+    output = "rm: cannot remove 'a': No such file or directory"
+    for command, found in {"rm a; rm b; touch c": ["never_after@1"], "rm a; touch c; rm b": []}.items():
+        assert project.findings(rules, [call("Bash", {"command": command, "cwd": "/w"}, output=output)]) == found
+
+
+@pytest.mark.parametrize("first", ["action = 'delete'", "command = 'rm'"])
+@pytest.mark.parametrize(("command", "action"), [("rm a && touch b", "deny"), ("touch b && rm a", "allow")])
+def test_the_guard_sees_that_order_too(first, command, action):
+    rules = rule("never_after", f"first.{first}\nthen.action = 'write'\nsame = 'cwd'")
+    guard = tracecheck.Guard(tracecheck.parse_rules(rules))
+    assert guard.before("Bash", {"command": command, "cwd": "/w"}).action == action
 
 
 def test_a_misspelt_tool_of_a_table_gets_a_warning(project):

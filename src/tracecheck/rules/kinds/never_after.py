@@ -18,6 +18,9 @@ from tracecheck.trace.events import Call, Result
 from tracecheck.trace.gaps import CALLS
 from tracecheck.trace.origin import Place
 
+# Each pick of `first`, with whether it starts the ban.
+_Firsts = list[tuple[Pick, Truth]]
+
 
 class NeverAfter(Rule):
     """No `then` call starts after a successful `first` call has started.
@@ -76,9 +79,7 @@ class NeverAfterMonitor(InCallOrder[NeverAfter]):
         if self.first is not None:
             return
         call = result.call
-        picks = self.rule.first.picks(call, result.ok, self.context)
-        firsts = [(pick, all_of((pick.selected, pick_took_effect(pick, result)))) for pick in picks]
-        firsts = [(pick, starts_ban) for pick, starts_ban in firsts if starts_ban is not False]
+        firsts = _firsts_in(result, self.rule.first, self.context)
         if self.maybe_first is None:
             self._check_within(call, firsts)
         for _, starts_ban in firsts:
@@ -104,8 +105,7 @@ class NeverAfterMonitor(InCallOrder[NeverAfter]):
         else:
             self._check(call, first, maybe_first)
 
-    def _check_within(self, call: Call, firsts: list[tuple[Pick, Truth]]) -> None:
-        """Each `first` comes with whether it starts the ban."""
+    def _check_within(self, call: Call, firsts: _Firsts) -> None:
         rule, context, doubt = self.rule, self.context, None
         if not firsts or not (rule.first.looks_at_actions and rule.then.looks_at_actions):
             return
@@ -148,7 +148,8 @@ class _Ban(NamedTuple):
 
 
 class SameValueMonitor(InCallOrder[NeverAfter]):
-    _reported: Call | None = None
+    # Whether the call that was last reached has a finding.
+    _is_reported = False
 
     def __init__(self, rule: NeverAfter, context: Context) -> None:
         super().__init__(rule, context)
@@ -157,7 +158,7 @@ class SameValueMonitor(InCallOrder[NeverAfter]):
 
     def reach(self, queued: QueuedCall) -> None:
         if not self.rule.then.needs_result:
-            self._check(queued.call, self.bans)
+            self._is_reported = self._check(queued.call, self.bans)
 
     def waits_for(self, call: Call) -> bool:
         rule, context = self.rule, self.context
@@ -165,27 +166,33 @@ class SameValueMonitor(InCallOrder[NeverAfter]):
 
     def take_outcome(self, result: Result, queued: QueuedCall) -> None:
         if self.rule.then.needs_result:
-            self._check(result.call, self.bans)
-        self._take(result, self.bans)
-        rule, call = self.rule, result.call
-        if self.bans and rule.first.looks_at_actions and rule.then.looks_at_actions and call is not self._reported:
-            firsts, thens = (one.picks(call, result.ok, self.context) for one in (rule.first, rule.then))
-            if firsts and thens and firsts[0].ok is not False and firsts[0].precedes(thens[-1]):
-                self._check(call, self.bans)
+            self._is_reported = self._check(result.call, self.bans)
+        if firsts := _firsts_in(result, self.rule.first, self.context):
+            self._take(result, firsts, self.bans)
+            if not self._is_reported:
+                self._check_within(result, firsts)
 
     def before_call(self, call: Call) -> None:
-        """An open call is taken to succeed."""
+        """An open call is taken to succeed, and so is this one."""
         bans = ChainMap({}, self.bans)
         for queued in self.queue:
-            self._take(queued.result or Result(queued.call.at, queued.call, True, None, True), bans)
-        self._check(call, bans)
+            result = queued.result or _success_of(queued.call)
+            self._take(result, _firsts_in(result, self.rule.first, self.context), bans)
+        if not self._check(call, bans):
+            picks = self.rule.first.picks(call, True, self.context)
+            self._check_within(_success_of(call), [(pick, pick.selected) for pick in picks])
 
-    def _take(self, result: Result, bans: MutableMapping[Key | None, _Ban]) -> None:
-        call, same = result.call, self.rule.same
-        picks = self.rule.first.picks(call, result.ok, self.context)
-        starts = any_of(all_of((pick.selected, pick_took_effect(pick, result))) for pick in picks)
+    def _check_within(self, result: Result, firsts: _Firsts) -> None:
+        if firsts and (thens := self.rule.then.picks(result.call, result.ok, self.context)):
+            bans: dict[Key | None, _Ban] = {}
+            self._take(result, [first for first in firsts if first[0].precedes(thens[-1])], bans)
+            self._check(result.call, bans)
+
+    def _take(self, result: Result, firsts: _Firsts, bans: MutableMapping[Key | None, _Ban]) -> None:
+        starts = any_of(starts_ban for _, starts_ban in firsts)
         if starts is False:
             return
+        call, same = result.call, self.rule.same
         values = values_of(same, call)
         key = key_of(same, values if isinstance(values, Unknown) else with_returned(same, values, result, self.run))
         if isinstance(key, Unknown):
@@ -193,18 +200,16 @@ class SameValueMonitor(InCallOrder[NeverAfter]):
         elif key not in bans or (starts is True and bans[key].doubt is not None):
             bans[key] = _Ban(call.place, self.name(call), None if starts is True else starts)
 
-    def _check(self, call: Call, bans: MutableMapping[Key | None, _Ban]) -> None:
+    def _check(self, call: Call, bans: MutableMapping[Key | None, _Ban]) -> bool:
+        """Whether it reported the call."""
         if not bans or (selected := self.rule.then.selects(call, self.context)) is False:
-            return
+            return False
         same = self.rule.same
         key = key_of(same, values_of(same, call))
-        ban = None if isinstance(key, Unknown) else bans.get(key) or bans.get(None)
-        if bans is self.bans and (ban is not None or isinstance(key, Unknown)):
-            self._reported = call
         if isinstance(key, Unknown):
             self.cannot_tell(call, key)
-        elif ban is None:
-            return
+        elif (ban := bans.get(key) or bans.get(None)) is None:
+            return False
         elif isinstance(selected, Unknown):
             self.cannot_tell(call, selected)
         elif ban.doubt is not None:
@@ -213,3 +218,15 @@ class SameValueMonitor(InCallOrder[NeverAfter]):
         else:
             subject = f"{self.name(call)} with {described(same, call, self.context.quote)}"
             self.fail(call, f"{subject} was called after {ban.name}", (f"{ban.name} succeeded here", ban))
+        return True
+
+
+def _firsts_in(result: Result, first: Selector, context: Context) -> _Firsts:
+    """Without those that surely start no ban."""
+    picks = first.picks(result.call, result.ok, context)
+    firsts = [(pick, all_of((pick.selected, pick_took_effect(pick, result)))) for pick in picks]
+    return [(pick, starts_ban) for pick, starts_ban in firsts if starts_ban is not False]
+
+
+def _success_of(call: Call) -> Result:
+    return Result(call.at, call, True, None, True)
