@@ -195,3 +195,10 @@ def test_a_secret_in_a_program_is_hidden(project):
     table = project.table(rules, [call("py", {"code": f"{key}()"})])
     assert "1 | [redacted]" in table
     assert key not in table
+
+
+@pytest.mark.parametrize(("dialect", "count"), [("", 1), ("dialect = 'restricted'", 0)])
+def test_a_kit_that_does_nothing_gets_a_warning(project, dialect, count):
+    report = project.check(rule("code", f"field = 'code'\nkit = 'f'\n{dialect}"), [call("run", {"code": "f()"})])
+    assert brief(report) == []
+    assert sum("kit" in warning["message"] for warning in report["warnings"]) == count

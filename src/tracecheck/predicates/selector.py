@@ -106,9 +106,11 @@ class SelectorKeys(Table):
         description="Read the call's actions broadly: a pattern such as `build/*` stands for itself, "
         "and `grep`, `source` and the like read their files.",
     )
-    any_: "SelectorsKey | None" = Field(default=None, alias="any", description="One of these selectors holds.")
+    any_: "SelectorsKey | None" = Field(
+        default=None, alias="any", description="This selector, or one of a list of selectors, holds."
+    )
     except_: "SelectorsKey | None" = Field(
-        default=None, alias="except", description="This selector, or each of a list, does not hold."
+        default=None, alias="except", description="This selector, or each of a list of selectors, does not hold."
     )
     is_: Annotated[Named, PlainValidator(_named, json_schema_input_type=str)] | None = Field(
         default=None, alias="is", description="The selector of this name in `[selectors.NAME]` holds."

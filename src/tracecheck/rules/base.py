@@ -154,6 +154,10 @@ class Rule(Table):
         """The selector whose calls may have the rule's fields in their output instead."""
         return None
 
+    def ignored_keys(self) -> Iterator[tuple[str, str]]:
+        """Each key that was written to no effect, with what would give it one."""
+        return iter(())
+
     def secret_test(self) -> Test | None:
         """Strings that pass this are hidden in every output."""
         return None

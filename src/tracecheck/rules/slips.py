@@ -31,6 +31,11 @@ class Slip(NamedTuple):
 
 def slips(rule_set: RuleSet) -> list[Slip]:
     found = [slip for rule in rule_set.rules for slip in _slips_in(f"rule {rule.id}", rule)]
+    found += (
+        Slip(f"rule {rule.id} has {key}, which checks nothing here; {advice}")
+        for rule in rule_set.rules
+        for key, advice in rule.ignored_keys()
+    )
     found += (slip for key, value in rule_set.input_keys.items() for slip in _slips_in("[input]", value, key))
     return list(dict.fromkeys(found))
 

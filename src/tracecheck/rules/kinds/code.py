@@ -47,7 +47,8 @@ class Code(CallRule):
         "access, names such as `open` and `eval`, and calls outside `kit`.",
     )
     kit: FunctionNames | None = Field(
-        default=None, description="Functions that a `restricted` program may call. The `python` dialect allows any."
+        default=None,
+        description="Functions that a `restricted` program may call. With `python` it only gets a warning.",
     )
     no_loops: bool = Field(default=False, description="Refuse `for` and `while` statements.")
     max_depth: int | None = Field(
@@ -71,6 +72,10 @@ class Code(CallRule):
 
     def monitor(self) -> type["CodeMonitor"]:
         return CodeMonitor
+
+    def ignored_keys(self) -> Iterator[tuple[str, str]]:
+        if self.kit is not None and self.dialect != "restricted":
+            yield "kit", 'set dialect = "restricted", or use only_tools'
 
     @cached_property
     def built_in_rules(self) -> list[ProgramRule]:

@@ -9,8 +9,10 @@ from tracecheck.trace.gaps import NOTHING
 class Meta(Rule):
     """The run's metadata satisfies `match`.
 
-    Metadata is the `meta` of a native `start` event, or the other top-level keys of a record that holds a whole run.
-    A missing field fails. One finding per run.
+    Metadata is what the trace says of the run as a whole: the `meta` of native `start` and `meta` events, the other
+    top-level keys of a record that holds a whole run, a session's settings such as `cwd`, or the metadata that a
+    tracing service or an eval log keeps. `tracecheck show --format jsonl` prints it. A missing field fails. One finding
+    per run.
     """
 
     example = Example(

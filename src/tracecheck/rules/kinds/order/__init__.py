@@ -8,10 +8,10 @@ from tracecheck.trace.gaps import CALLS
 
 
 class Order(OrderKeys):
-    """A successful `before` call starts earlier than the first `after` call.
+    """A successful `before` call starts earlier than the first `after` call or, with further keys, than each one.
 
-    It holds if `after` is never called. An `after` call counts even if it failed. There is one finding, at the first
-    `after` call.
+    It holds if `after` is never called. An `after` call counts even if it failed. With only those two keys there is
+    one finding, at the first `after` call.
 
     With `same`, `same_path`, `result` or `separate_turns`, every `after` call needs an earlier successful `before` with
     the same values, and the latest such call is the one that is tested. One finding per call. Memory then grows with
