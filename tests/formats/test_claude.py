@@ -73,6 +73,10 @@ SESSIONS = {
         [*({"type": "progress", "data": {"type": "agent_progress", "message": step}} for step in CALL), DONE],
         (2, 1, 0, 20, 2, True),
     ),
+    "unknown step in a progress line": (
+        [DONE, {"type": "progress", "data": {"message": {"role": "assistant", "content": [use("1")]}}}],
+        (None, None, None, None, None, True),
+    ),
     "growth after the backlog is full": (
         [*CALL, *[hears("note", isMeta=True)] * MAX_HELD, says("a", out=9), DONE],
         (2, 1, 0, 20, 10, True),
@@ -239,3 +243,15 @@ def test_a_stream_without_its_result_is_an_error_under_strict(project):
     rules = rule("forbids", "tool = 'rm'")
     assert [project.check(rules, [INIT, DONE], *flags)["exit"] for flags in ([], ["--strict"])] == [0, 2]
     assert project.check(rules, [INIT, DONE, outcome()], "--strict")["exit"] == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "exit_code"),
+    [
+        ({"type": "progress", "data": {"type": "agent_progress", "message": CALL[0]}}, 1),
+        ({"type": "progress", "data": {"type": "step", "step": use("1")}}, 2),
+        ({"type": "attachment", "attachment": {"type": "step", "step": use("1")}}, 2),
+    ],
+)
+def test_a_call_in_a_line_before_the_chain_of_parents_is_not_lost(project, line, exit_code):
+    assert project.check(rule("forbids", "tool = 'Bash'"), [line, *session(DONE)])["exit"] == exit_code

@@ -68,6 +68,7 @@ DENIED = [
     claude("<tool_use_error>Sibling tool call errored</tool_use_error>"),
     claude("<tool_use_error>InputValidationError: Bash failed</tool_use_error>"),
     claude("a hook's own words", toolDenialKind="permission-rule"),
+    [claude("")[0], *claude("of a call that is written twice", toolDenialKind="permission-rule")],
     codex("Command blocked by PreToolUse hook: no"),
     codex('exec_command failed for `rm a`: CreateProcess { message: "Rejected(\\"no\\")" }'),
     codex("a reviewer's own words", {"type": "exec_command_end", "call_id": "c", "status": "declined"}),

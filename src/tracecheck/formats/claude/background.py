@@ -41,7 +41,7 @@ class Background:
             self._run.result(at, call, output, _OUTCOMES[status] and exit_code in (None, 0, "0"))
 
     def read_notice(self, at: Origin, text: str) -> None:
-        tags = dict(reversed(_TAG.findall(text, 0, 1000)))
+        tags = _tags_in(text)
         self.update(at, first(tags, "task-id", "task_id"), tags.get("status"), tags.get("exit_code"))
 
     def read_poll(self, at: Origin, tool: str, args: Any, output: Any, detail: Any) -> None:
@@ -52,5 +52,10 @@ class Background:
         elif type(state) is dict:
             self.update(at, task, state.get("status"), state.get("exitCode"), output)
         elif type(output) is str:
-            tags = dict(reversed(_TAG.findall(output, 0, 1000)))
+            tags = _tags_in(output)
             self.update(at, task, tags.get("status"), tags.get("exit_code"), output)
+
+
+def _tags_in(text: str) -> dict[str, str]:
+    """The first of each name."""
+    return dict(reversed(_TAG.findall(text, 0, 1000)))

@@ -5,7 +5,6 @@ from typing import Any
 from tracecheck._util.values import dig, other_keys
 from tracecheck.trace.file import TraceFile
 from tracecheck.trace.origin import Origin
-from tracecheck.trace.recorder import Recorder
 from tracecheck.trace.unread import KnownKeys, sightings
 
 _ANY_LINE = (
@@ -64,13 +63,13 @@ _SUBTYPES = frozenset(
 )
 
 
-def account_for_payload(run: Recorder, at: Origin, payload: Any) -> None:
+def account_for_payload(file: TraceFile, at: Origin, payload: Any) -> None:
     """An attachment, or progress. Its texts are files and notes for the model, so only its structure is tested."""
     kind = str(dig(payload, "type"))
     if type(payload) is dict and not kind.startswith(_ABOUT_CALLS_THAT_ARE_READ):
         structure = {key: value for key, value in payload.items() if key not in ("content", "snippet", "stdout")}
         if not {"a call", "a result"}.isdisjoint(sightings(structure, may_be_settings=True)):
-            run.unread(at, kind, structure)
+            file.unread(at, kind, structure)
 
 
 def account_for_system_line(file: TraceFile, at: Origin, record: dict[str, Any]) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tracecheck._util.values import dig
+from tracecheck._util.values import dig, first
 from tracecheck.formats.base import Reader
 from tracecheck.formats.claude import keys
 from tracecheck.formats.claude.files import SubagentFiles, noted_type
@@ -70,7 +70,7 @@ class SessionReader(Reader):
         elif kind == "progress":
             self._progress(at, record)
         elif kind == "system":
-            transcript = self._enter(at, record) if "parentUuid" in record else self._transcript
+            transcript = self._transcript_of(at, record)
             if transcript is not None and record.get("subtype") == "compact_boundary":
                 transcript.compaction(at)
         elif kind == "permission-mode":
@@ -118,33 +118,37 @@ class SessionReader(Reader):
         self._transcript.subagents.files = self._files
         return self._transcript
 
+    def _transcript_of(self, at: Origin, record: dict[str, Any]) -> Transcript | None:
+        """Bookkeeping from outside the chain of parents opens no run."""
+        return self._enter(at, record) if "parentUuid" in record else self._transcript
+
     def _attachment(self, at: Origin, record: dict[str, Any]) -> None:
         """What the user types while the agent works is saved as an attachment."""
-        transcript = self._enter(at, record) if "parentUuid" in record else self._transcript
-        if transcript is None:
-            return
-        attachment = record.get("attachment")
+        transcript, attachment = self._transcript_of(at, record), record.get("attachment")
         if type(attachment) is dict and attachment.get("type") == "queued_command":
             typed = attachment.get("commandMode", "prompt") == "prompt" and not record.get("isSidechain")
-            transcript.say(at, attachment, text_of(attachment.get("prompt")), typed)
+            (transcript or self._enter(at, record)).say(at, attachment, text_of(attachment.get("prompt")), typed)
         elif dig(attachment, "content", "type") not in ("image", "pdf"):
-            transcript.run.aside(at.inside("/attachment"), ATTACHMENT, attachment)
-            keys.account_for_payload(transcript.run, at.inside("/attachment"), attachment)
+            if transcript is not None:
+                transcript.run.aside(at.inside("/attachment"), ATTACHMENT, attachment)
+            keys.account_for_payload(self.file, at.inside("/attachment"), attachment)
 
     def _progress(self, at: Origin, record: dict[str, Any]) -> None:
         """Some versions copy each step of a subagent into its parent's transcript."""
-        transcript = self._enter(at, record) if "parentUuid" in record else self._transcript
-        if transcript is None:
+        transcript, data = self._transcript_of(at, record), record.get("data")
+        if type(data) is not dict or type(step := data.get("message")) is not dict:
+            keys.account_for_payload(self.file, at.inside("/data"), data)
             return
-        data = record.get("data")
-        if type(data) is dict and type(step := data.get("message")) is dict:
-            thread = record.get("parentToolUseID") or data.get("agentId") or UNNAMED
-            if transcript.subagents.has_own_file(at, record.get("parentToolUseID"), data.get("agentId")):
-                return
-            inner = at.inside("/data/message").when(step.get("timestamp", at.time))
-            if step.get("type") == "assistant":
-                transcript.assistant(inner, step, thread)
-            elif step.get("type") == "user":
-                transcript.user(inner, step, thread)
+        transcript = transcript or self._enter(at, record)
+        thread = record.get("parentToolUseID") or data.get("agentId") or UNNAMED
+        if transcript.subagents.has_own_file(at, record.get("parentToolUseID"), data.get("agentId")):
+            return
+        kind, inner = step.get("type"), at.inside("/data/message").when(step.get("timestamp", at.time))
+        if kind == "assistant":
+            transcript.assistant(inner, step, thread)
+        elif kind == "user":
+            transcript.user(inner, step, thread)
+        elif kind in ("attachment", "progress"):
+            keys.account_for_payload(self.file, inner, first(step, "attachment", "data"))
         else:
-            keys.account_for_payload(transcript.run, at.inside("/data"), data)
+            transcript.run.unread(inner, kind or "progress", step)

@@ -5,13 +5,13 @@ from typing import Any
 from tracecheck._util.values import dig
 from tracecheck.formats.claude import keys
 from tracecheck.formats.claude.background import POLLS, STOPS, Background, launched_task
-from tracecheck.formats.claude.backlog import MAX_HELD, Backlog, KnownResponses, Response
+from tracecheck.formats.claude.backlog import MAX_HELD, Backlog, Held, KnownResponses, Response
 from tracecheck.formats.claude.folders import WORKTREE_TOOLS, Folders
 from tracecheck.formats.claude.prompts import INTERRUPT, chosen_labels, is_injected
 from tracecheck.formats.claude.subagents import SPAWN_TOOLS, Subagents
 from tracecheck.formats.messages.content import parts_of_block
 from tracecheck.formats.messages.context import split_context
-from tracecheck.formats.messages.parts import Answer, Part, Request, Unread, Unspoken, spoken_by, tell_note
+from tracecheck.formats.messages.parts import Answer, Note, Part, Request, spoken_by, tell_note
 from tracecheck.formats.messages.stops import is_cut_short
 from tracecheck.trace.gaps import CONTENT
 from tracecheck.trace.malformed import SHAPE_ERRORS, expect, token_count
@@ -248,7 +248,7 @@ class Transcript:
             self._result(at, part, record)
         elif type(part) is Request:
             self._call(at, part, {})
-        elif isinstance(part, Unread | Unspoken):
+        elif isinstance(part, Note):
             tell_note(at, spoken_by(str(record.get("type")), part), self.run)
         else:
             self.compaction(at)
@@ -267,12 +267,12 @@ class Transcript:
         denied = True if not ok and str(record.get("toolDenialKind")).startswith(_DENIAL_KINDS) else None
         task = launched_task(answer.output, detail) if ok else None
         self.subagents.answer(at, call_id, ok=ok, is_launch=task is not None, output=answer.output, detail=detail)
-        if call_id in self._repeated_calls:
-            self._events.append((self._answer_if_open, (at, call_id, answer.output, ok, detail, task)))
-        elif task is not None:
-            self._events.append((self.background.launch, (at, call_id, answer.output, task)))
+        held: Held
+        if task is None:
+            held = self.run.result, (at, call_id, answer.output, ok, detail, denied)
         else:
-            self._events.append((self.run.result, (at, call_id, answer.output, ok, detail, denied)))
+            held = self.background.launch, (at, call_id, answer.output, task)
+        self._events.append((self._answer_if_open, (at, call_id, held)) if call_id in self._repeated_calls else held)
         if call_id in self._watched and (request := self._watched.pop(call_id)) and ok:
             self._read_watched(at, request, answer.output, detail)
         if last := self._open.pop(call_id, None):
@@ -286,11 +286,8 @@ class Transcript:
         elif labels := chosen_labels(output, detail):
             self._hold(self.run.user, at, labels, True)
 
-    def _answer_if_open(self, at: Origin, call_id: Any, output: Any, ok: bool, detail: Any, task: Any) -> None:
+    def _answer_if_open(self, at: Origin, call_id: Any, held: Held) -> None:
         """A call that was written twice may have its result written twice too."""
-        if not self.run.is_open(call_id):
-            return
-        if task is None:
-            self.run.result(at, call_id, output, ok, detail)
-        else:
-            self.background.launch(at, call_id, output, task)
+        if self.run.is_open(call_id):
+            tell, arguments = held
+            tell(*arguments)
