@@ -56,7 +56,6 @@ class Dispatch:
         self.on_secrets = frozenset(slot for slot, traits in enumerate(self.traits) if traits.only_secrets)
         self.progress_hooks = self._overriding("on_progress")
         self.conditional = [(slot, rule.when) for slot, rule in enumerate(rules) if rule.when is not None]
-        self.counting = [slot for slot, traits in enumerate(self.traits) if traits.counts_checked]
         self.expressions = {slot: found for slot, rule in enumerate(rules) if (found := list(rule.expressions()))}
         selectors = [selector for rule in rules for selector in rule.all_selectors()]
         selectors += (inner for keys, _ in rule_set.waivers if keys.selector for inner in keys.selector.with_inner())

@@ -112,7 +112,7 @@ class Engine:
             for slot, monitor in monitors:
                 if monitor.gate_log is not None:
                     self.tally.add_gate_results(self.rules[slot].id, *monitor.gate_log)
-            self._count(self._waiting.popleft())
+            self.tally.add_run(self._waiting.popleft())
 
     def close(self, *, interrupted: bool = False) -> None:
         if self.services.gates is not None:
@@ -142,22 +142,10 @@ class Engine:
         self.tally.report.runs += 1
         self.tally.active_runs += check.run.is_active
         if self.services.gates is None:
-            self._count(check)
+            self.tally.add_run(check)
         else:
             self._waiting.append(check)
             self.wait_for_gates(leaving=self.services.gates.most_waiting)
-
-    def _count(self, check: RunCheck) -> None:
-        for slot in check.skipped:
-            self.tally.skip(check.run, slot)
-        report, failed_before = self.tally.report, self.tally.report.failed_runs
-        for slot in self.dispatch.counting:
-            if slot in check.monitors:
-                report.rules[slot].checked += check.monitors[slot].checked
-        if (with_findings := check.with_findings()) or check.run.is_damaged:
-            self.tally.add(check.run, with_findings, check.timeline)
-        if self._options.group_by is not None:
-            self.tally.add_to_group(check.run, has_failed=report.failed_runs > failed_before)
 
 
 class PartialCheck(Struct):

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from tracecheck._util.truth import Truth
 from tracecheck.engine.engine import Engine
+from tracecheck.engine.hits import finding_of
 from tracecheck.engine.options import CheckOptions
 from tracecheck.engine.run_check import RunCheck
-from tracecheck.engine.tally import finding_of
 from tracecheck.formats.base import Reader
 from tracecheck.formats.detect import detect, explain_no_format, forced_format
 from tracecheck.formats.read import last_events

@@ -12,13 +12,14 @@ from tracecheck._util.fields import MISSING, FieldPath
 from tracecheck._util.secrets import REDACTED, Concealer
 from tracecheck._util.text import Quoter, counted
 from tracecheck._util.values import canonical
+from tracecheck.engine.hits import drop_known, order_of
+from tracecheck.engine.hits import finding_of as finding_of
 from tracecheck.engine.options import CheckOptions
+from tracecheck.engine.run_check import RunCheck
 from tracecheck.engine.secret_search import SecretSearch, SecretSearchMonitor
-from tracecheck.report.commits import CommitPart, CommitRange
 from tracecheck.report.concealment import conceal_in_report
 from tracecheck.report.diagnostics import Diagnostics
-from tracecheck.report.findings import Cause, Finding, Related, Verdict
-from tracecheck.report.identity import Identity, conversation_of, guarded_digest, portable
+from tracecheck.report.findings import Cause, Verdict
 from tracecheck.report.report import (
     MAX_CAUSES,
     CheckReport,
@@ -63,9 +64,9 @@ class Tally:
             group_by=options.group_by,
         )
         self.active_runs = 0
+        self._counting = [slot for slot, result in enumerate(self.report.rules) if result.counts_checked]
         self._quote = quote
         self._group_field = None if options.group_by is None else FieldPath(options.group_by)
-        self._skipped: tuple[RunState | None, set[int]] = (None, set())
         self._kept: dict[tuple[str, Verdict], int] = {}
         self._causes_kept: set[str | None] = set()
         self.details: Details | None = None
@@ -77,18 +78,31 @@ class Tally:
     def of_file(self, file: str) -> FileResult:
         return self.report.by_file.get(file) or self.report.by_file.setdefault(file, FileResult())
 
-    def skip(self, run: RunState, slot: int) -> None:
-        result = self.report.rules[slot]
-        result.skipped += 1
-        self._in_file(run, result.id).skipped += 1
+    def add_run(self, check: RunCheck) -> None:
+        """Call it once the run has closed and its slow work is settled."""
+        report, run, failed_before = self.report, check.run, self.report.failed_runs
+        for slot in check.skipped:
+            report.rules[slot].skipped += 1
+            self._in_file(run, report.rules[slot].id).skipped += 1
+        for slot in self._counting:
+            if slot in check.monitors:
+                report.rules[slot].checked += check.monitors[slot].checked
+        if with_findings := check.with_findings():
+            self._add_findings(run, with_findings, check.timeline)
         if run.is_damaged:
-            self._skipped = run, {slot, *(self._skipped[1] if self._skipped[0] is run else ())}
+            report.unreadable_runs += report.failed_runs == failed_before
+            decided = {*check.skipped, *(slot for slot, _ in with_findings)}
+            for slot, result in enumerate(report.rules):
+                result.unreadable += slot not in decided
+        if self._group_field is not None:
+            value = self._group_value(run)
+            group = report.groups.setdefault(canonical(value), Group(value))
+            group.runs += 1
+            group.failed_runs += report.failed_runs > failed_before
 
-    def add(self, run: RunState, with_hits: list[tuple[int, Monitor[Any]]], timeline: "WatchedRun | None") -> None:
-        """Count a closed run's monitors that have findings, each with its rule's position.
-
-        A run that has none need be added only if it is damaged. The rules that it skips are counted before.
-        """
+    def _add_findings(
+        self, run: RunState, with_hits: list[tuple[int, Monitor[Any]]], timeline: "WatchedRun | None"
+    ) -> None:
         report, options = self.report, self.options
         blocking_before = report.blocking_findings
         hits: list[tuple[tuple[int, str, int], int, int, Hit, Rule]] = []
@@ -101,12 +115,12 @@ class Tally:
                 self.diagnostics.secrets |= monitor.secrets
             elif monitor.hits is None:
                 report.rules[slot].waived += 1
-            elif not options.uses_baseline or self._drop_known(monitor):
+            elif not options.uses_baseline or drop_known(monitor, options, report, self._quote):
                 self._count(run, monitor, report.rules[slot])
                 if monitor.abstains:
                     self._count_causes(monitor, causes)
                 for number, hit in enumerate(monitor.hits or ()):
-                    hits.append((_order_of(hit, run), slot, number, hit, monitor.rule))
+                    hits.append((order_of(hit, run), slot, number, hit, monitor.rule))
             else:
                 report.rules[slot].known += 1
                 self._in_file(run, monitor.rule.id).known += 1
@@ -121,27 +135,17 @@ class Tally:
                 has_example |= is_example
         has_failed = report.blocking_findings > blocking_before
         report.failed_runs += has_failed
-        if run.is_damaged:
-            report.unreadable_runs += not has_failed
-            self._count_unreadable(run, {slot for slot, _ in with_hits})
         if timeline is not None and self.details is not None and hits:
             group = None if self._group_field is None else canonical(self._group_value(run))
             by_rule = [(rule.id, hit) for *_, hit, rule in hits]
             self.details.add(timeline, by_rule, listed, group, blocks=has_failed, is_example=has_example)
 
-    def add_to_group(self, run: RunState, *, has_failed: bool) -> None:
-        value = self._group_value(run)
-        group = self.report.groups.setdefault(canonical(value), Group(value))
-        group.runs += 1
-        group.failed_runs += has_failed
-
     def _group_value(self, run: RunState) -> Any:
         assert self._group_field is not None
         value = self._group_field.get(run.meta)
-        is_secret = self._quote.holds_secret(
-            {self._group_field.name.rpartition("/")[2]: value if value is not MISSING else None}
-        )
-        return None if value is MISSING else REDACTED if is_secret else value
+        if value is MISSING:
+            return None
+        return REDACTED if self._quote.holds_secret({self._group_field.name.rpartition("/")[2]: value}) else value
 
     def merge(self, later: CheckReport, candidates: "Candidates | None") -> None:
         """Add the figures of a later part. It lists at least the findings that one process would have kept."""
@@ -245,42 +249,9 @@ class Tally:
             totals.unshown.update(unshown)
             seen_in_run.add(cause)
 
-    def _count_unreadable(self, run: RunState, with_findings: set[int]) -> None:
-        skipped = self._skipped[1] if self._skipped[0] is run else ()
-        for slot, result in enumerate(self.report.rules):
-            result.unreadable += slot not in with_findings and slot not in skipped
-
     def _in_file(self, run: RunState, rule_id: str) -> RuleInFile:
         rules = self.of_file(run.file).rules
         return rules.get(rule_id) or rules.setdefault(rule_id, RuleInFile())
-
-    def _drop_known(self, monitor: Monitor[Any]) -> bool:
-        """Leave the monitor only its new findings, and say whether there are any."""
-        baseline, known = self.options.baseline, self.report.known
-        new = []
-        conversation = self._conversation(monitor.run)
-        for hit in monitor.hits or ():
-            identity = _identity(hit, monitor.rule, monitor.run, self.options, self.report.commits)
-            redacted = "" if hit.redacted is None else guarded_digest(hit.redacted, f"{identity.file} {hit.subject}")
-            entries = identity._replace(conversation=conversation, redacted=redacted).matching_entries()
-            if hit.place.file in monitor.run.start.subagent_files:  # as it was written of that file alone
-                entries += (entries[0]._replace(conversation=conversation_of("")),)
-            entry = next((one for one in entries if baseline is None or known[one] < baseline[one]), None)
-            if entry is None:
-                new.append(hit)
-            else:
-                known[entry] += 1
-        monitor.hits = new
-        monitor.failures = sum(hit.verdict == "fail" for hit in new)
-        monitor.abstains = len(new) - monitor.failures
-        return bool(new)
-
-    def _conversation(self, run: RunState) -> str:
-        if self._quote.holds_secret(run.opening):
-            commits = self.report.commits
-            salt = portable(run.file, self.options.folder) if commits is None else commits.files[run.file].session
-            return guarded_digest(run.opening, salt)
-        return conversation_of(run.opening)
 
     def _keeps(self, rule_id: str, verdict: Verdict, cause: str | None) -> bool:
         return self._takes_as_example(rule_id, verdict, cause) or len(self.report.findings) < self.options.max_findings
@@ -315,66 +286,3 @@ def _add_figures(total: Struct, other: Struct) -> None:
 def _description(docstring: str) -> str:
     paragraphs = inspect.cleandoc(docstring).split("\n\n")
     return "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
-
-
-def _order_of(hit: Hit, run: RunState) -> tuple[int, str, int]:
-    """The run's first file comes first, and numbered files go by their numbers."""
-    file = hit.place.file
-    return 0 if file == run.file else len(file), file, hit.place.line
-
-
-def _part_of(hit: Hit, run: RunState, commits: CommitRange) -> CommitPart:
-    """A finding on the whole run goes to the last commit that adds to it."""
-    places = () if hit.is_on_whole_run else (hit.place, *(place for _, place in hit.related))
-    return next(filter(None, map(commits.part_at, places)), commits.files[run.file].last_part)
-
-
-def _identity(hit: Hit, rule: Rule, run: RunState, options: CheckOptions, commits: CommitRange | None) -> Identity:
-    """A finding in a subagent's file is the same one, whether that file is checked alone or with its parent.
-
-    A session in git moves to another file as it grows, so there a finding goes by its session and its checkpoint.
-    """
-    if commits is None:
-        file = portable(hit.place.file, options.folder)
-    else:
-        file = f"entire:{commits.files[run.file].session}"
-        file += "" if hit.is_on_whole_run else f"@{_part_of(hit, run, commits).checkpoint}"
-    return Identity(
-        file,
-        rule.id,
-        run.start.subagent_files.get(hit.place.file, "" if run.start.name is None else run.label),
-        hit.verdict,
-        hit.subject,
-    )
-
-
-def finding_of(
-    hit: Hit, rule: Rule, run: RunState, options: CheckOptions, commits: CommitRange | None = None
-) -> Finding:
-    file = hit.place.file
-    related = [
-        Related(label, at.line, at.pointer, at.exact_line, None if at.file == file else at.file)
-        for label, at in hit.related
-    ]
-    return Finding(
-        id=rule.id,
-        rule=rule.rule,
-        verdict=hit.verdict,
-        severity=rule.severity,
-        blocking=options.blocks(rule, hit.verdict),
-        file=file,
-        line=hit.place.line,
-        pointer=hit.place.pointer,
-        exact_line=hit.place.exact_line,
-        run=run.label,
-        message=hit.message,
-        advice=rule.message,
-        related=tuple(related),
-        detail=hit.detail,
-        cause=hit.doubt.cause.reason if hit.doubt else None,
-        remedy=hit.doubt.cause.remedy or None if hit.doubt else None,
-        commit=None if commits is None else _part_of(hit, run, commits).commit,
-        _identity=_identity(hit, rule, run, options, commits).digest() if options.names_findings else "",
-        _unnamed_run=run.start.name is None,
-        _run_file="" if file == run.file else run.file,
-    )
