@@ -11,7 +11,7 @@ from helpers import brief, rule, timelines
 from tracecheck.formats.inspect_ai.usage import usage_of
 from tracecheck.inputs import limits
 from tracecheck.inputs.compression import decompressed
-from tracecheck.inputs.encoding import Chunks
+from tracecheck.inputs.encoding import stream_of
 from tracecheck.trace.events import Call, Message, Result
 
 if sys.version_info >= (3, 14):
@@ -216,7 +216,7 @@ def test_an_eval_file_has_a_sample_a_line(project, method):
 
 def test_an_eval_file_in_a_pipe():
     source = io.BytesIO(archive(log("ls", "wipe")))
-    assert decompressed(io.BufferedReader(Chunks(lambda: source.read(100)))).read().count(b"\n") == 3
+    assert decompressed(stream_of(lambda: source.read(100))).read().count(b"\n") == 3
 
 
 def test_a_sample_that_was_written_again_counts_once(project):

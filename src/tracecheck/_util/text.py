@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from tracecheck._util.disguises import keyed_leaves, searched_texts
-from tracecheck._util.secrets import REDACTED as REDACTED
-from tracecheck._util.secrets import Concealer, SecretPattern, secrets_in
+from tracecheck._util.secrets import REDACTED, Concealer, SecretPattern, secrets_in
 from tracecheck._util.values import RawText, compact, map_leaves, strings_in
 
 QUOTE_LENGTH = 200

@@ -17,6 +17,8 @@ _OPENS_JSON = re.compile(r"\s*+[{\[]").match
 _LONGEST_REPR = 200_000
 _PLAIN = frozenset({str, int, bool, type(None)})
 _LONG_INTEGER = re.compile(rb"(?<![\d.])-?\d{19,300}(?![\d.eE])")
+# The value that starts at an offset, and where it ends, which orjson cannot say.
+value_at = json.JSONDecoder().raw_decode
 
 
 class RawText(str):
@@ -34,6 +36,16 @@ def parse_json(text: str) -> Any:
             return repair(json.loads(text), text)
         except RecursionError:
             raise ValueError("nested too deeply") from None
+
+
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook`. `json` would keep the last of a repeated key, and drop the others without a word."""
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in table:
+            raise ValueError(f"the key {compact(key)} is written twice")
+        table[key] = value
+    return table
 
 
 def repair(value: Any, source: str) -> Any:

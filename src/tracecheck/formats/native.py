@@ -34,7 +34,6 @@ _KEYS = {
     }.items()
 }
 TYPES = tuple(_KEYS)
-_TYPES = frozenset(TYPES)
 _OTHER_GAPS: tuple[Aspect, ...] = ("subagents", "compactions", "end_marker")
 _FLAGS = frozenset({"is_error", "isError", "error", "status", "success", "exit_code"})
 _STAMPS = frozenset({"agent", "time", "timestamp", "ts"})
@@ -65,7 +64,7 @@ class NativeReader(Reader):
         self._announced = Announced()
         self._stops: dict[Recorder, _Stop] = {}
         # A rule file may skip a log's own events of these names.
-        self._types = _TYPES - file.options.ignore_types.intersection(("aside", "meta", "folder"))
+        self._types = frozenset(TYPES) - file.options.ignore_types.intersection(("aside", "meta", "folder"))
 
     def read(self, at: Origin, record: Any) -> None:
         try:

@@ -1,11 +1,10 @@
 """The lines for people that some agents print around their JSON. They are blanked, so that line numbers hold."""
 
-import io
 import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from tracecheck.inputs.encoding import BLOCK, Chunks, peek
+from tracecheck.inputs.encoding import BLOCK, peek, stream_of
 
 _OPENS_WITH_BANNER = re.compile(
     rb"(?:\s|\x1b\[[\d;?]*[A-Za-z])*"
@@ -23,7 +22,7 @@ def without_banners(stream: BinaryIO) -> BinaryIO:
     if not _OPENS_WITH_BANNER(head):
         return stream
     pieces = _json_only(stream)
-    return io.BufferedReader(Chunks(lambda: next(pieces, b"")), BLOCK)
+    return stream_of(lambda: next(pieces, b""))
 
 
 def _json_only(stream: BinaryIO) -> Iterator[bytes]:

@@ -1,11 +1,10 @@
 """gzip, Zstandard and Inspect's zip files, told by their first bytes."""
 
-import io
 import sys
 from collections.abc import Callable
 from typing import BinaryIO
 
-from tracecheck.inputs.encoding import BLOCK, Chunks, UnreadableError, peek
+from tracecheck.inputs.encoding import BLOCK, UnreadableError, peek, stream_of
 
 _UNSUPPORTED = {b"BZh9": "compressed with bzip2", b"\xfd7zX": "compressed with xz"}
 
@@ -46,4 +45,4 @@ def _guarded(read: Callable[[int], bytes], name: str, damage: tuple[type[Excepti
         except damage as error:
             raise UnreadableError(f"the {name} data is damaged: {error}") from None
 
-    return io.BufferedReader(Chunks(more), BLOCK)
+    return stream_of(more)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any, BinaryIO
 
-from tracecheck._util.values import repair
+from tracecheck._util.values import repair, value_at
 from tracecheck.inputs import limits
 from tracecheck.inputs.encoding import BLOCK, STRAY_BYTES
 from tracecheck.inputs.junk import Junk, has_room, out_of_memory, refusal, refuse_crowded
@@ -20,8 +20,8 @@ from tracecheck.trace.malformed import TOO_DEEP
 from tracecheck.trace.origin import Document, Origin
 
 Record = tuple[Origin, Any]
-DECODER = json.JSONDecoder()
 STRAY = "bytes that are not UTF-8 were read as Windows-1252"
+TOO_MANY_DIGITS = "not readable JSON: a number has too many digits"
 # A BOM counts as space: files joined with `cat` have one at each seam.
 _SPACE = re.compile("[ \t\r\n\ufeff]*")
 _STAND_IN = "the list that was read"
@@ -184,7 +184,7 @@ class Documents:
         """The value at the cursor, which is what `pointer` leads to in the record that starts on `line`."""
         while True:
             try:
-                value, end = DECODER.raw_decode(self._text, self._at)
+                value, end = value_at(self._text, self._at)
             except json.JSONDecodeError as error:
                 may_be_cut = error.msg.startswith("Unterminated") or error.pos >= len(self._text) - _LONGEST_LITERAL
                 if may_be_cut and not self._exhausted:
@@ -197,7 +197,7 @@ class Documents:
             except RecursionError:
                 self._file.error(self._line, TOO_DEEP)
             except ValueError:
-                self._file.error(self._line, "not readable JSON: a number has too many digits")
+                self._file.error(self._line, TOO_MANY_DIGITS)
             else:
                 source = self._text[self._at : end]
                 if len(source) <= limits.TINY:

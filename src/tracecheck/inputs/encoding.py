@@ -22,10 +22,8 @@ class UnreadableError(Exception):
         self.line = line
 
 
-class Chunks(io.RawIOBase):
-    """A raw stream made of whatever a function returns, until it returns nothing."""
-
-    def __init__(self, more: Callable[[], bytes], first: bytes = b"") -> None:
+class _Chunks(io.RawIOBase):
+    def __init__(self, more: Callable[[], bytes], first: bytes) -> None:
         self._more = more
         self._held = memoryview(first)
 
@@ -41,13 +39,18 @@ class Chunks(io.RawIOBase):
         return size
 
 
+def stream_of(more: Callable[[], bytes], first: bytes = b"") -> BinaryIO:
+    """`first`, and then whatever `more` returns, until it returns nothing."""
+    return io.BufferedReader(_Chunks(more, first), BLOCK)
+
+
 def peek(stream: BinaryIO, size: int) -> tuple[bytes, BinaryIO]:
     """The first bytes, and a stream that still holds them. It works on pipes too."""
     head = stream.read(size)
     if isinstance(stream, io.BufferedReader | io.BytesIO) and stream.seekable():
         stream.seek(-len(head), io.SEEK_CUR)
         return head, stream
-    return head, io.BufferedReader(Chunks(lambda: stream.read(BLOCK), head), BLOCK)
+    return head, stream_of(lambda: stream.read(BLOCK), head)
 
 
 def as_utf8(stream: BinaryIO) -> BinaryIO:
@@ -59,7 +62,7 @@ def as_utf8(stream: BinaryIO) -> BinaryIO:
     if codec is None:
         return stream
     text = io.TextIOWrapper(stream, codec, errors="replace", newline="")
-    return io.BufferedReader(Chunks(lambda: text.read(BLOCK).encode()), BLOCK)
+    return stream_of(lambda: text.read(BLOCK).encode())
 
 
 def wide_codec(head: bytes) -> str | None:

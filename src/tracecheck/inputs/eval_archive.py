@@ -15,7 +15,7 @@ from typing import IO, BinaryIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from tracecheck.inputs import limits
-from tracecheck.inputs.encoding import BLOCK, Chunks, UnreadableError
+from tracecheck.inputs.encoding import BLOCK, UnreadableError, stream_of
 
 Unpack = Callable[[BinaryIO], BinaryIO]
 
@@ -33,7 +33,7 @@ _DAMAGED = "the zip data is damaged"
 
 def as_lines(stream: BinaryIO, unzstd: Unpack) -> BinaryIO:
     pieces = _pieces(stream, unzstd)
-    return io.BufferedReader(Chunks(lambda: next(pieces, b"")), BLOCK)
+    return stream_of(lambda: next(pieces, b""))
 
 
 def _pieces(stream: BinaryIO, unzstd: Unpack) -> Iterator[bytes]:

@@ -3,16 +3,16 @@
 Its first record is the document up to the first item, so that it is detected and read as a small one would be.
 """
 
-import json
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from tracecheck._util.values import value_at
+
 # By the key of the list: whether this is such a document, given the members before the list, and its first item.
 LongLists = Mapping[str, Callable[[dict[str, Any], Any], bool]]
-_DECODER = json.JSONDecoder()
 _SPACE = "[ \t\r\n]*+"
 _MEMBER = re.compile(rf'[{{,]{_SPACE}("[^"\\]*+"){_SPACE}:{_SPACE}').match
 _LIST = re.compile(rf"\[{_SPACE}").match
@@ -48,9 +48,9 @@ def opening_in(text: str, at: int, lists: LongLists) -> ListOpening | None:
         while member := _MEMBER(text, at):
             key = member[1][1:-1]
             if key in lists and (opened := _LIST(text, member.end())):
-                item, end = _DECODER.raw_decode(text, opened.end())
+                item, end = value_at(text, opened.end())
                 return ListOpening(key, before, end) if lists[key](before, item) else None
-            before[key], at = _DECODER.raw_decode(text, member.end())
+            before[key], at = value_at(text, member.end())
             at = gap.end() if (gap := _GAP(text, at)) else at
     except (ValueError, RecursionError):  # reading it whole says what is wrong
         pass

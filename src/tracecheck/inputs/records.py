@@ -10,9 +10,9 @@ from typing import Any, BinaryIO
 
 from orjson import JSONDecodeError, loads
 
-from tracecheck._util.values import repair
+from tracecheck._util.values import repair, value_at
 from tracecheck.inputs import limits
-from tracecheck.inputs.documents import DECODER, STRAY, Documents, Record, describe, skip_space
+from tracecheck.inputs.documents import STRAY, TOO_MANY_DIGITS, Documents, Record, describe, skip_space
 from tracecheck.inputs.encoding import decode
 from tracecheck.inputs.junk import Junk, has_room, out_of_memory, refusal, refuse_crowded
 from tracecheck.inputs.long_lists import LongLists, opening_in
@@ -150,7 +150,7 @@ class Records:
         at = skip_space(text, 0)
         try:
             while at < len(text):
-                value, end = DECODER.raw_decode(text, at)
+                value, end = value_at(text, at)
                 values.append(repair(value, text[at:end]))
                 if end - at <= limits.TINY and len(values) > 1:
                     self._junk.tiny_records += 1
@@ -163,7 +163,7 @@ class Records:
         except RecursionError:
             file.error(line, TOO_DEEP)
         except ValueError:
-            file.error(line, "not readable JSON: a number has too many digits")
+            file.error(line, TOO_MANY_DIGITS)
         if stray is not None and values:
             file.warn(line, STRAY)
         return values

@@ -14,6 +14,7 @@ from tracecheck.inputs.changes import Stamp, open_watched
 from tracecheck.inputs.remote import open_remote, remote_stamp, shown
 
 STDIN = "-"
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".eval")
 _WORK_A_FILE = 16 << 10
 _OWN = ("/dev/fd/", "/dev/stdin", "/proc/self/")
 
@@ -86,3 +87,8 @@ class Source(Struct, frozen=True):
 
 def is_url(path: str) -> bool:
     return "://" in path and not os.path.lexists(path)
+
+
+def is_trace_name(name: str) -> bool:
+    # macOS leaves a binary "._name" beside each file that it copies to another file system.
+    return name.lower().removesuffix(".gz").removesuffix(".zst").endswith(_SUFFIXES) and not name.startswith("._")

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from tracecheck._util.values import canonical, repair
+from tracecheck._util.values import canonical, repair, without_repeats
 
 _OBJECT_START = re.compile(r'\{\s*["}]')
 
@@ -38,7 +38,7 @@ def json_object_in(reply: str, *, keys: Collection[str] = ()) -> dict[str, Any] 
     None if it is not plain which is meant: two objects differ, one is malformed, or one repeats a key.
     """
     reply = without_thinking(reply)
-    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
+    decoder = json.JSONDecoder(object_pairs_hook=without_repeats, strict=False)
     found = []
     position = 0
     try:
@@ -49,10 +49,3 @@ def json_object_in(reply: str, *, keys: Collection[str] = ()) -> dict[str, Any] 
         return dict(wanted[0]) if len(set(map(canonical, wanted))) == 1 else None
     except (ValueError, RecursionError):
         return None
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    value = dict(pairs)
-    if len(value) < len(pairs):
-        raise ValueError("a key is repeated")
-    return value

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tracecheck._util.values import compact, kind_of, leaves, repair
+from tracecheck._util.values import kind_of, leaves, repair, without_repeats
 from tracecheck.config.toml_file import KeyPath, RuleFileError, TomlFile, read_text, read_toml
 from tracecheck.report.diagnostics import Problem
 
@@ -63,7 +63,7 @@ def _read_json(path: Path) -> JsonFile:
         raise RuleFileError([Problem("this line is not UTF-8; save the file as UTF-8", name, stray_line)])
     text = text.removeprefix("\ufeff")
     try:
-        data = repair(json.loads(text, object_pairs_hook=_without_repeats), text)
+        data = repair(json.loads(text, object_pairs_hook=without_repeats), text)
     except json.JSONDecodeError as error:
         cause = f"{error.msg[:1].lower()}{error.msg[1:]} (column {error.colno})"
         raise RuleFileError([Problem(f"not valid JSON: {cause}", name, error.lineno)]) from None
@@ -74,13 +74,3 @@ def _read_json(path: Path) -> JsonFile:
     if not isinstance(data, dict):
         raise RuleFileError([Problem(f"must hold one JSON object, not {kind_of(data)}", name)])
     return JsonFile(name, text, data)
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """`json` would keep the last, and so drop an expectation without a word."""
-    table: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in table:
-            raise ValueError(f"the key {compact(key)} is written twice")
-        table[key] = value
-    return table

@@ -5,11 +5,7 @@ from typing import Any
 
 from tracecheck._util.fields import MISSING
 from tracecheck._util.values import compact
-from tracecheck.trace.events import (
-    Event,
-    Start,
-    Stretch,
-)
+from tracecheck.trace.events import Event, Start, Stretch
 from tracecheck.trace.faults import FileFaults, RecordingOptions
 from tracecheck.trace.gaps import CONTENT
 from tracecheck.trace.origin import Origin

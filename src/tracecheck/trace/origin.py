@@ -1,6 +1,5 @@
 """Where an event was recorded, when it happened, and which agent it belongs to."""
 
-import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -9,14 +8,13 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from tracecheck._util.values import canonical, compact, has_no_float, with_exact_integers
+from tracecheck._util.values import canonical, compact, has_no_float, value_at, with_exact_integers
 from tracecheck.trace.times import seconds_of
 
 MAIN_AGENT = "main"
 # For a subagent whose name is not recorded.
 UNNAMED_AGENT = "subagent"
 _POINTERS_KEPT = 256
-_DECODER = json.JSONDecoder()
 _SEPARATORS = re.compile(r"[\s,:]*")
 
 
@@ -73,12 +71,12 @@ class Document:
         while source[at] not in "]}":
             key = str(len(children))
             if opener == "{":
-                key, at = _DECODER.raw_decode(source, at)
+                key, at = value_at(source, at)
                 at = self._skip(at)
             lines += source.count("\n", counted_to, at)
             counted_to = at
             children[key] = (at, lines)
-            at = self._skip(_DECODER.raw_decode(source, at)[1])
+            at = self._skip(value_at(source, at)[1])
         return children
 
     def _skip(self, at: int) -> int:

@@ -10,10 +10,10 @@ from tracecheck.trace.denials import says_denied
 from tracecheck.trace.events import Call
 from tracecheck.trace.outputs import WRAPPER_KEYS, layers, text_of_blocks
 
-# An agent stops by calling one of these, so many formats have no result for it.
 NO_RESULT_YET = Unknown("it has no result yet")
 MAY_HAVE_RUN = Unknown("it has no result, but may have run")
 NO_OUTPUT = Unknown("its output was not recorded")
+# An agent stops by calling one of these, so many formats have no result for it.
 CLOSING_TOOLS = frozenset(
     {"done", "final_answer", "finish", "Finish", "mark_task_complete", "submit", "Submit"}
     | {"attempt_completion", "plan_mode_respond"}

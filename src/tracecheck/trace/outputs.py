@@ -59,7 +59,7 @@ def with_fields(output: Any, fields: Iterable[FieldPath]) -> dict[str, Any] | No
     for field in fields:
         holder = next((layer for layer in found if field.get(layer) is not MISSING), None)
         if holder is not None:
-            key = field.pointer.split("/")[1].replace("~1", "/").replace("~0", "~")
+            key = field.keys[0]
             record.setdefault(key, holder[key] if isinstance(holder, dict) else holder[int(key)])
     return record if found else None
 

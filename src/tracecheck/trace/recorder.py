@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from tracecheck._util.fields import pointer_step
 from tracecheck._util.truth import Unknown
 from tracecheck._util.values import kind_of
 from tracecheck.trace.denials import says_denied
@@ -273,7 +274,7 @@ class Recorder:
     def unread_key(self, at: Origin, key: str, value: Any, read: Any = None) -> None:
         """A key that the reader does not know, of the object at `at`."""
         if type(value) in (str, list, dict) and key not in self.file.options.ignore_types:
-            inner = at.inside("/" + key.replace("~", "~0").replace("/", "~1"))
+            inner = at.inside(pointer_step(key))
             if (
                 not self._hides(inner, "the key", key, {key: value}, read)
                 and type(value) is not str

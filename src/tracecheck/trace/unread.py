@@ -3,13 +3,12 @@
 It knows no format. What it finds makes a gap, so that a format which nobody has seen yet cannot pass in silence.
 """
 
-import json
 import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
-from tracecheck._util.values import decoded, from_repr, other_keys
+from tracecheck._util.values import decoded, from_repr, other_keys, value_at
 from tracecheck.trace.gaps import Aspect
 
 Sighting = Literal["a call", "a result", "a user's message", "a model's message"]
@@ -50,7 +49,6 @@ _SPEAKERS: dict[str, Sighting] = {
 _SETTING_KEY = re.compile(r"(llm|model|agent|config|settings|env|environment|dataset)$").search
 _OF_A_SETTING = frozenset({"name", "command", "commands", "cmd"})
 _LABEL_KEY = re.compile(r"^(type|role|kind|index|status|id|timestamp)$|(call|use)id$|signature$").search
-_DECODER = json.JSONDecoder()
 
 _CODE = re.compile(r"^ *```.*?(?:^ *```|\Z)|`[^`\n]*`", re.MULTILINE | re.DOTALL)
 _MARKUP = re.compile(
@@ -271,7 +269,7 @@ def _value_in(text: str) -> Any:
     if (value := decoded(text)) is not text:
         return value
     try:
-        return _DECODER.raw_decode(text, start)[0]
+        return value_at(text, start)[0]
     except (ValueError, RecursionError):
         value = from_repr(text if text[0] == "[" else text[start:])
         return None if type(value) is str else value

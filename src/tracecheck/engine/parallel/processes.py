@@ -10,6 +10,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from tracecheck.engine.engine import PartialCheck
 from tracecheck.engine.parallel.units import Job, PoolError, Unit, check_unit
 
+_CANNOT_START = "cannot start worker processes ({}); use --jobs 1"
 _DIED = "a worker process died, perhaps for lack of memory"
 _inherited: list[Job] = []
 
@@ -21,7 +22,7 @@ class Processes:
         try:
             self._executor = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (job,))
         except (OSError, NotImplementedError) as error:
-            raise PoolError(f"cannot start worker processes ({error}); use --jobs 1") from None
+            raise PoolError(_CANNOT_START.format(error)) from None
 
     def submit(self, unit: Unit) -> Callable[[], PartialCheck]:
         try:
@@ -29,7 +30,7 @@ class Processes:
         except BrokenExecutor:
             raise PoolError(_DIED) from None
         except (OSError, RuntimeError) as error:  # the latter if there is no memory for a thread
-            raise PoolError(f"cannot start worker processes ({error}); use --jobs 1") from None
+            raise PoolError(_CANNOT_START.format(error)) from None
 
         def wait() -> PartialCheck:
             try:

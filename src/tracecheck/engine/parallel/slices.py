@@ -3,7 +3,6 @@
 A cut is only a guess that no run spans it. Reading the slice before it proves the guess, or says that it was wrong.
 """
 
-import io
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
@@ -19,7 +18,7 @@ from tracecheck.formats.read import events_of, last_events
 from tracecheck.formats.registry import FORMATS
 from tracecheck.inputs import limits
 from tracecheck.inputs.changes import Stamp
-from tracecheck.inputs.encoding import BLOCK, Chunks, UnreadableError, as_utf8
+from tracecheck.inputs.encoding import BLOCK, UnreadableError, as_utf8, stream_of
 from tracecheck.inputs.records import Records
 from tracecheck.inputs.sources import Source
 from tracecheck.report.diagnostics import Diagnostics, FileDiagnostics
@@ -84,9 +83,8 @@ class _SliceReading:
             with self._source.open() as stream:
                 stream.seek(part.start)
                 # The last slice reads to the end, as one process would if the file has grown.
-                within = Chunks(lambda: stream.read(BLOCK if part.is_last else min(BLOCK, part.end - stream.tell())))
-                buffered: BinaryIO = io.BufferedReader(within)
-                records = Records(buffered if part.start else as_utf8(buffered), self.file, {})
+                within = stream_of(lambda: stream.read(BLOCK if part.is_last else min(BLOCK, part.end - stream.tell())))
+                records = Records(within if part.start else as_utf8(within), self.file, {})
                 yield from events_of(reader, records)
             if part.is_last or reader.is_between_runs():
                 yield last_events(reader)

@@ -17,6 +17,8 @@ from tracecheck.formats.lists.beside import (
 )
 from tracecheck.formats.lists.growing import PATIENCE, PATIENCE_FOR_A_PROMPT, GrowingRun, GrowingRuns
 from tracecheck.formats.lists.history import (
+    REWRITTEN_CALL,
+    REWRITTEN_MESSAGE,
     Digests,
     History,
     digest_of,
@@ -25,7 +27,13 @@ from tracecheck.formats.lists.history import (
     may_extend,
     random_call_ids,
 )
-from tracecheck.formats.lists.responses import RESPONSE_KEYS, note_earlier_response, read_response, without_reply
+from tracecheck.formats.lists.responses import (
+    NO_REQUEST,
+    RESPONSE_KEYS,
+    note_earlier_response,
+    read_response,
+    without_reply,
+)
 from tracecheck.formats.lists.shapes import CALLING_HISTORY_KEYS, MESSAGE_LIST_KEYS, RESULT_KEYS, Section
 from tracecheck.formats.lists.tags import tags_of, tags_of_row
 from tracecheck.formats.messages.content import text_of
@@ -41,7 +49,6 @@ _NAME_KEYS = ("run", "run_id", "id", "conversation_id", "session_id", "sessionId
 _WHOLE_RUN_KEYS = ("traj", *CALLING_HISTORY_KEYS)
 _GRADES = ("reward", "score", "resolved")
 _SYSTEM_KEYS = ("system", "instructions", "systemInstruction", "system_instruction")
-_REWRITTEN = "an earlier call was changed in a later record"
 
 
 class Exchange(Struct, gc=False):
@@ -172,7 +179,7 @@ class ExchangeReader:
             growing.conversation.model = first(request, "model", "modelId")
             _read_instructions(growing, at, request)
         if exchange.key == "input" and not messages and not growing.has_grown:
-            growing.run.lacks("user", "a response does not hold its request")
+            growing.run.lacks("user", NO_REQUEST)
         placed = at.each(f"/{exchange.key}", messages)
         if history is not None:
             growing.scope = history.tips[0]
@@ -267,8 +274,8 @@ def _read_changes(growing: GrowingRun, history: History, repeated: Iterator[tupl
     ):
         length -= 1
     if growing.echo is not None and placed[length:] and echo_of(digests[length:])[1].calls != growing.echo.calls:
-        run.aside(placed[length][0], "a message that was rewritten", [message for _, message in placed[length:]])
-        run.lacks("tool_calls", _REWRITTEN, at=placed[length][0])
+        run.aside(placed[length][0], REWRITTEN_MESSAGE, [message for _, message in placed[length:]])
+        run.lacks("tool_calls", REWRITTEN_CALL, at=placed[length][0])
     dropped = growing.seen.difference(digest.key for digest in digests)
     if dropped and dropped != {growing.last_seen} and length < len(growing.seen):
         run.compaction(placed[history.start][0])
@@ -282,9 +289,9 @@ def _read_changes(growing: GrowingRun, history: History, repeated: Iterator[tupl
         if index < history.start and dig(message, "role") in ("system", "developer"):
             growing.conversation.read([(at, message)])
         else:
-            run.aside(at, "a message that was rewritten", message)
+            run.aside(at, REWRITTEN_MESSAGE, message)
             if digests[index].call_ids:
-                run.lacks("tool_calls", _REWRITTEN, at=at)
+                run.lacks("tool_calls", REWRITTEN_CALL, at=at)
 
 
 def _account(growing: GrowingRun, exchange: Exchange, read: Any) -> None:

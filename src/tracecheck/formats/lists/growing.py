@@ -62,7 +62,7 @@ class GrowingRun:
         if self.run.turns or self.run.calls or history.digests[length - 1].is_unique:
             return length
         # Many runs share a prompt, so only the very next step is taken for this one's.
-        return length if history.system == self.system and history.replies_from(length) <= 1 else None
+        return length if history.system == self.system and len(history.replies_from(length)) <= 1 else None
 
 
 class GrowingRuns:
@@ -90,12 +90,12 @@ class GrowingRuns:
 
     def _take_by_reply(self, history: History) -> tuple[GrowingRun, int] | None:
         """A request may have ended on a note that the next one drops. Its reply's calls still tell the run."""
-        start = history.last_reply
+        start = max(history.replies_from(0), default=0)
         count, echo = echo_of(history.digests[start:])
         for digest in history.digests[start : start + count]:
             for call_id in random_call_ids(digest):
                 for growing in self._under((history.tips[0], call_id)):
-                    if growing.echo is not None and (growing.echo.key, growing.echo.calls) == (echo.key, echo.calls):
+                    if growing.echo is not None and growing.echo.is_same_as(echo):
                         return self._remove(growing), start + count
         return None
 

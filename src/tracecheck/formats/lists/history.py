@@ -20,6 +20,8 @@ _SHORTEST_RANDOM_ID = 20
 _MOST_CACHED_BYTES = 16 << 20
 _BYTES_A_DIGEST = 400
 _NOWHERE = Origin("", 0)
+REWRITTEN_MESSAGE = "a message that was rewritten"
+REWRITTEN_CALL = "an earlier call was changed in a later record"
 
 
 class Digest(NamedTuple):
@@ -87,6 +89,11 @@ class Digests:
         return digest
 
 
+def fields_of(message: Any) -> Any:
+    """In any of LangChain's spellings."""
+    return dig(message, "kwargs") or dig(message, "data") or message
+
+
 def id_of(message: Any) -> str | None:
     """In any of LangChain's spellings."""
     found = dig(message, "kwargs", "id") or dig(message, "data", "id") or dig(message, "id")
@@ -99,6 +106,9 @@ class Echo(NamedTuple):
     key: int
     calls: tuple[int, ...]
     is_unique: bool
+
+    def is_same_as(self, other: "Echo") -> bool:
+        return self.key == other.key and self.calls == other.calls
 
     def is_repeated_by(self, later: "Echo") -> bool:
         """An id that is a counter or a tool's name does not tell one call from another."""
@@ -165,12 +175,7 @@ class History:
     def system(self) -> tuple[int, ...]:
         return tuple(digest.key for digest in self.digests[: self.start])
 
-    @property
-    def last_reply(self) -> int:
-        """Where it starts, or 0 if there is none."""
-        roles = ["", *(digest.role for digest in self.digests)]
-        return max((index for index, role in enumerate(roles[1:]) if role == "assistant" != roles[index]), default=0)
-
-    def replies_from(self, start: int) -> int:
+    def replies_from(self, start: int) -> list[int]:
+        """Where each reply starts, among the messages from this one on."""
         roles = ["", *(digest.role for digest in self.digests[start:])]
-        return sum(role == "assistant" != roles[index] for index, role in enumerate(roles[1:]))
+        return [start + index for index, role in enumerate(roles[1:]) if role == "assistant" != roles[index]]

@@ -115,6 +115,7 @@ class MessageReader(Reader):
 
     @staticmethod
     def _open_list(file: TraceFile, at: Origin, first_message: Any) -> Recorder:
+        """In some formats, the first message tells what the run lacks."""
         return file.open_run(at)
 
     def _end_loose_run(self) -> None:

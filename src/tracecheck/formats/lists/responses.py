@@ -18,6 +18,7 @@ from tracecheck.trace.origin import Origin
 from tracecheck.trace.recorder import Recorder
 
 RESPONSE_KEYS = ("output", "choices", "candidates", "content", "tool_calls")
+NO_REQUEST = "a response does not hold its request"
 _ONLY_THE_ANSWER = "a last response does not show the calls that were made on the way to it"
 _UNFINISHED = ("incomplete", "failed", "cancelled", "queued", "in_progress")
 
@@ -43,7 +44,7 @@ def read_items(file: TraceFile, at: Origin, record: dict[str, Any]) -> None:
     if request.get("instructions"):
         run.system(request_at.inside("/instructions"), text_of(request["instructions"]))
     if given is None:
-        run.lacks("user", "a response does not hold its request")
+        run.lacks("user", NO_REQUEST)
     elif type(given) is str:
         run.user(request_at.inside(f"/{key}"), given)
     elif key == "data":
@@ -107,8 +108,7 @@ def without_reply(messages: list[Any], body: dict[str, Any]) -> list[Any]:
     reply = [single[1]] if single else body["output"]
     start = len(messages) - len(reply)
     (count, appended), (_, given) = (echo_of(map(digest_of, one)) for one in (messages[max(start, 0) :], reply))
-    is_same = count == len(reply) and (appended.key, appended.calls) == (given.key, given.calls)
-    return messages[:start] if is_same else messages
+    return messages[:start] if count == len(reply) and appended.is_same_as(given) else messages
 
 
 def _message_in(body: dict[str, Any]) -> tuple[str, dict[str, Any]] | None:

@@ -5,7 +5,7 @@ from typing import Any
 from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.lists.beside import account_for_keys, offered_in
 from tracecheck.formats.messages.conversation import Conversation
-from tracecheck.formats.messages.parts import Request, Unread, Unspoken, tell_note
+from tracecheck.formats.messages.parts import Note, Request, tell_note
 from tracecheck.formats.messages.reply import reply_in
 from tracecheck.formats.messages.usage import cached_in
 from tracecheck.inputs.long_lists import AfterList, LaterItem
@@ -72,7 +72,7 @@ def _read_message(
         for _, part in (*reply.steps, *reply.rest):
             if type(part) is Request:
                 run.call(at, part.tool, part.args, part.id)
-            elif isinstance(part, Unread | Unspoken):
+            elif isinstance(part, Note):
                 tell_note(at, part, run)
     elif role == "tool":
         grouped = message.get("tool_messages")

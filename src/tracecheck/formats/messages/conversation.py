@@ -13,6 +13,7 @@ from tracecheck.formats.messages.dialects import CALL_LISTS, ROLES, Role, other_
 from tracecheck.formats.messages.listener import Listener
 from tracecheck.formats.messages.parts import (
     Answer,
+    Note,
     Part,
     Request,
     Summarised,
@@ -312,7 +313,7 @@ class Conversation:
                     listener.result(at, part.id, part.output, part.ok, {"name": part.tool}, part.denied)
             elif type(part) is Summarised:
                 self._summarised(at)
-            elif isinstance(part, Unread | Unspoken):
+            elif isinstance(part, Note):
                 tell_note(at, part, listener)
         except SHAPE_ERRORS as error:
             listener.reject(at, {}, error)

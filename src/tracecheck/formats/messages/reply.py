@@ -12,6 +12,7 @@ from tracecheck.formats.messages.dialects import CALL_LISTS
 from tracecheck.formats.messages.parts import (
     NO_TOKENS,
     Answer,
+    Note,
     Part,
     Request,
     Unread,
@@ -97,7 +98,7 @@ def joined(earlier: ModelReply, later: ModelReply) -> ModelReply:
 
 def add_parts(reply: ModelReply, parts: Iterable[Part]) -> None:
     for part in parts:
-        if isinstance(part, Unread | Unspoken):
+        if isinstance(part, Note):
             reply.rest.append((reply.at, spoken_by("assistant", part)))
         elif not isinstance(part, str):
             reply.steps.append((reply.at, part))

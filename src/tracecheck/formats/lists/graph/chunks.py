@@ -3,7 +3,7 @@
 from typing import Any
 
 from tracecheck._util.values import dig
-from tracecheck.formats.lists.history import id_of
+from tracecheck.formats.lists.history import fields_of, id_of
 from tracecheck.trace.origin import Origin
 
 # The `tool_call_chunks` repeat these.
@@ -12,7 +12,7 @@ _TEXT_KEYS = ("text", "thinking", "reasoning")
 
 
 def chunk_in(message: Any) -> dict[str, Any] | None:
-    fields = dig(message, "kwargs") or dig(message, "data") or message
+    fields = fields_of(message)
     kind = dig(message, "id", 3) or dig(message, "id", 2) or dig(message, "type")
     return fields if kind == "AIMessageChunk" and type(fields) is dict else None
 

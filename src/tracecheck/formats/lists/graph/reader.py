@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from tracecheck._util.fields import pointer_step
 from tracecheck._util.values import dig, other_keys
 from tracecheck.formats.lists.beside import note_edited_calls
 from tracecheck.formats.lists.graph.run import GraphRun, Namespace
@@ -113,7 +114,7 @@ class GraphReader(MessageReader):
             self._read_state(at.inside("/values"), namespace, chunk["values"], thread)
         elif mode == "updates":
             for node, update in other_keys(chunk, ("__interrupt__", "__metadata__")).items():
-                self._read_writes(at.inside("/" + node.replace("~", "~0").replace("/", "~1")), namespace, update)
+                self._read_writes(at.inside(pointer_step(node)), namespace, update)
         elif mode == "messages":
             self._run(at).read_streamed(at.inside("/0"), namespace, *chunk)
         elif mode == "debug":

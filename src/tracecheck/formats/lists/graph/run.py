@@ -6,7 +6,7 @@ from typing import Any
 
 from tracecheck._util.values import dig
 from tracecheck.formats.lists.graph.chunks import StreamedReply, chunk_in
-from tracecheck.formats.lists.history import Digest, digest_of, id_of
+from tracecheck.formats.lists.history import REWRITTEN_CALL, REWRITTEN_MESSAGE, Digest, digest_of, fields_of, id_of
 from tracecheck.formats.messages.content import text_of
 from tracecheck.formats.messages.conversation import Conversation
 from tracecheck.trace.origin import UNNAMED_AGENT, Origin
@@ -92,9 +92,9 @@ class GraphRun:
         is_known, said = key in self._seen, self._seen.get(key)
         self._remember(key, digest.content)
         if is_known and said not in (None, digest.content):
-            self.run.aside(at, "a message that was rewritten", message)
+            self.run.aside(at, REWRITTEN_MESSAGE, message)
             if digest.call_ids or digest.hides_steps:
-                self.run.lacks("tool_calls", "an earlier call was changed in a later record", at=at)
+                self.run.lacks("tool_calls", REWRITTEN_CALL, at=at)
         elif not is_known and self._without_id[digest.content]:
             self._without_id[digest.content] -= 1
             return False
@@ -119,7 +119,7 @@ class GraphRun:
         if not self._has_begun and (namespace or not is_prompt):
             self.run.lacks("user", _NO_INPUT, _NO_INPUT_REMEDY)
         self._has_begun = True
-        fields = dig(message, "kwargs") or dig(message, "data") or message
+        fields = fields_of(message)
         if namespace:
             node = namespace[-1].partition(":")[0]
             name = None if dig(fields, "tool_call_id") else dig(fields, "name")
