@@ -13,9 +13,9 @@ from tracecheck.engine.parallel import share
 from tracecheck.output.check import render
 from tracecheck.output.common.page import Layout
 from tracecheck.rules.causes import cause_named_in
-from tracecheck.rules.in_order import MAY_HAVE_RUN
 from tracecheck.trace.events import Call, End, Gap, Result, Start, Turn
 from tracecheck.trace.origin import Origin
+from tracecheck.trace.outcome import MAY_HAVE_RUN
 from tracecheck.trace.recorder import STILL_RUNNING
 from tracecheck.trace.run import RunState
 

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from helpers import call, model, result, rule, start, start_call, user
-from tracecheck.predicates.tokens import TokenSearch
+from tracecheck.rules.kinds.grounded.tokens import TokenSearch
 
 RULE = rule("grounded", 'tool = "use"\nfield = "v"')
 

@@ -7,10 +7,10 @@ from tracecheck._util.truth import all_of, any_of
 from tracecheck.engine.sightings import MAX_TOOLS
 from tracecheck.predicates.expressions.expression import Expression
 from tracecheck.predicates.expressions.memory import Memory
+from tracecheck.predicates.pick import pick_took_effect
 from tracecheck.predicates.remember import RememberKeys
 from tracecheck.predicates.selector import Selector
 from tracecheck.rules.context import Context
-from tracecheck.rules.in_order import pick_took_effect
 from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call, Event, Message, Result, Turn
 

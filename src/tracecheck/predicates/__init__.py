@@ -1,1 +1,1 @@
-"""Selectors, tests on values, and conditions."""
+"""Selectors, tests on values, conditions and expressions."""

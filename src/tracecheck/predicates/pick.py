@@ -1,10 +1,11 @@
-"""What a selector found in a call."""
+"""What a selector found in a call, and whether that took effect."""
 
 from msgspec import Struct
 
 from tracecheck._util.truth import Truth
 from tracecheck.actions.action import Action
-from tracecheck.trace.events import Call
+from tracecheck.trace.events import Call, Result
+from tracecheck.trace.outcome import MAY_HAVE_RUN
 
 
 class Pick(Struct, gc=False):
@@ -29,3 +30,12 @@ class Pick(Struct, gc=False):
         if self.action is None or self.action.by is None or other.action is None or other.action.by is None:
             return False
         return self.action.by.runs_only_after(other.action.by)
+
+
+def took_effect(result: Result) -> Truth:
+    """For rules that a success can break. A call with no result has failed, but it may have run."""
+    return result.ok if result.answered else MAY_HAVE_RUN
+
+
+def pick_took_effect(pick: Pick, result: Result) -> Truth:
+    return pick.ok if result.answered else MAY_HAVE_RUN

@@ -5,21 +5,9 @@ from collections import deque
 
 from msgspec import Struct
 
-from tracecheck._util.truth import Truth
-from tracecheck.predicates.pick import Pick
 from tracecheck.rules.context import Context
 from tracecheck.rules.monitor import Monitor, R
 from tracecheck.trace.events import Call, Result
-from tracecheck.trace.outcome import MAY_HAVE_RUN
-
-
-def took_effect(result: Result) -> Truth:
-    """For rules that a success can break. A call with no result has failed, but it may have run."""
-    return result.ok if result.answered else MAY_HAVE_RUN
-
-
-def pick_took_effect(pick: Pick, result: Result) -> Truth:
-    return pick.ok if result.answered else MAY_HAVE_RUN
 
 
 class QueuedCall(Struct):

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
+from tracecheck._util.fields import MISSING, FieldPath
 from tracecheck._util.regex import Regex
 from tracecheck._util.text import Test
 from tracecheck._util.truth import Truth, Unknown
+from tracecheck._util.values import kind_of
 from tracecheck.predicates.pick import Pick
 from tracecheck.predicates.selector import Selector
 from tracecheck.report.findings import Verdict
@@ -131,22 +133,23 @@ class Monitor(Generic[R]):
         return selected
 
     def fail(
-        self, at: Located, message: str, *related: Link | None, detail: tuple[str, ...] = (), fault: str = ""
+        self,
+        at: Located,
+        message: str,
+        *related: Link | None,
+        detail: tuple[str, ...] = (),
+        fault: str = "",
+        secrets: Sequence[str] = (),
     ) -> None:
-        """`fault` tells apart, in a baseline, the different things that one rule can find in a run as a whole."""
-        if self.is_outside(at) or self._is_waived(at):
-            return
-        self.failures += 1
-        if self.failures <= self.context.services.max_hits:
-            self._keep(at, message, related, detail, fault, (), None)
+        """`fault` tells apart, in a baseline, the different things that one rule can find in a run as a whole.
 
-    def fail_for_secrets(self, at: Located, message: str, related: Link | None, secrets: Sequence[str]) -> None:
-        """A baseline excuses the finding only for these same secrets."""
+        With `secrets`, a baseline excuses the finding only for these same ones.
+        """
         if self.is_outside(at) or self._is_waived(at):
             return
         self.failures += 1
         if self.failures <= self.context.services.max_hits:
-            self._keep(at, message, (related,), (), "", secrets, None)
+            self._keep(at, message, related, detail, fault, secrets, None)
 
     def abstain(
         self, at: Located, message: str, *related: Link | None, detail: tuple[str, ...] = (), fault: str = ""
@@ -189,6 +192,12 @@ class Monitor(Generic[R]):
         """The tool and its arguments."""
         args = self.context.quote.value(call.args, length=ARGUMENTS_SHOWN) if call.args else ""
         return f"{self.name(call)} {args}".rstrip()
+
+    def why_no_text(self, call: Call, field: FieldPath) -> str:
+        value = field.get(call.args)
+        if value is MISSING:
+            return f"{field} is missing from {self.show(call)}"
+        return f"{self.name(call)} has {field} = {self.quote(value)}: {kind_of(value)}, not a string"
 
     def why_failed(self, result: Result) -> str:
         if not result.answered:

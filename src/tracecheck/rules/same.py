@@ -37,10 +37,15 @@ def with_returned(fields: Sequence[FieldPath], values: list[Any], result: Result
     found = list(values)
     for position, field in enumerate(fields):
         if field in lacking and (returned := field.get(output)) is not MISSING:
-            if type(returned) is float and abs(returned) >= 2**63:
+            if may_be_rounded(returned):
                 return Unknown(f"the {field} in its output is too long a number to be read exactly")
             found[position] = returned
     return found
+
+
+def may_be_rounded(value: Any) -> bool:
+    """The parser reads an integer of over 64 bits as a float."""
+    return type(value) is float and abs(value) >= 2**63
 
 
 def key_of(fields: Sequence[FieldPath], values: list[Any] | Unknown) -> Key | Unknown:

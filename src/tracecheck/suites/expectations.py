@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from tracecheck._util.truth import Unknown
 from tracecheck.config.naming import Entry
 from tracecheck.config.toml_file import KeyPath, TomlFile
+from tracecheck.predicates.pick import took_effect
 from tracecheck.rules.base import Rule, Traits
 from tracecheck.rules.context import Context
-from tracecheck.rules.in_order import InCallOrder, QueuedCall, took_effect
+from tracecheck.rules.in_order import InCallOrder, QueuedCall
 from tracecheck.rules.monitor import Monitor
 from tracecheck.suites.tables import ExpectTable
 from tracecheck.trace.events import Call, Result

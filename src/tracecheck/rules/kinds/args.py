@@ -1,7 +1,5 @@
 from pydantic import Field
 
-from tracecheck._util.fields import MISSING
-from tracecheck._util.values import kind_of
 from tracecheck.actions.arguments import unreadable
 from tracecheck.predicates.keys import FieldKey, RegexKey
 from tracecheck.rules.base import CallRule, Example, Traits
@@ -43,13 +41,11 @@ class ArgsMonitor(Monitor[Args]):
         doubt = unreadable(call.args) if selected is True else selected
         if doubt is not None:
             self.cannot_tell(call, doubt)
-        elif value is MISSING:
-            self.fail(call, f"{rule.field} is missing from {self.show(call)}")
         elif type(value) is str:
             self.fail(
                 call, f"{self.name(call)} has {rule.field} = {self.quote(value)}, which does not match {rule.pattern}"
             )
         else:
-            self.fail(call, f"{self.name(call)} has {rule.field} = {self.quote(value)}: {kind_of(value)}, not a string")
+            self.fail(call, self.why_no_text(call, rule.field))
 
     before_call = on_call

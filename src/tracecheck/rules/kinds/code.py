@@ -5,10 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tracecheck._util.fields import MISSING
 from tracecheck._util.secrets import REDACTED
 from tracecheck._util.truth import Unknown
-from tracecheck._util.values import kind_of
 from tracecheck.actions.arguments import unreadable
 from tracecheck.predicates.keys import FieldKey, from_texts
 from tracecheck.rules import programs
@@ -135,10 +133,8 @@ class CodeMonitor(Monitor[Code]):
             self.cannot_tell(call, doubt)
         elif errors is not None:
             self._report(call, value, errors)
-        elif value is MISSING:
-            self.fail(call, f"{rule.field} is missing from {self.show(call)}")
         else:
-            self.fail(call, f"{self.name(call)} has {rule.field} = {self.quote(value)}: {kind_of(value)}, not a string")
+            self.fail(call, self.why_no_text(call, rule.field))
 
     before_call = on_call
 

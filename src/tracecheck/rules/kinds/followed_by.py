@@ -2,11 +2,10 @@ from pydantic import Field
 
 from tracecheck._util.truth import Unknown, all_of
 from tracecheck.predicates.evidence import evidence
-from tracecheck.predicates.pick import Pick
+from tracecheck.predicates.pick import Pick, pick_took_effect
 from tracecheck.predicates.selector import SelectorKey
 from tracecheck.rules.base import Example, Rule, Traits
 from tracecheck.rules.hit import Link
-from tracecheck.rules.in_order import pick_took_effect
 from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.gaps import CALLS

@@ -2,9 +2,8 @@ from pydantic import Field
 
 from tracecheck._util.truth import Truth, all_of, is_as_wanted
 from tracecheck.predicates.evidence import circumstances, evidence
-from tracecheck.predicates.pick import Pick
+from tracecheck.predicates.pick import Pick, pick_took_effect
 from tracecheck.rules.base import CallRule, Example, Traits
-from tracecheck.rules.in_order import pick_took_effect
 from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call, Result
 

@@ -7,11 +7,11 @@ from pydantic import Field
 from tracecheck._util.truth import Truth, Unknown, all_of, any_of
 from tracecheck.predicates.evidence import evidence
 from tracecheck.predicates.keys import FieldsKey
-from tracecheck.predicates.pick import Pick
+from tracecheck.predicates.pick import Pick, pick_took_effect
 from tracecheck.predicates.selector import Selector, SelectorKey
 from tracecheck.rules.base import Example, Rule, Traits
 from tracecheck.rules.context import Context
-from tracecheck.rules.in_order import InCallOrder, QueuedCall, pick_took_effect
+from tracecheck.rules.in_order import InCallOrder, QueuedCall
 from tracecheck.rules.monitor import Monitor
 from tracecheck.rules.same import Key, described, key_of, values_of, with_returned
 from tracecheck.trace.events import Call, Result

@@ -13,7 +13,7 @@ class Schema(CallRule):
 
     The draft is 2020-12 unless `$schema` names another, and `format` is checked. A `$ref` must point into the schema
     itself: nothing is fetched. Arguments that were not recorded, or are not JSON, abstain. One finding per call, with
-    its first problem. Memory does not grow.
+    its first problem.
     """
 
     example = Example(

@@ -182,7 +182,7 @@ class TextMonitor(Monitor[Text]):
         if self.rule.require is not None:
             self.found = True
         elif self.rule.secret:  # the pattern is left out too, since it may be the secret itself
-            self.fail_for_secrets(at, f"{what} holds a secret", related, self._secrets_of(texts))
+            self.fail(at, f"{what} holds a secret", related, secrets=self._secrets_of(texts))
         else:
             self.fail(at, f"{what} matches {self.rule.forbid}: {self.quote(texts[0], self.search)}", related)
 

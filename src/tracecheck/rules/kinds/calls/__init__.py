@@ -12,11 +12,12 @@ from tracecheck._util.truth import Unknown
 from tracecheck.predicates.evidence import mismatches
 from tracecheck.predicates.keys import NamesKey
 from tracecheck.predicates.names import Names
+from tracecheck.predicates.pick import took_effect
 from tracecheck.predicates.selector import Selector, SelectorKey
 from tracecheck.rules.base import Example, Rule, Traits
 from tracecheck.rules.context import Context
 from tracecheck.rules.hit import Hit, Link
-from tracecheck.rules.in_order import InCallOrder, QueuedCall, took_effect
+from tracecheck.rules.in_order import InCallOrder, QueuedCall
 from tracecheck.rules.kinds.calls.matching import AnyOrder, InOrder, Pairing, members
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.gaps import CALLS, NOTHING
@@ -217,11 +218,13 @@ class CallsMonitor(InCallOrder[Calls]):
             problems.append(f"{self.name(extra)} was not expected{'' if self.any_order else ' here'}")
             if all(near is not extra for _, near in links):
                 detail.append(f"+ {self.show(extra)}")
-        message, report = "; ".join(problems), self.fail
+        at, message = extra or self.run, "; ".join(problems)
+        links = [link for link in links if link[1] is not extra]
         hidden = self.run.why_hidden("tool_calls")
         if hidden is not None and not (self.surely_extra or (extra and self.any_order)):
-            message, report = f"{message}; but some calls are hidden ({hidden})", self.abstain
-        report(extra or self.run, message, *(link for link in links if link[1] is not extra), detail=tuple(detail))
+            self.abstain(at, f"{message}; but some calls are hidden ({hidden})", *links, detail=tuple(detail))
+        else:
+            self.fail(at, message, *links, detail=tuple(detail))
 
     def _diff(self, entry: Selector, near: Result | None) -> Iterator[str]:
         misses = [] if near is None else mismatches(entry, near.call, self.context)

@@ -2,11 +2,13 @@ from typing import Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from tracecheck._util.truth import Truth
+from tracecheck._util.truth import Truth, Unknown
 from tracecheck.predicates.keys import FieldsKey
 from tracecheck.rules.base import CallRule
 from tracecheck.rules.context import Context
 from tracecheck.trace.events import Result
+
+MAY_COUNT_TOO = Unknown("an earlier call may count too")
 
 
 class CountKeys(CallRule):

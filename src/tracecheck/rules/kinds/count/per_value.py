@@ -3,7 +3,7 @@ from msgspec import Struct
 from tracecheck._util.truth import Truth, Unknown
 from tracecheck.rules.context import Context
 from tracecheck.rules.hit import Hit
-from tracecheck.rules.kinds.count.keys import CountKeys
+from tracecheck.rules.kinds.count.keys import MAY_COUNT_TOO, CountKeys
 from tracecheck.rules.monitor import Monitor
 from tracecheck.rules.same import Key, described, key_of, values_of
 from tracecheck.trace.events import Call, Result
@@ -56,7 +56,7 @@ class PerValueMonitor(Monitor[CountKeys]):
         if selected is True and surely >= rule.max:
             self.fail(call, f"{self._subject(call)}: at most {rule.max:,}; this one would be over")
         elif group.certain + group.doubtful - group.lost + self.of_any_value.doubtful + possibly >= rule.max:
-            self.cannot_tell(call, Unknown("an earlier call may count too") if selected is True else selected)
+            self.cannot_tell(call, MAY_COUNT_TOO if selected is True else selected)
 
     def can_cure(self, hit: Hit) -> bool:
         return min((group.certain for group in self.groups.values()), default=0) < (self.rule.min or 0)

@@ -1,7 +1,7 @@
 from tracecheck._util.truth import Unknown
 from tracecheck.rules.hit import Hit
 from tracecheck.rules.in_order import InCallOrder, QueuedCall
-from tracecheck.rules.kinds.count.keys import CountKeys
+from tracecheck.rules.kinds.count.keys import MAY_COUNT_TOO, CountKeys
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.outcome import MAY_HAVE_RUN
 
@@ -50,7 +50,7 @@ class StreakMonitor(InCallOrder[CountKeys]):
         if selected is True and certain >= rule.max:
             self.fail(call, f"{rule.counting}: at most {rule.max:,}; this one would be over: {self.show(call)}")
         elif possible >= rule.max:
-            self.cannot_tell(call, Unknown("an earlier call may count too") if selected is True else selected)
+            self.cannot_tell(call, MAY_COUNT_TOO if selected is True else selected)
 
     def so_far(self) -> None:
         if self.too_long is not None:

@@ -1,6 +1,6 @@
 from tracecheck._util.truth import Truth, Unknown
 from tracecheck.rules.hit import Hit
-from tracecheck.rules.kinds.count.keys import CountKeys
+from tracecheck.rules.kinds.count.keys import MAY_COUNT_TOO, CountKeys
 from tracecheck.rules.monitor import Monitor
 from tracecheck.trace.events import Call, Result
 from tracecheck.trace.outcome import MAY_HAVE_RUN
@@ -47,7 +47,7 @@ class CountMonitor(Monitor[CountKeys]):
         if selected is True and surely >= rule.max:
             self.fail(call, f"{self.rule.counting}: at most {rule.max:,}; this one would be over: {self.show(call)}")
         elif self.counted + self.doubtful + sum(test is not False for test in pending) >= rule.max:
-            self.cannot_tell(call, Unknown("an earlier call may count too") if selected is True else selected)
+            self.cannot_tell(call, MAY_COUNT_TOO if selected is True else selected)
 
     def so_far(self) -> None:
         if self.one_too_many is not None:

@@ -6,10 +6,10 @@ from typing import Self
 
 from tracecheck._util.truth import Truth, Unknown, all_of
 from tracecheck.predicates.evidence import evidence
-from tracecheck.predicates.pick import Pick
+from tracecheck.predicates.pick import Pick, pick_took_effect
 from tracecheck.rules.context import Context
 from tracecheck.rules.hit import Link
-from tracecheck.rules.in_order import QueuedCall, pick_took_effect
+from tracecheck.rules.in_order import QueuedCall
 from tracecheck.rules.kinds.order.each_call import EachCallMonitor
 from tracecheck.rules.kinds.order.keys import OrderKeys, is_guarded
 from tracecheck.rules.same import Key

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from tracecheck.predicates.addresses import LETTER, UNSPACED, addresses_in, is_address
-from tracecheck.predicates.dates import DateSearch, is_iso_date
+from tracecheck.rules.kinds.grounded.addresses import LETTER, UNSPACED, addresses_in, is_address
+from tracecheck.rules.kinds.grounded.dates import DateSearch, is_iso_date
 
 Value = str | int | float
 

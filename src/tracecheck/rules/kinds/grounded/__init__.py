@@ -9,10 +9,11 @@ from tracecheck._util.truth import Truth, Unknown
 from tracecheck._util.values import compact, leaves, with_exact_integers
 from tracecheck.actions.arguments import unreadable
 from tracecheck.predicates.keys import FieldKey
-from tracecheck.predicates.tokens import TokenSearch, Value
 from tracecheck.rules.base import CallRule, Example, Traits
 from tracecheck.rules.context import Context
+from tracecheck.rules.kinds.grounded.tokens import TokenSearch, Value
 from tracecheck.rules.monitor import Monitor
+from tracecheck.rules.same import may_be_rounded
 from tracecheck.trace.events import Call, Message, Result
 from tracecheck.trace.gaps import CALLS
 from tracecheck.trace.origin import Place
@@ -108,7 +109,7 @@ class GroundedMonitor(Monitor[Grounded]):
             return None
         value = field.get(call.args)
         values = tuple(_values_in(value))
-        if any(map(_may_be_rounded, values)):
+        if any(map(may_be_rounded, values)):
             values = tuple(_values_in(call.at.exact(value)))
         if values:
             return Use(
@@ -189,14 +190,9 @@ def _as_text(result: Result) -> str:
     if isinstance(result.output, str):
         return result.output
     text = compact([result.output])
-    if "e+" in text and any(map(_may_be_rounded, leaves(result.output))):
+    if "e+" in text and any(map(may_be_rounded, leaves(result.output))):
         return compact(result.at.exact([result.output]))
     return text
-
-
-def _may_be_rounded(value: Any) -> bool:
-    """The parser reads an integer of over 64 bits as a float."""
-    return type(value) is float and abs(value) >= 2**63
 
 
 def _values_in(value: Any) -> Iterator[Value]:
@@ -216,9 +212,7 @@ def _pieces_of(text: str) -> Iterator[Value]:
     if isinstance(value, str):
         yield value
         return
-    for leaf in leaves(
-        with_exact_integers(value, text.encode()) if any(map(_may_be_rounded, leaves(value))) else value
-    ):
+    for leaf in leaves(with_exact_integers(value, text.encode()) if any(map(may_be_rounded, leaves(value))) else value):
         if isinstance(leaf, str):
             yield from _pieces_of(leaf)
         elif type(leaf) in (int, float):
