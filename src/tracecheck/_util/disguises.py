@@ -1,20 +1,20 @@
 """The forms in which a value is searched for a secret."""
 
-import re
 from collections.abc import Iterator
 from itertools import repeat
 from typing import Any
 
+from tracecheck._util.patterns import lazy_pattern
 from tracecheck._util.values import compact, decoded, well_formed
 
 # As a terminal gets it, or written out as in source code, JSON or a report.
-COLOUR_CODE = re.compile(r"(?:\x1b|\\+(?:u001[bB]|x1[bB]|033|e))(?:\[[0-9;:?]*[A-Za-z]|\(B)")
-_SHELL_COLOUR = re.compile(r"\\(?:e|033)\[")
-_CHARACTER_CODE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2}))")
-_ESCAPED = re.compile(r"\\(?=(.))")
+COLOUR_CODE = lazy_pattern(r"(?:\x1b|\\+(?:u001[bB]|x1[bB]|033|e))(?:\[[0-9;:?]*[A-Za-z]|\(B)")
+_SHELL_COLOUR = lazy_pattern(r"\\(?:e|033)\[")
+_CHARACTER_CODE = lazy_pattern(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2}))")
+_ESCAPED = lazy_pattern(r"\\(?=(.))")
 _MEANINGS = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "'": "'", "/": "/"}
 _MAY_OPEN_JSON = frozenset("{[ \t\r\n")
-_BACKSLASHES = re.compile(r"\\\\+")
+_BACKSLASHES = lazy_pattern(r"\\\\+")
 
 
 def searched_texts(value: Any) -> list[str]:

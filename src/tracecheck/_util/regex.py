@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
+from tracecheck._util.patterns import lazy_pattern
 from tracecheck._util.text import shorten
 
 _FIRST_REACH = 256
 # How far a match is followed beyond its shortest form.
 _WIDEST = 2000
-_SPACE = re.compile(r"\s|$")
-_LINE_END = re.compile(r"[\r\n]|$")
-_WORD_EDGE = re.compile(r"(?=[\W_])|(?<=[\W_])|$")
+_SPACE = lazy_pattern(r"\s|$")
+_LINE_END = lazy_pattern(r"[\r\n]|$")
+_WORD_EDGE = lazy_pattern(r"(?=[\W_])|(?<=[\W_])|$")
 
 
 class Regex:

@@ -7,6 +7,7 @@ from typing import Protocol
 from urllib.parse import unquote
 
 from tracecheck._util.disguises import COLOUR_CODE
+from tracecheck._util.patterns import lazy_pattern
 from tracecheck._util.values import compact
 
 REDACTED = "[redacted]"
@@ -15,15 +16,15 @@ SHORTEST = 4
 # Below this length, a secret is hidden only where it is a word of its own.
 SHORTEST_WITHIN_A_WORD = 8
 _FEW = 64
-_WORD = re.compile(r"[^\s\"'`]+")
-_REST_OF_TOKEN = re.compile(r"[\w+/-]{0,1000}")
-_CORE = re.compile(r"[^\W_](?:.*[^\W_])?")
-_LABEL = re.compile(r"[\w.-]*[=:]+(?=[^=])")
-_URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
-_KEY_LINE = re.compile(r"[A-Za-z0-9+/]{16,}")
+_WORD = lazy_pattern(r"[^\s\"'`]+")
+_REST_OF_TOKEN = lazy_pattern(r"[\w+/-]{0,1000}")
+_CORE = lazy_pattern(r"[^\W_](?:.*[^\W_])?")
+_LABEL = lazy_pattern(r"[\w.-]*[=:]+(?=[^=])")
+_URL_PASSWORD = lazy_pattern(r"://[^\s:/@]*:([^\s/]+)@")
+_KEY_LINE = lazy_pattern(r"[A-Za-z0-9+/]{16,}")
 _LONGEST_KEY = 16_000
 # The marks that shortening leaves.
-_CUT = re.compile(r"(\n… [\d,]+ characters left out …\n|…)")
+_CUT = lazy_pattern(r"(\n… [\d,]+ characters left out …\n|…)")
 
 
 class SecretPattern(Protocol):

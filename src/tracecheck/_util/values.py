@@ -10,13 +10,15 @@ from typing import Any
 
 import orjson
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
-_ESCAPE = re.compile(r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})')
+from tracecheck._util.patterns import lazy_pattern
+
+_SURROGATE = lazy_pattern("[\ud800-\udfff]")
+_SURROGATE_ESCAPE = lazy_pattern(r"\\u[dD][89a-fA-F]")
+_ESCAPE = lazy_pattern(r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})')
 _OPENS_JSON = re.compile(r"\s*+[{\[]").match
 _LONGEST_REPR = 200_000
 _PLAIN = frozenset({str, int, bool, type(None)})
-_LONG_INTEGER = re.compile(rb"(?<![\d.])-?\d{19,300}(?![\d.eE])")
+_LONG_INTEGER = lazy_pattern(rb"(?<![\d.])-?\d{19,300}(?![\d.eE])")
 # The value that starts at an offset, and where it ends, which orjson cannot say.
 value_at = json.JSONDecoder().raw_decode
 

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from tracecheck._util.text import did_you_mean
 from tracecheck.actions.vocabulary import BUILT_IN, Vocabulary
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 _DEEPEST = 20
 
 
-class _Written(NamedTuple):
+class _Written(Struct, frozen=True):
     table: Any
     file: TomlFile
     folder: Path

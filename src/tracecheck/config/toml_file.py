@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,11 +26,9 @@ class RuleFileError(ValueError):
         self.problems = problems
 
 
-@dataclass(frozen=True)
 class TomlFile:
-    name: str
-    text: str
-    data: dict[str, Any]
+    def __init__(self, name: str, text: str, data: dict[str, Any]) -> None:
+        self.name, self.text, self.data = name, text, data
 
     def problem(self, path: KeyPath, message: str) -> Problem:
         """A mistake, on the line of this key or else of the nearest table around it."""

@@ -1,7 +1,9 @@
 """Routes each event to the monitors that it concerns, and to no others."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from tracecheck.engine.sightings import MAX_TOOLS, Sightings
 from tracecheck.predicates.field_use import FieldUse
@@ -20,7 +22,7 @@ Hooks = tuple[Hook, ...]
 IdleTest = Callable[[RunState], bool] | None
 
 
-class Route(NamedTuple):
+class Route(Struct, frozen=True):
     """The hooks that one tool's calls go to, and the fields that they have yet to show."""
 
     started: Hooks
@@ -29,7 +31,7 @@ class Route(NamedTuple):
     unseen: list[FieldUse]
 
 
-class Closing(NamedTuple):
+class Closing(Struct, frozen=True):
     """For a run with certain gaps: the rules that may need a monitor if idle, and whether verdicts are in doubt."""
 
     needed: tuple[tuple[int, IdleTest], ...]

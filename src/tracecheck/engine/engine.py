@@ -9,7 +9,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tracecheck.engine.dead_rules import warn_of_dead_rules
-from tracecheck.engine.details.watched import WatchedRun
 from tracecheck.engine.dispatch import Dispatch
 from tracecheck.engine.options import CheckOptions
 from tracecheck.engine.run_check import RunCheck
@@ -74,7 +73,11 @@ class Engine:
         self.tally.report.commits = commits
 
     def begin(self, run: RunState) -> RunCheck:
-        timeline = WatchedRun(run, self.services.world) if self._options.details else None
+        timeline = None
+        if self._options.details:
+            from tracecheck.engine.details.watched import WatchedRun
+
+            timeline = WatchedRun(run, self.services.world)
         return RunCheck(Context(run, self.services), self.dispatch, self._closed, timeline)
 
     def check_source(self, source: Source, progress: Progress | None = None) -> None:

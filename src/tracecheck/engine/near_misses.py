@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 
+from tracecheck._util.patterns import lazy_pattern
 from tracecheck._util.text import Quoter
 from tracecheck.actions.tools import tools_named
 from tracecheck.predicates.names import Names
@@ -10,8 +11,8 @@ from tracecheck.rules.ruleset import RuleSet
 from tracecheck.rules.slips import looks_like_a_regex
 
 _OPPOSITES = ({"get", "set"}, {"get", "put"}, {"on", "off"}, {"min", "max"}, {"import", "export"}, {"push", "pull"})
-_NAMESPACE = re.compile(r"^.*(?:__|[.:/])(?=.)")
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
+_NAMESPACE = lazy_pattern(r"^.*(?:__|[.:/])(?=.)")
+_WORD = lazy_pattern(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 
 
 def near_misses(rule_set: RuleSet, tools: Collection[str], quote: Quoter, aliases: Mapping[str, str]) -> Iterator[str]:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from tracecheck.engine.details.watched import WatchedRun
 from tracecheck.engine.dispatch import Closing, Dispatch, Hook
 from tracecheck.engine.sightings import MAX_TOOLS
 from tracecheck.rules.base import Traits
@@ -20,6 +19,7 @@ from tracecheck.trace.run import RunState
 
 if TYPE_CHECKING:
     from tracecheck.actions.workspace import Workspace
+    from tracecheck.engine.details.watched import WatchedRun
 
 
 class RunCheck(Follower):
@@ -28,7 +28,11 @@ class RunCheck(Follower):
     __slots__ = ("_closing", "_context", "_dispatch", "_on_close", "monitors", "skipped", "timeline")
 
     def __init__(
-        self, context: Context, dispatch: Dispatch, on_close: Callable[["RunCheck"], None], timeline: WatchedRun | None
+        self,
+        context: Context,
+        dispatch: Dispatch,
+        on_close: Callable[["RunCheck"], None],
+        timeline: "WatchedRun | None",
     ) -> None:
         self.run = context.run
         self.monitors: dict[int, Monitor[Any]] = {}

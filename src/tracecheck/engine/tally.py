@@ -17,7 +17,6 @@ from tracecheck.engine.hits import finding_of as finding_of
 from tracecheck.engine.options import CheckOptions
 from tracecheck.engine.run_check import RunCheck
 from tracecheck.engine.secret_search import SecretSearch, SecretSearchMonitor
-from tracecheck.report.concealment import conceal_in_report
 from tracecheck.report.diagnostics import Diagnostics
 from tracecheck.report.findings import Cause, Verdict
 from tracecheck.report.report import (
@@ -214,6 +213,8 @@ class Tally:
         if self.details is not None:
             report.details = self.details.chosen()
         if diagnostics.secrets:
+            from tracecheck.report.concealment import conceal_in_report
+
             conceal_in_report(report, Concealer(diagnostics.secrets))
         report.errors, report.warnings = diagnostics.all_errors(), diagnostics.all_warnings()
         return report

@@ -1,6 +1,8 @@
 """tracecheck's own format: one event a line."""
 
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from tracecheck._util.text import did_you_mean
 from tracecheck._util.values import first
@@ -46,7 +48,7 @@ _NEIGHBOURS = {
 }
 
 
-class _Stop(NamedTuple):
+class _Stop(Struct, frozen=True):
     """Why a model stopped, where an event says so, and the run's counts with that turn."""
 
     at: Origin

@@ -4,8 +4,10 @@ import io
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 from zlib import crc32
+
+from msgspec import Struct
 
 from tracecheck.inputs.encoding import BLOCK
 
@@ -13,7 +15,7 @@ CHANGED = "it was replaced, cut short or rewritten during the check"
 _BUFFER = 1 << 15
 
 
-class Stamp(NamedTuple):
+class Stamp(Struct, frozen=True):
     """A file at one moment. Any write gives it another `version`. An object in a store has no `inode`."""
 
     size: int

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any, BinaryIO
 
+from tracecheck._util.patterns import lazy_pattern
 from tracecheck._util.values import repair, value_at
 from tracecheck.inputs import limits
 from tracecheck.inputs.encoding import BLOCK, STRAY_BYTES
@@ -23,7 +24,7 @@ Record = tuple[Origin, Any]
 STRAY = "bytes that are not UTF-8 were read as Windows-1252"
 TOO_MANY_DIGITS = "not readable JSON: a number has too many digits"
 # A BOM counts as space: files joined with `cat` have one at each seam.
-_SPACE = re.compile("[ \t\r\n\ufeff]*")
+_SPACE = lazy_pattern("[ \t\r\n\ufeff]*")
 _STAND_IN = "the list that was read"
 _LONGEST_LITERAL = len("-Infinity")
 

@@ -2,14 +2,14 @@
 
 import glob
 import os
-import re
 from collections.abc import Iterable, Iterator
 
+from tracecheck._util.patterns import lazy_pattern
 from tracecheck._util.values import well_formed
 from tracecheck.inputs.sources import STDIN, Source, is_trace_name, is_url
 from tracecheck.report.diagnostics import Diagnostics
 
-_ONE_MESSAGE = re.compile(r"((?:.*[/\\])?messages)[/\\]message_(\d{1,9})\.json(?:\.gz|\.zst)?").fullmatch
+_ONE_MESSAGE = lazy_pattern(r"((?:.*[/\\])?messages)[/\\]message_(\d{1,9})\.json(?:\.gz|\.zst)?")
 
 
 def find_sources(arguments: Iterable[str], diagnostics: Diagnostics, others: list[Source]) -> list[Source]:
@@ -51,7 +51,7 @@ def with_folders_joined(sources: list[Source]) -> list[Source]:
     numbered: dict[str, list[tuple[int, Source]]] = {}
     in_order: list[Source | str] = []
     for source in sources:
-        if "message_" not in source.path or not (found := _ONE_MESSAGE(source.path)):
+        if "message_" not in source.path or not (found := _ONE_MESSAGE.fullmatch(source.path)):
             in_order.append(source)
             continue
         if found[1] not in numbered:

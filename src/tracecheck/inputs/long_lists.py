@@ -3,20 +3,20 @@
 Its first record is the document up to the first item, so that it is detected and read as a small one would be.
 """
 
-import re
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 
+from tracecheck._util.patterns import lazy_pattern
 from tracecheck._util.values import value_at
 
 # By the key of the list: whether this is such a document, given the members before the list, and its first item.
 LongLists = Mapping[str, Callable[[dict[str, Any], Any], bool]]
 _SPACE = "[ \t\r\n]*+"
-_MEMBER = re.compile(rf'[{{,]{_SPACE}("[^"\\]*+"){_SPACE}:{_SPACE}').match
-_LIST = re.compile(rf"\[{_SPACE}").match
-_GAP = re.compile(_SPACE).match
+_MEMBER = lazy_pattern(rf'[{{,]{_SPACE}("[^"\\]*+"){_SPACE}:{_SPACE}')
+_LIST = lazy_pattern(rf"\[{_SPACE}")
+_GAP = lazy_pattern(_SPACE)
 
 
 class LaterItem(Struct, frozen=True):
@@ -32,7 +32,7 @@ class AfterList(Struct, frozen=True):
     members: dict[str, Any]
 
 
-class ListOpening(NamedTuple):
+class ListOpening(Struct, frozen=True):
     key: str
     before: dict[str, Any]
     # Where its first item ends in the text.
@@ -45,13 +45,13 @@ def opening_in(text: str, at: int, lists: LongLists) -> ListOpening | None:
         return None
     before: dict[str, Any] = {}
     try:
-        while member := _MEMBER(text, at):
+        while member := _MEMBER.match(text, at):
             key = member[1][1:-1]
-            if key in lists and (opened := _LIST(text, member.end())):
+            if key in lists and (opened := _LIST.match(text, member.end())):
                 item, end = value_at(text, opened.end())
                 return ListOpening(key, before, end) if lists[key](before, item) else None
             before[key], at = value_at(text, member.end())
-            at = gap.end() if (gap := _GAP(text, at)) else at
+            at = gap.end() if (gap := _GAP.match(text, at)) else at
     except (ValueError, RecursionError):  # reading it whole says what is wrong
         pass
     return None

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, BinaryIO
 
+from tracecheck._util.patterns import lazy_pattern
 from tracecheck._util.text import printable, shorten
 from tracecheck._util.values import well_formed
 from tracecheck.inputs.changes import Stamp, watched
@@ -14,11 +15,13 @@ from tracecheck.inputs.encoding import BLOCK
 
 WEB = ("http://", "https://")
 # A web URL's user may be a token. Elsewhere it can name a container, as in abfs://container@account.
-_LOGIN = re.compile(r"(?:(?<=http://)|(?<=https://))[^/?\s]+(?=@)|(?<=://)[^/:@\s]*:(?!\d*/)[^\s]*?(?=@[^@/]*(?:/|$))")
+_LOGIN = lazy_pattern(
+    r"(?:(?<=http://)|(?<=https://))[^/?\s]+(?=@)|(?<=://)[^/:@\s]*:(?!\d*/)[^\s]*?(?=@[^@/]*(?:/|$))"
+)
 # Elsewhere than on the web, a "?" with no "=" after it is a wildcard.
-_QUERY = re.compile(r"(https?://[^?\s]*)\?\S*|\?(?=[^/\s]*=)\S*")
+_QUERY = lazy_pattern(r"(https?://[^?\s]*)\?\S*|\?(?=[^/\s]*=)\S*")
 # Each back end has its own names for what tells one version of an object from the next.
-_VERSION_KEY = re.compile("etag|generation|modif|mtime|updated|created|^ino$", re.IGNORECASE)
+_VERSION_KEY = lazy_pattern("etag|generation|modif|mtime|updated|created|^ino$", re.IGNORECASE)
 
 
 def shown(url: str) -> str:

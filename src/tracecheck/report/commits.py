@@ -1,15 +1,18 @@
 """A range of commits, and the parts of the sessions that are behind them."""
 
-import re
 from typing import NamedTuple, Protocol
+
+from msgspec import Struct
+
+from tracecheck._util.patterns import lazy_pattern
 
 SHORT_ID = 10
 # The id of the findings of --require-sessions. Its row among the rules counts commits.
 REQUIRE_SESSIONS = "tracecheck/require-sessions"
-_MESSAGE = re.compile(r"/messages/(\d+)(?:/|$)").match
+_MESSAGE = lazy_pattern(r"/messages/(\d+)(?:/|$)")
 
 
-class Commit(NamedTuple):
+class Commit(Struct, frozen=True):
     id: str
     subject: str
     checkpoints: tuple[str, ...]
@@ -30,7 +33,7 @@ class CommitPart(NamedTuple):
     end: int
 
 
-class SessionFile(NamedTuple):
+class SessionFile(Struct, frozen=True):
     """`parts` are in the order of their commits. `offset` counts what the transcript's earlier files hold."""
 
     session: str
@@ -52,7 +55,7 @@ class InFile(Protocol):
     def pointer(self) -> str: ...
 
 
-class CommitRange(NamedTuple):
+class CommitRange(Struct, frozen=True):
     """`commits` has the oldest first. `files` goes by the names that `git show` opens."""
 
     commits: list[Commit]
@@ -63,7 +66,7 @@ class CommitRange(NamedTuple):
         file = self.files[place.file]
         if not file.counts_messages:
             position = file.offset + max(place.line, 1)
-        elif message := _MESSAGE(place.pointer):
+        elif message := _MESSAGE.match(place.pointer):
             position = file.offset + int(message[1]) + 1
         else:
             return file.last_part

@@ -24,7 +24,8 @@ def conceal_in_report(report: CheckReport, concealer: Concealer) -> None:
     for cause, totals in causes.items():
         report.totals_of(cause._replace(reason=hide(cause.reason), remedy=hide(cause.remedy))).add(totals)
     report.gates = [
-        gate._replace(
+        structs.replace(
+            gate,
             reason=gate.reason and hide(gate.reason),
             evidence=gate.evidence and hide(gate.evidence),
             pointer=hide(gate.pointer),

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
@@ -78,7 +78,7 @@ class Usage(Struct, frozen=True):
     abstains: bool
 
 
-class ShownAmount(NamedTuple):
+class ShownAmount(Struct, frozen=True):
     at_least: float
     is_exact: bool
 

@@ -1,21 +1,23 @@
 """The result of a check. Outputs see nothing else."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, field
 
 from tracecheck.report.commits import CommitRange
-from tracecheck.report.detail import RunDetail
 from tracecheck.report.diagnostics import Problem
 from tracecheck.report.findings import Cause, Finding, Severity
 from tracecheck.report.identity import Identity
+
+if TYPE_CHECKING:
+    from tracecheck.report.detail import RunDetail
 
 MAX_CAUSES = 1000
 OTHER_CAUSES = Cause("other causes, too many to tell apart", "")
 
 
-class GateResult(NamedTuple):
+class GateResult(Struct, frozen=True):
     """What a gate said of one candidate, passes included."""
 
     id: str
@@ -131,7 +133,7 @@ class CheckReport(Struct):
     known: Counter[Identity] = field(default_factory=Counter)
     by_file: dict[str, FileResult] = field(default_factory=dict)
     # Failing runs step by step, when an output asks for them.
-    details: list[RunDetail] = field(default_factory=list)
+    details: "list[RunDetail]" = field(default_factory=list)
     gates: list[GateResult] = field(default_factory=list)
     gate_totals: dict[str, GateTotals] = field(default_factory=dict)
     errors: list[Problem] = field(default_factory=list)

@@ -1,14 +1,15 @@
 """What a run cost, in dollars."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from tracecheck._util.text import Quoter
 from tracecheck.trace.events import Event, Totals, Turn
 from tracecheck.trace.run import RunState
 
 
-class Prices(NamedTuple):
+class Prices(Struct, frozen=True):
     """In dollars a million tokens."""
 
     input: float
@@ -105,4 +106,4 @@ class Bill:
         if run.shows_model_calls and run.tokens_so_far and not self._lacks_usage:
             return None
         prices = self._prices_of(next(iter(self._models)) or "")
-        return prices and prices.of(read, written, stated.cached_tokens)
+        return None if prices is None else prices.of(read, written, stated.cached_tokens)

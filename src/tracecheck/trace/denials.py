@@ -6,6 +6,8 @@ Each is tied to the start of a result. A tool's own complaint, such as an edit w
 import re
 from typing import Any
 
+from tracecheck._util.patterns import lazy_pattern
+
 _CLAUDE_CODE = (
     r"The user doesn't want to (?:proceed with this tool use|take this action)",
     r"Permission to use \S+ (?:with command (?s:.*?))?has been (?:auto-)?denied",
@@ -41,8 +43,8 @@ STOP_REFUSED = "tracecheck refused to let you stop yet."
 _GUARD = (re.escape(CALL_REFUSED), re.escape(CALL_UNCHECKED))
 _WRAPPERS = r"(?:<tool_use_error>|<untrusted_context>\s*)?(?:Error: )?"
 _WORDINGS = (*_CLAUDE_CODE, *_CODEX, *_GEMINI_CLI, *_MINI_SWE_AGENT, *_FRAMEWORKS, *_GUARD)
-_SAYS_DENIED = re.compile(f"{_WRAPPERS}(?:{'|'.join(_WORDINGS)})").match
+_SAYS_DENIED = lazy_pattern(f"{_WRAPPERS}(?:{'|'.join(_WORDINGS)})")
 
 
 def says_denied(output: Any) -> bool:
-    return type(output) is str and _SAYS_DENIED(output) is not None
+    return type(output) is str and _SAYS_DENIED.match(output) is not None

@@ -214,4 +214,4 @@ def _parse_arguments(text: str) -> Any:
             value = parse_json(value)
     except ValueError:
         return RawText(text) if text.strip() else {}
-    return value if isinstance(value, dict | list) else RawText(text)
+    return value if type(value) is dict or type(value) is list else RawText(text)

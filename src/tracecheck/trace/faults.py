@@ -3,7 +3,8 @@
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Mapping
 from math import inf
-from typing import Any, NamedTuple
+from types import MappingProxyType
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -28,10 +29,10 @@ class RecordingOptions(Struct, frozen=True):
     quote: Quoter = field(default_factory=Quoter)
 
 
-class Conventions(NamedTuple):
+class Conventions(Struct, frozen=True):
     """What holds for every run of a format. `lacks` gives the reason for each gap."""
 
-    lacks: Mapping[Aspect, str] = dict.fromkeys(RECORDABLE, "its format is not known")
+    lacks: Mapping[Aspect, str] = MappingProxyType(dict.fromkeys(RECORDABLE, "its format is not known"))
     answers_closing_calls: bool = True
     has_todo_events: bool = False
     omits_empty_outputs: bool = False

@@ -1,6 +1,5 @@
 """Where an event was recorded, when it happened, and which agent it belongs to."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import repeat
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from tracecheck._util.patterns import lazy_pattern
 from tracecheck._util.values import canonical, compact, has_no_float, value_at, with_exact_integers
 from tracecheck.trace.times import seconds_of
 
@@ -15,7 +15,7 @@ MAIN_AGENT = "main"
 # For a subagent whose name is not recorded.
 UNNAMED_AGENT = "subagent"
 _POINTERS_KEPT = 256
-_SEPARATORS = re.compile(r"[\s,:]*")
+_SEPARATORS = lazy_pattern(r"[\s,:]*")
 
 
 class Place(NamedTuple):

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from tracecheck._util.patterns import lazy_pattern
 from tracecheck._util.regex import Regex
 from tracecheck._util.truth import Unknown
 from tracecheck._util.values import compact, dig
@@ -23,14 +24,14 @@ _FAILURE_TEXT = re.compile(
     r"\s*(?:(?i:error)\b|Traceback|<tool_error>|An error occurred|Tool '[^'\n]*' failed after \d+ attempt)"
 ).match
 # Claude Code's own words, which outlive its flags in a log that was converted or exported.
-_AGENT_SAYS_FAILED = re.compile(
+_AGENT_SAYS_FAILED = lazy_pattern(
     r"Exit code -?[1-9]\d*(?:\n|\Z)|Command timed out after |<tool_use_error>|The user doesn't want to (?:proceed|take)"
     r"|Permission (?:to use \S+ |for this (?:action|tool use) )[^\n]*?denied"
-).match
-_AGENT_SAYS_LAUNCHED = re.compile(
+)
+_AGENT_SAYS_LAUNCHED = lazy_pattern(
     r"Command (?:running in background|was manually backgrounded by user|[^\n]{0,120}moved to the background)"
     r"[^\n]{0,20}ID: (\w+)"
-).match
+)
 _MAY_OPEN_FAILURE = frozenset("EeT<ACPUt \t\r\n")
 # Most outputs are ruled out by this, and never parsed. The quotes may be a repr's, or escaped in a wrapper.
 _MAY_STATE_FAILURE = Regex(
@@ -46,7 +47,7 @@ def looks_failed(output: Any) -> bool:
         if first not in _MAY_OPEN_DATA:
             if first not in _MAY_OPEN_FAILURE:
                 return False
-            if _FAILURE_TEXT(output) or _AGENT_SAYS_FAILED(output) or says_denied(output):
+            if _FAILURE_TEXT(output) or _AGENT_SAYS_FAILED.match(output) or says_denied(output):
                 return True
         elif first == "[" and says_denied(output):
             return True
@@ -59,7 +60,7 @@ def looks_failed(output: Any) -> bool:
 
 def launched_task(output: Any) -> str | None:
     """The id of the task, if the output says that a command was only launched."""
-    found = _AGENT_SAYS_LAUNCHED(output) if type(output) is str else None
+    found = _AGENT_SAYS_LAUNCHED.match(output) if type(output) is str else None
     return found[1] if found else None
 
 
@@ -72,7 +73,7 @@ def has_outcome_in_words(output: Any) -> bool:
     """Whether the agent wrote that the call failed or was only launched, whatever status its exporter then gave it."""
     if type(output) is not str:
         return False
-    return bool(_AGENT_SAYS_FAILED(output) or _AGENT_SAYS_LAUNCHED(output)) or (
+    return bool(_AGENT_SAYS_FAILED.match(output) or _AGENT_SAYS_LAUNCHED.match(output)) or (
         says_denied(output) and looks_failed(output)
     )
 

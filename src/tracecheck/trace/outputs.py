@@ -1,17 +1,17 @@
 """A tool's output as data: its text decoded, and its wrappers seen through."""
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tracecheck._util.fields import MISSING, FieldPath
+from tracecheck._util.patterns import lazy_pattern
 from tracecheck._util.truth import Unknown
 from tracecheck._util.values import decoded, from_repr, parse_json
 
 WRAPPER_KEYS = ("json", "result", "structuredContent", "structured_content")
 CUT_OFF = Unknown("its output is JSON that was cut off")
-_OPENS_AS_JSON = re.compile(r"""\s*(?:\{\s*["']|\[\s*(?:[\[{"']|-?[\d.]+\s*,))""").match
+_OPENS_AS_JSON = lazy_pattern(r"""\s*(?:\{\s*["']|\[\s*(?:[\[{"']|-?[\d.]+\s*,))""")
 Data = dict[str, Any] | list[Any]
 
 
@@ -35,7 +35,7 @@ def parsed(output: Any) -> Any:
 
 def is_cut_off(data: Any) -> bool:
     """For an output that `parsed` has had: text that opens as JSON does, but is none."""
-    return type(data) is str and _OPENS_AS_JSON(data) is not None
+    return type(data) is str and _OPENS_AS_JSON.match(data) is not None
 
 
 def layers(output: Any) -> Iterator[Data]:

@@ -3,11 +3,11 @@
 Events only gather in lists. No rule runs until the reader has returned.
 """
 
-import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from tracecheck._util.fields import pointer_step
+from tracecheck._util.patterns import lazy_pattern
 from tracecheck._util.truth import Unknown
 from tracecheck._util.values import kind_of
 from tracecheck.trace.denials import says_denied
@@ -44,9 +44,7 @@ MOST_UNSHOWN_TURNS = 100_000
 _ACTS = frozenset({Turn, Call, Result})
 _PLACED = _ACTS | {Message, Totals}
 # Where applications and providers put what they like. It is tested, but passing it over is not worth a warning.
-_IS_FREE_FORM = re.compile(
-    r"(?i)meta(data)?$|^extras?(_|$)|^additional_|^provider_?(options|data|specific|details)"
-).search
+_IS_FREE_FORM = lazy_pattern(r"(?i)meta(data)?$|^extras?(_|$)|^additional_|^provider_?(options|data|specific|details)")
 UNREAD_REMEDY = "Keep one format in a file. If it is only bookkeeping, list it under [input] ignore_types."
 ABSENT_SUBAGENT = "a subagent was started whose steps were not found"
 SUBAGENT_REMEDY = (
@@ -278,7 +276,7 @@ class Recorder:
             if (
                 not self._hides(inner, "the key", key, {key: value}, read)
                 and type(value) is not str
-                and not _IS_FREE_FORM(key)
+                and not _IS_FREE_FORM.search(key)
             ):
                 self.file.skip(f"the key {key}")
 

@@ -1,19 +1,19 @@
 """The to-do lists that coding agents keep through a tool."""
 
-import re
 from typing import Any
 
+from tracecheck._util.patterns import lazy_pattern
 from tracecheck._util.values import first
 from tracecheck.trace.events import TODO_STATUSES, Call, Todo, TodoStatus
 
 _WHOLE_LIST_TOOLS = frozenset({"TodoWrite", "update_plan", "write_todos"})
 TODO_TOOLS = _WHOLE_LIST_TOOLS | {"TaskCreate", "TaskUpdate"}
-_BOX = re.compile(r"(?m)^[ \t]*(?:(?:[-*+]|\d+\.)[ \t]*)?\[([ xX~-])\][ \t]+(\S.*)")
+_BOX = lazy_pattern(r"(?m)^[ \t]*(?:(?:[-*+]|\d+\.)[ \t]*)?\[([ xX~-])\][ \t]+(\S.*)")
 _STATUSES: dict[str, TodoStatus] = {
     **dict.fromkeys(("x", "X", "done", "completed", "cancelled"), "completed"),
     **dict.fromkeys(("-", "~", "in_progress"), "in_progress"),
 }
-_CREATED = re.compile(r"Task #(\w+)").match
+_CREATED = lazy_pattern(r"Task #(\w+)")
 
 
 class TodoList:
@@ -41,7 +41,7 @@ class TodoList:
     def _new_id(self, output: Any, task: Any) -> str:
         if type(task) is dict and "id" in task:
             return str(task["id"])
-        named = _CREATED(output) if type(output) is str else None
+        named = _CREATED.match(output) if type(output) is str else None
         return named[1] if named else str(self._created)
 
     def _update(self, task_id: str, subject: Any, status: Any) -> None:

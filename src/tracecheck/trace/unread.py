@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
+from tracecheck._util.patterns import lazy_pattern
 from tracecheck._util.values import decoded, from_repr, other_keys, value_at
 from tracecheck.trace.gaps import Aspect
 
@@ -21,21 +22,21 @@ HIDES: dict[Sighting, tuple[Aspect, ...]] = {
 }
 
 # Keys and types are compared in lower case, with letters only.
-_TYPE_KEY = re.compile(r"(type|kind|event|operation|operationname)$|^(ev|op|action|role|method)$").search
-_CALL_TYPE = re.compile(
+_TYPE_KEY = lazy_pattern(r"(type|kind|event|operation|operationname)$|^(ev|op|action|role|method)$")
+_CALL_TYPE = lazy_pattern(
     r"^(tool|function|invoke(async|tool)?|shell|bash|exec|command|action)$|(?<!re)call$|pretool|filechange|executetool"
     r"|tools?(use(?!r|summary)|call|invo|exec|req|run|start)|functioncall|commandexec|execcommand|executablecode"
-).search
-_RESULT_TYPE = re.compile(r"(tool|function|call|execution)(use)?(result|response|output|return)|posttool").search
-_CALL_KEY = re.compile(
+)
+_RESULT_TYPE = lazy_pattern(r"(tool|function|call|execution)(use)?(result|response|output|return)|posttool")
+_CALL_KEY = lazy_pattern(
     r"(tool|function)(call|use|invocation|request)s?$|^executablecode$|^calls$|^(executed|called)tools$|^toolsused$"
-).search
-_RESULT_KEY = re.compile(r"(tool|function)(use|call)?(result|response|output)s?$").search
-_TOOL_KEY = re.compile(r"(^|genai|aitoolcall)(tool|toolname|functionname|fn)$|toolname$").search
+)
+_RESULT_KEY = lazy_pattern(r"(tool|function)(use|call)?(result|response|output)s?$")
+_TOOL_KEY = lazy_pattern(r"(^|genai|aitoolcall)(tool|toolname|functionname|fn)$|toolname$")
 _NAME_KEYS = frozenset({"name", "function", "action"})
-_ARGUMENTS_KEY = re.compile(r"(arguments|args|input|parameters|params)(json)?$").search
+_ARGUMENTS_KEY = lazy_pattern(r"(arguments|args|input|parameters|params)(json)?$")
 _COMMAND_KEYS = frozenset({"command", "commands", "cmd", "keystrokes"})
-_CALL_ID_KEY = re.compile(r"(tooluse|call)id$").search
+_CALL_ID_KEY = lazy_pattern(r"(tooluse|call)id$")
 _OUTPUT_KEYS = frozenset({"content", "output", "result", "response", "observation"})
 _OUTCOME_KEYS = _OUTPUT_KEYS | {"stdout", "stderr", "exitcode", "returncode", "exit"}
 _TEXT_KEYS = frozenset({"content", "contents", "text", "message", "parts", "blocks", "value", "body"})
@@ -46,19 +47,19 @@ _SPEAKERS: dict[str, Sighting] = {
     **dict.fromkeys(("agentmessage", "assistantmessage", "aimessage"), "a model's message"),
 }
 # What is named under one of these is set up with parameters, and not called.
-_SETTING_KEY = re.compile(r"(llm|model|agent|config|settings|env|environment|dataset)$").search
+_SETTING_KEY = lazy_pattern(r"(llm|model|agent|config|settings|env|environment|dataset)$")
 _OF_A_SETTING = frozenset({"name", "command", "commands", "cmd"})
-_LABEL_KEY = re.compile(r"^(type|role|kind|index|status|id|timestamp)$|(call|use)id$|signature$").search
+_LABEL_KEY = lazy_pattern(r"^(type|role|kind|index|status|id|timestamp)$|(call|use)id$|signature$")
 
-_CODE = re.compile(r"^ *```.*?(?:^ *```|\Z)|`[^`\n]*`", re.MULTILINE | re.DOTALL)
-_MARKUP = re.compile(
+_CODE = lazy_pattern(r"^ *```.*?(?:^ *```|\Z)|`[^`\n]*`", re.MULTILINE | re.DOTALL)
+_MARKUP = lazy_pattern(
     r"<(?:\w+:)?(?:tool_(?:calls?|use|code)|function_calls?|write_to_file|replace_in_file|read_file|use_mcp_tool)>"
     r"\s*(?:[{<\[]|[\w.-]+\s*[({<])|<execute_(?:bash|command|ipython)>[^<]{0,2000}<"
     r"|<\|channel\|>[^<]{0,40}to=\w|^Calling tools:\n\["
     r"|<(?:\w+:)?invoke name=|<function=\w|<\|(?:tool_call|python_tag)|<\uff5ctool\u2581call|\[TOOL_CALLS\]"
     r"|^Action: *\S+ *\nAction Input:",
     re.MULTILINE,
-).search
+)
 
 
 class KnownKeys:
@@ -103,8 +104,8 @@ def unknown_items(value: dict[str, Any], known: frozenset[str]) -> Iterator[tupl
     for key, item in value.items():
         if key in known:
             continue
-        if type(item) in (dict, str) and _ARGUMENTS_KEY(_plain(key)) and type(decoded(item)) is dict:
-            has_own = any(_ARGUMENTS_KEY(_plain(other)) for other in known.intersection(value))
+        if type(item) in (dict, str) and _ARGUMENTS_KEY.search(_plain(key)) and type(decoded(item)) is dict:
+            has_own = any(_ARGUMENTS_KEY.search(_plain(other)) for other in known.intersection(value))
             names = {other: name for other, name in value.items() if type(name) is str and _is_name_key(_plain(other))}
             item = {**names, key: item} if names and not has_own else item
         if item:
@@ -152,7 +153,7 @@ def nodes_of(value: Any) -> Iterator[Any]:
             if not _declares_tool(node):
                 yield node
                 for key, item in node.items():
-                    is_setting = type(item) is dict and _SETTING_KEY(_plain(key))
+                    is_setting = type(item) is dict and _SETTING_KEY.search(_plain(key))
                     todo.append(other_keys(item, _OF_A_SETTING) if is_setting else item)
         elif type(node) is list:
             todo += node
@@ -169,7 +170,7 @@ def holds_markup(text: str) -> bool:
         return True
     if "<" not in text and "[" not in text and (":" not in text or "Action Input:" not in text):
         return False
-    return _MARKUP(text) is not None and _MARKUP(_CODE.sub("", text)) is not None
+    return _MARKUP.search(text) is not None and _MARKUP.search(_CODE.sub("", text)) is not None
 
 
 def ends_on_markup(text: str) -> bool:
@@ -188,38 +189,38 @@ def _looks_of(node: dict[str, Any]) -> Iterator[tuple[Sighting, Any]]:
     fields = {_plain(key): item for key, item in node.items() if item is not None}
     texts = [fields[key] for key in _TEXT_KEYS.intersection(fields) if fields[key]]
     if _is_named_with_arguments(fields):
-        yield "a call", {key: item for key, item in fields.items() if _is_name_key(key) or _ARGUMENTS_KEY(key)}
+        yield "a call", {key: item for key, item in fields.items() if _is_name_key(key) or _ARGUMENTS_KEY.search(key)}
     for key, item in fields.items():
         if type(item) is str:
-            word = _plain(item) if len(item) < 60 else ""
+            word, names_type = _plain(item) if len(item) < 60 else "", _TYPE_KEY.search(key)
             if texts and key in _SPEAKER_KEYS and word in _SPEAKERS:
                 yield _SPEAKERS[word], texts
-            elif _TYPE_KEY(key) and key != "type" and len(fields) == 1:
+            elif names_type and key != "type" and len(fields) == 1:
                 continue  # on its own, it is only a label
-            elif _TYPE_KEY(key) and (_RESULT_TYPE(word) or (key == "role" and word in ("tool", "function"))):
+            elif names_type and (_RESULT_TYPE.search(word) or (key == "role" and word in ("tool", "function"))):
                 yield "a result", node
             elif _marks_call(key, item, word, fields):
                 yield "a call", node
-            elif _CALL_ID_KEY(key) and not _OUTPUT_KEYS.isdisjoint(fields):
+            elif _CALL_ID_KEY.search(key) and not _OUTPUT_KEYS.isdisjoint(fields):
                 yield "a result", node
         elif item and type(item) in (list, dict):
             is_tally = type(item) is dict and all(type(count) is int for count in item.values())
-            if (_CALL_KEY(key) and not is_tally) or (
+            if (_CALL_KEY.search(key) and not is_tally) or (
                 key in _COMMAND_KEYS and type(item) is list and type(item[0]) is str
             ):
                 yield "a call", item
-            elif _RESULT_KEY(key):
+            elif _RESULT_KEY.search(key):
                 yield "a result", item
 
 
 def _marks_call(key: str, text: str, word: str, fields: dict[str, Any]) -> bool:
-    if _TYPE_KEY(key) and (_CALL_TYPE(word) or text.startswith("tool-")):
+    if _TYPE_KEY.search(key) and (_CALL_TYPE.search(word) or text.startswith("tool-")):
         return True
     if key == "recipient":
         return text.startswith("functions.")
     if key in _NAME_KEYS:
         return fields.keys() == {key, "input", "output"} or (key == "function" and "parameters" in fields)
-    return bool(text) and (_TOOL_KEY(key) is not None or key in _COMMAND_KEYS)
+    return bool(text) and (_TOOL_KEY.search(key) is not None or key in _COMMAND_KEYS)
 
 
 def _leaves(value: Any) -> set[tuple[bool, Any]]:
@@ -231,7 +232,7 @@ def _leaves(value: Any) -> set[tuple[bool, Any]]:
         if type(node) is str and node[:1] in "[{":
             node = decoded(node)
         if type(node) is dict:
-            todo += [(name, item) for inner, item in node.items() if not _LABEL_KEY(name := _plain(inner))]
+            todo += [(name, item) for inner, item in node.items() if not _LABEL_KEY.search(name := _plain(inner))]
         elif type(node) is list:
             todo += [(key, item) for item in node]
         elif node:
@@ -240,14 +241,14 @@ def _leaves(value: Any) -> set[tuple[bool, Any]]:
 
 
 def _is_name_key(key: str) -> bool:
-    return key in _NAME_KEYS or _TOOL_KEY(key) is not None
+    return key in _NAME_KEYS or _TOOL_KEY.search(key) is not None
 
 
 def _is_named_with_arguments(fields: dict[str, Any]) -> bool:
     is_named = "tool" in str(fields.get("type")) or any(
-        type(item) is str and (_is_name_key(key) or _CALL_ID_KEY(key)) for key, item in fields.items()
+        type(item) is str and (_is_name_key(key) or _CALL_ID_KEY.search(key)) for key, item in fields.items()
     )
-    return is_named and any(_ARGUMENTS_KEY(key) and type(decoded(item)) is dict for key, item in fields.items())
+    return is_named and any(_ARGUMENTS_KEY.search(key) and type(decoded(item)) is dict for key, item in fields.items())
 
 
 def _declares_tool(node: dict[str, Any]) -> bool:

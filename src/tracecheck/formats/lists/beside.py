@@ -1,11 +1,11 @@
 """The keys of a whole-run record that stand beside its messages."""
 
-import re
 from collections.abc import Container, Iterator
 from typing import Any
 
 import orjson
 
+from tracecheck._util.patterns import lazy_pattern
 from tracecheck._util.values import dig, first
 from tracecheck.formats.lists.history import digest_of
 from tracecheck.trace.gaps import CONTENT
@@ -15,7 +15,7 @@ from tracecheck.trace.unread import AlreadyRead, nodes_of, sightings
 
 _REPLY_KEYS = frozenset({"response", "responses", "completion", "completions", "reply", "output", "generation"})
 _TEXT_REPLY_KEYS = ("response", "completion", "reply", "response_body", "responseBody")
-_IS_PRINTED_OBJECT = re.compile(r"\[?(?:(?:\w+(?:\[\w+\])?\()?\w+=|<[\w.]+ object )").match
+_IS_PRINTED_OBJECT = lazy_pattern(r"\[?(?:(?:\w+(?:\[\w+\])?\()?\w+=|<[\w.]+ object )")
 # A provider or a framework writes these. What a benchmark expects has none.
 _PROVIDER_KEYS = (
     *("role", "choices", "candidates", "call_id", "stop_reason", "stopReason"),
@@ -42,7 +42,7 @@ def reply_as_text(record: dict[str, Any], messages: list[Any]) -> tuple[str, dic
     if key is None or not messages or digest_of(messages[-1]).role == "assistant":
         return None
     reply = {"role": "assistant", "content": record[key]}
-    return key, reply | {"tool_calls": [record[key]]} if _IS_PRINTED_OBJECT(record[key]) else reply
+    return key, reply | {"tool_calls": [record[key]]} if _IS_PRINTED_OBJECT.match(record[key]) else reply
 
 
 def note_edited_calls(run: Recorder, state: dict[str, Any]) -> None:

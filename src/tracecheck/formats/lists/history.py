@@ -5,7 +5,9 @@ A message comes back in the next request with other keys, or its text in blocks,
 
 from collections.abc import Iterable
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from tracecheck._util.values import canonical, compact, decoded, dig
 from tracecheck.formats.messages.content import ATTACHMENT
@@ -24,7 +26,7 @@ REWRITTEN_MESSAGE = "a message that was rewritten"
 REWRITTEN_CALL = "an earlier call was changed in a later record"
 
 
-class Digest(NamedTuple):
+class Digest(Struct, frozen=True):
     """Of one message. `role` is "assistant" for any item of a model's response. `key` is `content` with its id."""
 
     role: str
@@ -100,7 +102,7 @@ def id_of(message: Any) -> str | None:
     return found if type(found) is str else None
 
 
-class Echo(NamedTuple):
+class Echo(Struct, frozen=True):
     """What is the same wherever a reply is repeated. `key` stands for its calls' ids, or else for its text."""
 
     key: int

@@ -4,11 +4,13 @@ import re
 from functools import lru_cache
 from typing import Any
 
-_NAMES_RUN = re.compile(
+from tracecheck._util.patterns import lazy_pattern
+
+_NAMES_RUN = lazy_pattern(
     r"(conversation|session|thread|chat|task|instance|sample|example|problem|episode|rollout|trajectory)_?(id|idx)"
     r"|trial",
     re.IGNORECASE,
-).fullmatch
+)
 # Each request or message of one run may have its own.
 _ROW_KEYS = ("run", "run_id", "runId", "id", "question_id", "seed", "attempt", "epoch")
 
@@ -33,4 +35,4 @@ def changed_tags(tags: dict[str, Any], record: Any) -> dict[str, Any] | None:
 
 @lru_cache(maxsize=1024)
 def _names_run(key: str) -> bool:
-    return _NAMES_RUN(key) is not None
+    return _NAMES_RUN.fullmatch(key) is not None

@@ -1,8 +1,8 @@
 """Text that an editor or a harness wraps in tags, and puts into the user's message."""
 
-import re
+from tracecheck._util.patterns import lazy_pattern
 
-_WRAPPER = re.compile(r"<(ide_\w{1,40}|system-reminder)>")
+_WRAPPER = lazy_pattern(r"<(ide_\w{1,40}|system-reminder)>")
 
 
 def split_context(text: str) -> tuple[str, str]:
