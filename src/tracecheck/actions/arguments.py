@@ -1,12 +1,12 @@
 """The commands and the files in a call's arguments: by the table for a known tool, else under the usual keys."""
 
-import re
 from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import Struct
 
+from tracecheck._util.patterns import lazy_pattern
 from tracecheck._util.regex import Regex
 from tracecheck._util.truth import Unknown
 from tracecheck._util.values import RawText
@@ -29,11 +29,11 @@ _POWERSHELLS = frozenset({"PowerShell", "powershell", "write_powershell"})
 # On Windows, these run PowerShell.
 _NATIVE_SHELLS = frozenset({"shell_command", "exec_command", "run_shell_command", "execute_command"})
 # An editor's terminal may be cmd instead, whose switches would be paths to PowerShell.
-_IS_FOR_CMD = re.compile(r"(?i)\b(?:cd|copy|del|dir|erase|move|rd|rmdir) /[a-z]\s").search
+_CMD_SWITCH = lazy_pattern(r"(?i)\b(?:cd|copy|del|dir|erase|move|rd|rmdir) /[a-z]\s")
 # Several words, and not an absolute path with a space in it.
-_IS_COMMAND_LINE = re.compile(r"(?![/\\]|[A-Za-z]:)\S+\s").match
-_SHELL_CELL = re.compile(r"\s*%%(?:bash|sh)\b.*\n").match
-_MAGIC = re.compile(r"(?m)^([ \t]*)(?:!(?!=)(.*)|%((?:pip|conda) .*)|%%?[a-z].*)$")
+_COMMAND_LINE = lazy_pattern(r"(?![/\\]|[A-Za-z]:)\S+\s")
+_SHELL_CELL = lazy_pattern(r"\s*%%(?:bash|sh)\b.*\n")
+_MAGIC = lazy_pattern(r"(?m)^([ \t]*)(?:!(?!=)(.*)|%((?:pip|conda) .*)|%%?[a-z].*)$")
 
 
 def unreadable(args: Any) -> Unknown | None:
@@ -105,21 +105,21 @@ def commands_of(name: str, args: Any, vocabulary: Vocabulary = BUILT_IN, cwd: An
         if tool.is_python and type(value) is str:
             given += _commands_of_cell(value)
             continue
-        is_several = type(value) is list and value and type(value[0]) is str and _IS_COMMAND_LINE(value[0])
+        is_several = type(value) is list and value and type(value[0]) is str and _COMMAND_LINE.match(value[0])
         given += value if is_several else [value]
     if not given:
         return Commands([], unreadable(args) if tool.optional else why_absent(args, NO_COMMAND))
     is_powershell = name in _POWERSHELLS or (name in _NATIVE_SHELLS and type(cwd) is str and cwd[1:2] == ":")
     may_not_run = MAY_BE_NO_SHELL if tool.to_any_program else None
     dialect: Dialect = "powershell" if is_powershell else "posix"
-    if is_powershell and name == "execute_command" and type(given[0]) is str and _IS_FOR_CMD(given[0]):
+    if is_powershell and name == "execute_command" and type(given[0]) is str and _CMD_SWITCH.search(given[0]):
         dialect = "cmd"
     return Commands(given, None, may_not_run, dialect, wrappers)
 
 
 def _commands_of_cell(code: str) -> list[Any]:
     """Its lines for the shell, and then the rest as `python -c` would run it."""
-    if opening := _SHELL_CELL(code):
+    if opening := _SHELL_CELL.match(code):
         return [code[opening.end() :]]
     lines = [found[2] or found[3] for found in _MAGIC.finditer(code) if found[2] or found[3]]
     return [*lines, ["python", "-c", _MAGIC.sub(r"\1pass", code)]]

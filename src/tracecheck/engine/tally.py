@@ -12,8 +12,7 @@ from tracecheck._util.fields import MISSING, FieldPath
 from tracecheck._util.secrets import REDACTED, Concealer
 from tracecheck._util.text import Quoter, counted
 from tracecheck._util.values import canonical
-from tracecheck.engine.hits import drop_known, order_of
-from tracecheck.engine.hits import finding_of as finding_of
+from tracecheck.engine.hits import drop_known, finding_of, order_of
 from tracecheck.engine.options import CheckOptions
 from tracecheck.engine.run_check import RunCheck
 from tracecheck.engine.secret_search import SecretSearch, SecretSearchMonitor

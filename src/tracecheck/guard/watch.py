@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from tracecheck.engine.engine import Engine
+from tracecheck.engine.hits import finding_of
 from tracecheck.engine.options import CheckOptions
 from tracecheck.engine.run_check import RunCheck
-from tracecheck.engine.tally import finding_of
 from tracecheck.formats.native import FORMAT, NativeReader
 from tracecheck.guard.ledger import Record
 from tracecheck.guard.retries import Retries

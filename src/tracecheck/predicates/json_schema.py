@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 from pydantic import PlainValidator, ValidationInfo
 
+from tracecheck._util.fields import pointer_step
 from tracecheck._util.text import Quoter, printable, shorten
 from tracecheck._util.truth import Unknown
 from tracecheck.predicates.keys import LoadContext
@@ -81,7 +82,7 @@ def _describe(error: "ValidationError", quote: Quoter) -> str:
         what = f"the property name {_unmask(facts['error'], quote)}"
     else:
         what = _unmask(error, quote)
-    where = "".join("/" + quote.text(str(part)).replace("~", "~0").replace("/", "~1") for part in error.instance_path)
+    where = "".join(pointer_step(quote.text(str(part))) for part in error.instance_path)
     return f"at {where}, {what}" if where else what
 
 
