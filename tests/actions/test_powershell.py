@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from helpers import call, result, rule, start_call
 from tracecheck.actions.shell import doubts, read_command
 
 PUSH = "git push -f"
@@ -226,3 +227,10 @@ FRAGMENTS = [
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=16).map("".join), st.sampled_from(["powershell", "cmd"]))
 def test_nothing_after_a_command_hides_it(text, dialect):
     assert PUSH in commands(read(f"PUSH\nb\n{text}", dialect))
+
+
+def test_another_rule_does_not_fix_the_dialect_before_the_cwd_is_known(project):
+    rules = rule("never_after", "first.command = '^Remove-Item'\nthen = 'deploy'") + rule("forbids", "command = 'zzz'")
+    on_windows = {"type": "meta", "meta": {"cwd": "C:\\w"}}
+    steps = [start_call("shell_command", {"command": "ri x"}, id="a"), on_windows, result("a"), call("deploy")]
+    assert project.findings(rules, steps) == ["never_after@4"]

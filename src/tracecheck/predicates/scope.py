@@ -36,7 +36,7 @@ class Scope:
         self.quote = quote
         self.world = world
         self._before_call: WeakKeyDictionary[Call, State] | None = None
-        self._commands: tuple[Call, Commands] | None = None
+        self._commands: tuple[Call, object, Commands] | None = None
 
     @property
     def workspace(self) -> "Workspace":
@@ -49,10 +49,11 @@ class Scope:
         return self.memory_if_kept
 
     def commands_of(self, call: Call) -> Commands:
-        """Each selector with a `command` asks this of the call in hand."""
-        if self._commands is None or self._commands[0] is not call:
-            self._commands = call, commands_of(call.tool, call.args, self.vocabulary, self.run.cwd)
-        return self._commands[1]
+        """Each selector with a `command` asks this of the call in hand. A late cwd may change the dialect."""
+        kept, cwd = self._commands, self.run.cwd
+        if kept is None or kept[0] is not call or kept[1] is not cwd:
+            kept = self._commands = call, cwd, commands_of(call.tool, call.args, self.vocabulary, cwd)
+        return kept[2]
 
     def state(self) -> State:
         return state_of(self.run, self.world)
