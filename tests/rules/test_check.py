@@ -201,6 +201,17 @@ def test_never_after_with_same_looks_past_a_first_that_failed(project):
         assert project.findings(rules, [call("Bash", {"command": command, "cwd": "/w"}, output=output)]) == found
 
 
+@pytest.mark.parametrize(
+    ("command", "verdict"), [("touch b; rm a && touch $X", "abstain"), ("rm a && touch b && touch $X", "fail")]
+)
+def test_never_after_with_same_fails_only_on_a_sure_then_after_the_first(project, command, verdict):
+    rules = rule("never_after", "first.action = 'delete'\nthen = { action = 'write', path = 'b' }\nsame = 'cwd'")
+    arguments = {"command": command, "cwd": "."}
+    (finding,) = project.check(rules, [call("Bash", arguments)])["findings"]
+    (objection,) = tracecheck.Guard(tracecheck.parse_rules(rules)).before("Bash", arguments).findings
+    assert finding["verdict"] == objection.verdict == verdict
+
+
 @pytest.mark.parametrize("first", ["action = 'delete'", "command = 'rm'"])
 @pytest.mark.parametrize(("command", "action"), [("rm a && touch b", "deny"), ("touch b && rm a", "allow")])
 def test_the_guard_sees_that_order_too(first, command, action):

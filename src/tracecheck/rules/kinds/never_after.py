@@ -183,10 +183,14 @@ class SameValueMonitor(InCallOrder[NeverAfter]):
             self._check_within(_success_of(call), [(pick, pick.selected) for pick in picks])
 
     def _check_within(self, result: Result, firsts: _Firsts) -> None:
-        if firsts and (thens := self.rule.then.picks(result.call, result.ok, self.context)):
+        thens = self.rule.then.picks(result.call, result.ok, self.context) if firsts else ()
+        sure = [then for then in thens if then.selected is True]
+        # The latest of each sort, since no earlier one could follow more.
+        for then in (*sure[-1:], *thens[-1:]):
             bans: dict[Key | None, _Ban] = {}
-            self._take(result, [first for first in firsts if first[0].precedes(thens[-1])], bans)
-            self._check(result.call, bans)
+            self._take(result, [first for first in firsts if first[0].precedes(then)], bans)
+            if self._check(result.call, bans, then):
+                return
 
     def _take(self, result: Result, firsts: _Firsts, bans: MutableMapping[Key | None, _Ban]) -> None:
         starts = any_of(starts_ban for _, starts_ban in firsts)
@@ -200,9 +204,12 @@ class SameValueMonitor(InCallOrder[NeverAfter]):
         elif key not in bans or (starts is True and bans[key].doubt is not None):
             bans[key] = _Ban(call.place, self.name(call), None if starts is True else starts)
 
-    def _check(self, call: Call, bans: MutableMapping[Key | None, _Ban]) -> bool:
-        """Whether it reported the call."""
-        if not bans or (selected := self.rule.then.selects(call, self.context)) is False:
+    def _check(self, call: Call, bans: MutableMapping[Key | None, _Ban], then: Pick | None = None) -> bool:
+        """Whether it reported the call. With `then`, only that part of the call comes after the bans."""
+        if not bans:
+            return False
+        selected = self.rule.then.selects(call, self.context) if then is None else then.selected
+        if selected is False:
             return False
         same = self.rule.same
         key = key_of(same, values_of(same, call))
