@@ -255,3 +255,19 @@ def test_a_stream_without_its_result_is_an_error_under_strict(project):
 )
 def test_a_call_in_a_line_before_the_chain_of_parents_is_not_lost(project, line, exit_code):
     assert project.check(rule("forbids", "tool = 'Bash'"), [line, *session(DONE)])["exit"] == exit_code
+
+
+ATTACHED = {"type": "attachment", "attachment": {"type": "file", "content": "KEY-12345678"}}
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [ATTACHED, *session(DONE)],
+        session({"type": "progress", "data": {"type": "agent_progress", "message": ATTACHED}}, DONE),
+    ],
+)
+def test_an_early_attachment_and_a_subagents_are_searched_for_secrets(project, lines):
+    rules = rule("text", "forbid = 'KEY-\\d+'\nsecret = true")
+    assert project.findings(rules, lines) == ["text@1"]
+    assert project.check(rules, lines, "--report", "html=report.html")["summary"]["runs"] == 1

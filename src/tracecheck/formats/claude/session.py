@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tracecheck._util.values import dig, first
+from tracecheck._util.values import dig
 from tracecheck.formats.base import Reader
 from tracecheck.formats.claude import keys
 from tracecheck.formats.claude.files import SubagentFiles, noted_type
@@ -38,6 +38,8 @@ class SessionReader(Reader):
         self._transcript: Transcript | None = None
         self._session: Any = None
         self._next_mode: Any = None
+        # They came before any run, and go to the first.
+        self._early_attachments: list[tuple[Origin, Any]] = []
         # Set if the whole run is a subagent's.
         self._agent: str | None = None
         self._files = None if file.path is None else SubagentFiles(file.path)
@@ -116,6 +118,9 @@ class SessionReader(Reader):
             run.lacks("user", "a subagent's transcript holds no user text")
         self._transcript = Transcript(run, trusts_output=True)
         self._transcript.subagents.files = self._files
+        for attached_at, attachment in self._early_attachments:
+            run.aside(attached_at, ATTACHMENT, attachment)
+        self._early_attachments.clear()
         return self._transcript
 
     def _transcript_of(self, at: Origin, record: dict[str, Any]) -> Transcript | None:
@@ -128,10 +133,17 @@ class SessionReader(Reader):
         if type(attachment) is dict and attachment.get("type") == "queued_command":
             typed = attachment.get("commandMode", "prompt") == "prompt" and not record.get("isSidechain")
             (transcript or self._enter(at, record)).say(at, attachment, text_of(attachment.get("prompt")), typed)
-        elif dig(attachment, "content", "type") not in ("image", "pdf"):
-            if transcript is not None:
-                transcript.run.aside(at.inside("/attachment"), ATTACHMENT, attachment)
-            keys.account_for_payload(self.file, at.inside("/attachment"), attachment)
+        else:
+            self._set_aside(at.inside("/attachment"), attachment)
+
+    def _set_aside(self, at: Origin, attachment: Any) -> None:
+        if dig(attachment, "content", "type") in ("image", "pdf"):
+            return
+        if self._transcript is None:
+            self._early_attachments.append((at, attachment))
+        else:
+            self._transcript.run.aside(at, ATTACHMENT, attachment)
+        keys.account_for_payload(self.file, at, attachment)
 
     def _progress(self, at: Origin, record: dict[str, Any]) -> None:
         """Some versions copy each step of a subagent into its parent's transcript."""
@@ -148,7 +160,9 @@ class SessionReader(Reader):
             transcript.assistant(inner, step, thread)
         elif kind == "user":
             transcript.user(inner, step, thread)
-        elif kind in ("attachment", "progress"):
-            keys.account_for_payload(self.file, inner, first(step, "attachment", "data"))
+        elif kind == "attachment":
+            self._set_aside(inner.inside("/attachment"), step.get("attachment"))
+        elif kind == "progress":
+            keys.account_for_payload(self.file, inner.inside("/data"), step.get("data"))
         else:
             transcript.run.unread(inner, kind or "progress", step)
