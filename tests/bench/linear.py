@@ -3,7 +3,7 @@
 import itertools
 
 import orjson
-from measure import once, tracecheck
+from measure import best, tracecheck
 
 from tracecheck.rules.kinds import KINDS, rule_class
 
@@ -74,7 +74,7 @@ def write_run(path, length):
 
 
 def linear(folder, options):
-    """One run, and one ten times as long. CPU time is net of start-up, which is that of a run of five steps."""
+    """One run, and one ten times as long. CPU time is net of that of a run of five steps. Best of three."""
     lengths = (5, round(SHORT * options.scale), round(LONG * options.scale))
     traces = [write_run(folder / f"{length}.jsonl", length) for length in lengths]
     (folder / "checks.py").write_text("def refunds(run): return [(c, 'no') for c in run.calls if c.tool == 'refund']")
@@ -82,7 +82,7 @@ def linear(folder, options):
     yield "rule", *(f"{n:,} steps, CPU s" for n in lengths[1:]), "ratio", *(f"{n:,}, peak MB" for n in lengths[1:])
     for name in options.row or RULES:
         rules.write_text(f'[[rules]]\nrule = "{name.partition(",")[0]}"\n{RULES[name]}\n')
-        start_up, short, long = (once(tracecheck(rules, trace, "--allow-exec")) for trace in traces)
+        start_up, short, long = best(*(tracecheck(rules, trace, "--allow-exec") for trace in traces))
         short_cpu, long_cpu = short.cpu - start_up.cpu, long.cpu - start_up.cpu
         ratio = f"{long_cpu / short_cpu:.1f}" if short_cpu > 0 else "too short to tell"
         yield name, f"{short_cpu:.2f}", f"{long_cpu:.2f}", ratio, f"{short.peak_mb:.0f}", f"{long.peak_mb:.0f}"
