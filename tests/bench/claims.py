@@ -40,12 +40,13 @@ def closing_sentences(path):
     closings = []
 
     def take(timeline):
-        texts = ClosingTexts(closings.append, timeline.run.start.at)
+        texts = ClosingTexts(timeline.run.start.at)
         hooks = {Turn: texts.on_turn, Call: texts.on_call, Message: texts.on_message}
         for event in timeline.events:
             if type(event) in hooks:
                 hooks[type(event)](event)
         texts.end_turn(timeline.run.last)
+        closings.extend(texts.found)
 
     read_timelines([Source(str(path))], ReadOptions(), Diagnostics(), take)
     return {sentence for closing in closings if not closing.if_hidden for sentence in sentences(closing.text)}

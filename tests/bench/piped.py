@@ -15,7 +15,7 @@ from pathlib import Path
 from tracecheck.actions.arguments import commands_of
 from tracecheck.actions.shell import read_command
 from tracecheck.actions.testing import outcomes_of, possible_test_runs
-from tracecheck.actions.testing.runners import candidate_of
+from tracecheck.actions.testing.runners import possible_run_of
 from tracecheck.engine.timelines import read_timelines
 from tracecheck.formats.options import ReadOptions
 from tracecheck.inputs.sources import Source
@@ -72,7 +72,7 @@ def tally(calls):
         if len(runs) != 1:
             continue
         [(run, outcome)] = runs.items()
-        candidate = candidate_of(run)
+        candidate = possible_run_of(run)
         kind = "program" if candidate is None else candidate.runner.kind
         if kind != "hook" and run.piped_to is None and (run.succeeds_with_call if ok else run.fails_with_call):
             truth = "passed" if ok and outcome is not False else "failed"
