@@ -9,7 +9,7 @@ import orjson
 from measure import at_most, best, floor, megabytes, once, tracecheck, verdict, write_rules
 
 CALLS, CALLS_A_RUN = 1_000_000, 100
-# Each with its output. As in real sessions, most are git's, about half have a pipe, and some run tests.
+# Each with its output. As in real sessions, many are git's, half have a pipe or `&&`, and some run tests.
 COMMANDS = (
     ("git status --short src/part{n}", " M src/cart.py"),
     ("git diff -- src/part{n}/cart.py src/part{n}/order.py", "-    return 1\n+    return 2"),
