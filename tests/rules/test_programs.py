@@ -104,8 +104,6 @@ def test_fences(text, source):
         "s = '''\n```python\nf()\n```\n'''\ndef (",
         "(" * 5000,
         "-" * 99_000 + "1",
-        "1" + "+1" * 49_000,
-        "a" + ".b" * 49_000,
         "if a: 1\n" + "elif a: 1\n" * 9_000,
         "#" * 100_001,
     ],
@@ -115,6 +113,12 @@ def test_what_cannot_be_parsed_is_one_error(source):
     [error] = errors(source, lambda tree: ["not reached"])
     assert error.startswith("Parse error: ")
     assert "None" not in error
+
+
+@pytest.mark.parametrize("source", ["1" + "+1" * 49_000, "a" + ".b" * 49_000], ids=["sum", "attributes"])
+def test_a_deep_tree_is_refused_or_checked(source):
+    """How deep the parser goes depends on the version of Python."""
+    assert errors(source, lambda tree: ["checked"]) in (["Parse error: the program is nested too deeply"], ["checked"])
 
 
 def test_any_text_gives_a_result_whose_source_parses():
