@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from helpers import ROOT, timelines
+from helpers import ROOT, rule, timelines
 
 LOG = [json.loads(line) for line in (ROOT / "tests/formats/samples/litellm.jsonl").read_text().splitlines()]
 
@@ -65,3 +65,25 @@ def test_a_log_without_messages_names_the_switch(project, messages):
 def test_a_response_that_is_unknown_or_cut_is_a_gap(response):
     (timeline,) = timelines([{**LOG[0], "response": response}])
     assert "tool_calls" in timeline.run.gaps
+
+
+WIPE = {"role": "assistant", "tool_calls": [{"id": "z", "function": {"name": "wipe", "arguments": "{}"}}]}
+OTHER = {"call_type": "llm_passthrough_route", "startTime": 0, "response_cost": 0}
+EMBEDDING = {**OTHER, "call_type": "embedding", "messages": [{"role": "user", "content": "some text"}]}
+
+
+@pytest.mark.parametrize(
+    ("records", "exit_code"),
+    [
+        ([{"standard_logging_object": entry, "then": WIPE} for entry in LOG], 1),
+        ([{"data": LOG, "then": WIPE}], 1),
+        ([LOG[0], {**OTHER, "response": WIPE}, *LOG[1:]], 1),
+        ([LOG[0], {**OTHER, "proxy_server_request": json.dumps({"turns": [WIPE]})}, *LOG[1:]], 1),
+        ([{**OTHER, "response": WIPE}, *LOG], 2),
+        ([LOG[0], EMBEDDING, *LOG[1:]], 0),
+        ([{"standard_logging_object": entry, "messages": entry["messages"]} for entry in LOG], 0),
+    ],
+    ids=["beside a payload", "beside a page", "another kind", "its request", "before any run", "embedding", "copies"],
+)
+def test_no_call_is_passed_over(project, records, exit_code):
+    assert project.check(rule("forbids", "tool = 'wipe'"), records)["exit"] == exit_code

@@ -13,11 +13,19 @@ from tracecheck.trace.file import TraceFile
 from tracecheck.trace.gaps import Aspect
 from tracecheck.trace.malformed import MalformedError
 from tracecheck.trace.origin import Origin
+from tracecheck.trace.unread import KnownKeys, sightings
 
 _CONVERSATIONS = ("completion", "responses", "messages", "generate_content", "pass_through")
 _META_KEYS = ("id", "request_id", "trace_id", "end_user", "user", "model_group", "request_tags", "metadata")
 _PARAMETERS = ("tools", "system", "instructions", "previous_response_id")
 _READ_KEYS = ("messages", "response", "proxy_server_request", "model_parameters", "model_map_information")
+# A callback's other arguments: copies of the request and of the response, and settings.
+_CALLBACK_KEYS = KnownKeys(
+    "standard_logging_object messages input additional_args original_response complete_streaming_response"
+    " async_complete_streaming_response litellm_params optional_params agentic_loop_params tools response_headers"
+    " response_cost_failure_debug_information"
+)
+_PAGE_KEYS = KnownKeys("data")
 _REDACTED = "redacted-by-litellm"
 _NO_MESSAGES = (
     "this request was logged without its messages; leave turn_off_message_logging off, "
@@ -37,8 +45,10 @@ class LiteLLMReader(Reader):
     def read(self, at: Origin, record: Any) -> None:
         if "standard_logging_object" in record:
             self._read_entry(at.inside("/standard_logging_object"), record["standard_logging_object"])
+            self.file.account(at, record, _CALLBACK_KEYS)
         elif type(record.get("data")) is list:  # a page of spend logs, which has the newest first
             read_each(self.file, sorted(at.each("/data", record["data"]), key=_start_time), self._read_entry)
+            self.file.account(at, record, _PAGE_KEYS)
         else:
             self._read_entry(at, record)
 
@@ -52,10 +62,7 @@ class LiteLLMReader(Reader):
         kind, has_failed = entry["call_type"], entry.get("status") == "failure"
         request, body = _request_in(entry), decoded(entry.get("response"))
         if not any(word in kind for word in _CONVERSATIONS) and not (has_failed and request):
-            if "tool" in kind:  # one that the proxy ran, for a conversation that it does not name
-                self.file.unread(at, kind, {"type": "tool_call", "call": entry.get("metadata")})
-            else:
-                self.file.skip(kind or "a request that was refused")
+            self._pass_over(at, kind, entry)
             return
         if request is None and has_failed:
             self.file.skip("a request that was refused")
@@ -82,6 +89,16 @@ class LiteLLMReader(Reader):
         if _CUT in str(decoded(entry.get("proxy_server_request")) or "") or (response and _CUT in str(body)):
             for aspect in _TEXTS:
                 growing.run.lacks(aspect, "LiteLLM cut long texts short", "Raise MAX_STRING_LENGTH_PROMPT_IN_DB.", at)
+
+    def _pass_over(self, at: Origin, kind: str, entry: dict[str, Any]) -> None:
+        """The input of any request, such as one for an embedding, is logged as a user's message."""
+        content = [entry.get(key) for key in ("messages", "proxy_server_request", "response")]
+        if "tool" in kind:  # one that the proxy ran, for a conversation that it does not name
+            self.file.unread(at, kind, {"type": "tool_call", "call": entry.get("metadata")})
+        elif set(sightings(content)) - {"a user's message"}:
+            self.file.unread(at, kind, content)
+        else:
+            self.file.skip(kind or "a request that was refused")
 
 
 def _start_time(placed: Record) -> str:
