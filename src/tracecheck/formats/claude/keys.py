@@ -30,8 +30,7 @@ OTHER = KnownKeys(
     " subagent_type task_type last_tool_name patch status output_file usage modelUsage result permission_denials"
     " stop_reason terminal_reason structured_output deferred_tool_use errors origin rate_limit_info event request"
     " response request_id parent_tool_use_id hook_id hook_name hook_event output stdout stderr worktreeSession"
-    " preceding_tool_use_ids cause capabilities betas tasks commands hookCount hasOutput"
-    " isSnapshotUpdate durationMs"
+    " preceding_tool_use_ids cause capabilities betas tasks commands"
 )
 _ABOUT_CALLS_THAT_ARE_READ = ("hook_", "async_hook_", "mcp_", "bash_", "deferred_tools", "structured_output")
 _SUBTYPES = frozenset(
