@@ -29,3 +29,9 @@ def test_accuracy(tmp_path):
 def test_speed(section, rows):
     lines = printed_by("run.py", section, "--scale", "0.0002").splitlines()
     assert sum(line.startswith("| ") for line in lines) == 1 + rows
+
+
+def test_a_crash_gives_no_figure():
+    code = "import measure, sys; measure.once([sys.executable, '-c', '1 / 0'])"
+    done = subprocess.run([sys.executable, "-c", code], cwd=BENCH, capture_output=True, text=True)
+    assert (done.returncode, "ZeroDivisionError" in done.stderr) == (1, True)

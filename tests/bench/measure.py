@@ -30,10 +30,10 @@ class Cost(NamedTuple):
 
 
 def once(command):
-    output = subprocess.check_output([sys.executable, "-S", "-c", LAUNCHER, *map(str, command)])
-    exit_code, *cost = json.loads(output)
-    if exit_code not in (0, 1):
-        raise SystemExit(f"exit {exit_code} from {command}")
+    done = subprocess.run([sys.executable, "-S", "-c", LAUNCHER, *map(str, command)], capture_output=True, text=True)
+    exit_code, *cost = json.loads(done.stdout or "[null]")
+    if exit_code not in (0, 1) or "Traceback" in done.stderr:  # a crash exits 1, as a finding does
+        raise SystemExit(f"{done.stderr}exit {exit_code} from {command}")
     return Cost(*cost)
 
 

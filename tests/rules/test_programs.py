@@ -118,7 +118,12 @@ def test_what_cannot_be_parsed_is_one_error(source):
 @pytest.mark.parametrize("source", ["1" + "+1" * 49_000, "a" + ".b" * 49_000], ids=["sum", "attributes"])
 def test_a_deep_tree_is_refused_or_checked(source):
     """How deep the parser goes depends on the version of Python."""
-    assert errors(source, lambda tree: ["checked"]) in (["Parse error: the program is nested too deeply"], ["checked"])
+    try:
+        ast.parse(source)
+        expected = "checked"
+    except RecursionError:
+        expected = "Parse error: the program is nested too deeply"
+    assert errors(source, lambda tree: ["checked"]) == [expected]
 
 
 def test_any_text_gives_a_result_whose_source_parses():

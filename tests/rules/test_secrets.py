@@ -191,3 +191,12 @@ def test_a_live_check_and_rules_that_are_used_again():
     assert "login [redacted]" in checker.feed(BARE)[0].message
     assert not shows_a_piece(str(checker.finish().findings))
     assert SECRET in tracecheck.check_messages(rules, [BARE]).findings[0].message
+
+
+@pytest.mark.parametrize("where", ["args", "output"])
+def test_what_was_not_recorded_may_hold_a_secret(project, where):
+    rules = rule("text", f"in = '{where}'\nforbid = 'KEY-[0-9]+'\nsecret = true")
+    unrecorded = {"type": "tool_call", "tool": "fetch", "args": None, "id": "a"}
+    report = project.check(rules, [unrecorded, END])
+    assert [(one["verdict"], one["line"]) for one in report["findings"]] == [("abstain", 1)]
+    assert "not recorded" in report["findings"][0]["message"]
